@@ -155,8 +155,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
           FROM @extschema@._segment_latest_runs(quote_ident(current_user)::regrole, NULL::text)) l,
          LATERAL (SELECT (l.run).target_name[1], (l.run).target_name[2]) AS was (schema, name)
     WHERE (l.run).segment_column = segment_column
-      AND (format('%I.%I', was.schema, was.name) IN (target, lower(target))
-           OR (ARRAY[target, lower(target)] && ARRAY[was.name, quote_ident(was.name)]
+      AND (format('%I.%I', was.schema, was.name) IN (target, lower(target COLLATE "C"))
+           OR (ARRAY[target, lower(target COLLATE "C")] && ARRAY[was.name, quote_ident(was.name)]
                AND l.runs = @extschema@._segment_resolve(
                    quote_ident((@extschema@._segment_name_parts(l.runs))[2]), search_path)))
 $$;

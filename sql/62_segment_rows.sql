@@ -53,12 +53,23 @@ END
 $$;
 COMMENT ON FUNCTION _segment_input IS 'supports the segment functions: an input column, as SQL';
 
+-- The collations of the target's columns, other than the default.
+CREATE FUNCTION _segment_collations(target regclass, columns text[])
+RETURNS TABLE (name text, is_deterministic boolean)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('%s.%I', c.collnamespace::regnamespace, c.collname), c.collisdeterministic
+    FROM pg_attribute a JOIN pg_collation c ON c.oid = a.attcollation
+    WHERE a.attrelid = target AND a.attname = ANY (columns::name[]) AND c.collprovider <> 'd'
+$$;
+COMMENT ON FUNCTION _segment_collations IS 'supports the segment functions: the collations of a key';
+
 -- Equality for a key column. An extension's type, such as citext, has its own operator: the one
--- in its default btree class, which only a superuser can have made.
+-- in its default btree class, which only a superuser can have made. Where the source has another
+-- collation, the target's decides.
 CREATE FUNCTION _segment_equality(run segment_run_row, key_column text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(
-        (SELECT format('t.%I::%4$s.%5$I OPERATOR(%2$s.%6$s) %3$s::%4$s.%5$I', key_column,
+        (SELECT format('%s::%4$s.%5$I OPERATOR(%2$s.%6$s) %3$s::%4$s.%5$I', own_key,
                        o.oprnamespace::regnamespace, input, base.typnamespace::regnamespace,
                        base.typname, o.oprname)
          FROM pg_attribute a
@@ -70,8 +81,10 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                                  member.amopstrategy) = (c.opcfamily, base.oid, base.oid, 3)
          JOIN pg_operator o ON o.oid = member.amopopr AND o.oprnamespace <> 'pg_catalog'::regnamespace
          WHERE a.attrelid = run.target AND a.attname = key_column::name),
-        format('t.%I OPERATOR(pg_catalog.=) %s', key_column, input))
-    FROM @extschema@._segment_input(run, key_column) input
+        format('%s OPERATOR(pg_catalog.=) %s', own_key, input))
+    FROM @extschema@._segment_input(run, key_column) input,
+         format('(t.%I%s)', key_column,
+                (SELECT ' COLLATE ' || name FROM @extschema@._segment_collations(run.target, ARRAY[key_column]))) own_key
 $$;
 COMMENT ON FUNCTION _segment_equality IS 'supports the segment functions: compares keys, as SQL';
 
@@ -146,21 +159,25 @@ $$;
 COMMENT ON FUNCTION _segment_descendants
 IS 'supports the segment functions: a table''s partitions and children';
 
-CREATE FUNCTION _segment_check_unique(state segment_state_row, relation regclass, key text[])
+-- A primary key does not reach into the children of plain inheritance.
+CREATE FUNCTION _segment_is_keyed(relation regclass, key text[]) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(@extschema@._segment_primary_key(relation) <@ key, false) AND (relkind = 'p' OR NOT relhassubclass)
+    FROM pg_class WHERE oid = relation
+$$;
+COMMENT ON FUNCTION _segment_is_keyed IS 'supports the segment functions: whether a key is sure to be unique';
+
+-- Refuses a key that is repeated among the rows, which are SQL, where they meet a condition.
+CREATE FUNCTION _segment_check_unique(state segment_state_row, relation regclass, rows text, condition text)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    repeated jsonb;
-BEGIN
-    -- A primary key does not reach into the children of plain inheritance.
-    IF @extschema@._segment_primary_key(relation) <@ key
-       AND (SELECT relkind = 'p' OR NOT relhassubclass FROM pg_class WHERE oid = relation) THEN
-        RETURN;
-    END IF;
-    repeated := @extschema@._segment_fetch(state, format(
-        'SELECT pg_catalog.to_jsonb(ROW(%1$s)::pg_catalog.text) FROM %2$s r WHERE ROW(%1$s) IS NOT NULL
+    key text[] := (state.run).key;
+    repeated jsonb := @extschema@._segment_fetch(state, format(
+        'SELECT pg_catalog.to_jsonb(ROW(%1$s)::pg_catalog.text) FROM %2$s WHERE ROW(%1$s) IS NOT NULL AND %3$s
          GROUP BY %1$s HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1::pg_catalog.int8 LIMIT 1',
-        @extschema@._segment_list('r.%I', key), @extschema@._segment_name(relation)), (state.run).model);
+        @extschema@._segment_list('t.%I', key), rows, condition), (state.run).model);
+BEGIN
     IF repeated IS NOT NULL THEN
         RAISE cardinality_violation USING
             MESSAGE = format('%s has more than one row for a key', relation),
@@ -170,6 +187,30 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION _segment_check_unique IS 'supports the segment functions: refuses a repeated key';
+
+-- The planner leaves out an outer join that cannot add rows, so a view that groups by the key is
+-- not read here. Under a nondeterministic collation, keys that differ there may yet be equal.
+CREATE FUNCTION _segment_check_source_key(state segment_state_row) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    run @extschema@.segment_run_row := state.run;
+    joined text := @extschema@._segment_from(run, 'LEFT');
+BEGIN
+    IF EXISTS (SELECT FROM @extschema@._segment_collations(run.target, run.key) WHERE NOT is_deterministic) THEN
+        PERFORM @extschema@._segment_check_unique(
+            state, run.source, @extschema@._segment_from(run, 'INNER'), 'true'::text);
+    ELSIF NOT @extschema@._segment_is_keyed(run.source, ARRAY(
+        SELECT @extschema@._segment_match(name, @extschema@._segment_columns(run.source), false)
+        FROM unnest(run.key) name))
+    THEN
+        PERFORM @extschema@._segment_check_unique(state, run.source, joined, format(
+            '(SELECT pg_catalog.count(*) FROM %s) OPERATOR(pg_catalog.>) (SELECT pg_catalog.count(*) FROM %s)',
+            joined, @extschema@._segment_name(run.target)));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _segment_check_source_key
+IS 'supports the segment functions: refuses a source with several rows for one of the target';
 
 CREATE FUNCTION _segment_check_key(state segment_state_row) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -182,18 +223,16 @@ BEGIN
         RAISE undefined_column USING
             MESSAGE = format('%s has no column "%s", which is the segmentation''s key', run.target, missing),
             HINT = 'Give the column its name back, or call segment_table() with another key.';
-    ELSIF run.key IS NOT NULL THEN
-        PERFORM @extschema@._segment_check_unique(state, run.target, run.key);
-    ELSIF run.source IS NOT NULL THEN
+    ELSIF run.key IS NULL AND run.source IS NOT NULL THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('table %s has no key on which to join the source', run.target),
             HINT = 'Name a column that both have, as key => ''id''.';
+    ELSIF run.key IS NOT NULL AND NOT @extschema@._segment_is_keyed(run.target, run.key) THEN
+        PERFORM @extschema@._segment_check_unique(
+            state, run.target, @extschema@._segment_name(run.target) || ' t', 'true'::text);
     END IF;
     IF run.source IS NOT NULL THEN
-        PERFORM @extschema@._segment_input(run, name) FROM unnest(run.key) name;
-        PERFORM @extschema@._segment_check_unique(state, run.source, ARRAY(
-            SELECT @extschema@._segment_match(name, @extschema@._segment_columns(run.source), false)
-            FROM unnest(run.key) name));
+        PERFORM @extschema@._segment_check_source_key(state);
     END IF;
 END
 $$;

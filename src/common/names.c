@@ -24,7 +24,9 @@ static int only_match(const char *name, const char *const *names, int count, boo
             continue;
 
         char *lowered = in_any_case ? lower_case(names[i]) : NULL;
-        bool matches = strcmp(wanted, in_any_case ? lowered : names[i]) == 0;
+        /* In Turkish, I and i are two letters; in SQL's own names they are one. */
+        bool matches = strcmp(wanted, in_any_case ? lowered : names[i]) == 0 ||
+                       (in_any_case && pg_strcasecmp(name, names[i]) == 0);
 
         if (lowered != NULL)
             pfree(lowered);

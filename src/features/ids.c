@@ -1,9 +1,58 @@
 #include "features/ids.h"
 
+#include "miscadmin.h"
+#include "pgtime.h"
+#include "utils/bytea.h"
+#include "utils/float.h"
 #include "utils/lsyscache.h"
 
 #define LONG_ID 1024
 #define LARGEST_BLOCK ((size_t)1 << 20)
+
+/* The settings that output functions obey. */
+typedef struct Styles {
+    int date;
+    int interval;
+    pg_tz *zone;
+    int float_digits;
+    int bytes;
+} Styles;
+
+/* SET would take many times as long as writing the id. */
+static Styles swap_styles(Styles styles)
+{
+    Styles were = {DateStyle, IntervalStyle, session_timezone, extra_float_digits, bytea_output};
+
+    DateStyle = styles.date;
+    IntervalStyle = styles.interval;
+    session_timezone = styles.zone;
+    extra_float_digits = styles.float_digits;
+    bytea_output = styles.bytes;
+    return were;
+}
+
+const char *id_to_text(FmgrInfo *output, Datum value)
+{
+    static pg_tz *utc;
+    const char *text;
+
+    if (utc == NULL)
+        utc = pg_tzset("GMT");
+
+    const Styles own =
+        swap_styles((Styles){USE_ISO_DATES, INTSTYLE_POSTGRES, utc, 1, BYTEA_OUTPUT_HEX});
+
+    PG_TRY();
+    {
+        text = OutputFunctionCall(output, value);
+    }
+    PG_FINALLY();
+    {
+        swap_styles(own);
+    }
+    PG_END_TRY();
+    return text;
+}
 
 void ids_init(Ids *ids, Host *host, Oid type)
 {
@@ -47,7 +96,7 @@ static const char *keep(Ids *ids, const char *text)
 
 void ids_add(Ids *ids, Datum value, bool is_null)
 {
-    const char *text = is_null ? NULL : OutputFunctionCall(&ids->output, value);
+    const char *text = is_null ? NULL : id_to_text(&ids->output, value);
     MemoryContext previous = MemoryContextSwitchTo(ids->context);
 
     if (ids->count == ids->capacity) {

@@ -22,6 +22,9 @@ typedef struct Ids {
     size_t total_bytes;
 } Ids;
 
+/* An id in the form that reads back the same under any settings: ISO, UTC, and every digit. */
+const char *id_to_text(FmgrInfo *output, Datum value);
+
 /* It keeps the ids, which have this type, in the context that is current now. */
 void ids_init(Ids *ids, Host *host, Oid type);
 

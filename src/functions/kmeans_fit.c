@@ -128,7 +128,7 @@ static void label_scanned_row(void *context, const Datum *values, const bool *nu
     const Labeller *labeller = context;
     int key = labeller->key;
 
-    add_label(labeller, nulls[key] ? NULL : OutputFunctionCall(labeller->key_output, values[key]),
+    add_label(labeller, nulls[key] ? NULL : id_to_text(labeller->key_output, values[key]),
               labeller->predictor != NULL && predictor_read(labeller->predictor, values, nulls));
 }
 

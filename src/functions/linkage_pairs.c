@@ -22,7 +22,7 @@ static const char *id_text(FunctionCallInfo fcinfo, PairGroup *own, int argument
     if (PG_ARGISNULL(argument))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("an id is NULL"),
                 errhint("Leave out the pairs that lack an id."));
-    return OutputFunctionCall(&own->outputs[argument - ID_A], PG_GETARG_DATUM(argument));
+    return id_to_text(&own->outputs[argument - ID_A], PG_GETARG_DATUM(argument));
 }
 
 static void add_pair(FunctionCallInfo fcinfo, RowGroup *group)
