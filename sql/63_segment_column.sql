@@ -41,6 +41,13 @@ BEGIN
             MESSAGE = format('table %s already has a column "%s", of type %s',
                              state.target, state.segment_column, type::regtype),
             HINT = 'Choose another name with segment_column.';
+    ELSIF EXISTS (SELECT FROM pg_attribute
+                  WHERE attrelid = state.target AND attname = state.segment_column::name
+                    AND (attgenerated <> '' OR attidentity <> '')) THEN
+        RAISE generated_always USING
+            MESSAGE = format('column "%s" of table %s is generated, so it cannot hold the segments',
+                             state.segment_column, state.target),
+            HINT = 'Choose another name with segment_column.';
     ELSIF state.segment_column = ANY (@extschema@._segment_own_columns(state.target, state.run)) THEN
         RETURN true;
     END IF;

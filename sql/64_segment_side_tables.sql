@@ -190,6 +190,34 @@ END
 $$;
 COMMENT ON FUNCTION _segment_check_present IS 'supports the segment functions: refuses a lost side table';
 
+CREATE FUNCTION _segment_check_side_column(side_table regclass, name text, type text) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF name <> ALL (@extschema@._segment_columns(side_table)) THEN
+        RAISE undefined_column USING
+            MESSAGE = format('table %s has no column "%s", which the segmentation writes', side_table, name),
+            HINT = format('If it was renamed, give it its name back. Otherwise run ALTER TABLE %s ADD COLUMN %I %s.',
+                          side_table, name, type::regtype);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _segment_check_side_column
+IS 'supports the segment functions: refuses a side table that has lost a column';
+
+CREATE FUNCTION _segment_check_side_columns(state segment_state_row) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM @extschema@._segment_check_side_column(state.centroids, name, type)
+    FROM (VALUES ('segment', 'int4'), ('name', 'text'), ('size', 'int8'), ('share', 'float8'), ('description', 'text')
+          UNION ALL SELECT name, type FROM @extschema@._segment_centroid_columns((state.run).model)) c (name, type);
+    PERFORM @extschema@._segment_check_side_column(state.moves, name, type)
+    FROM (VALUES ('from_segment', 'int4'), ('to_segment', 'int4'), ('cause', 'text')
+          UNION ALL SELECT name, type FROM @extschema@._segment_move_columns(state.run)) c (name, type)
+    WHERE state.moves IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION _segment_check_side_columns IS 'supports the segment functions: checks the side tables'' columns';
+
 -- Refuses to go on without a side table, and follows a key whose type has changed, as to bigint.
 CREATE FUNCTION _segment_check_side_tables(state segment_state_row) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -199,6 +227,7 @@ DECLARE
                      WHERE type <> @extschema@._segment_column_type(state.moves, name));
 BEGIN
     PERFORM @extschema@._segment_check_present(state);
+    PERFORM @extschema@._segment_check_side_columns(state);
     IF changes IS NOT NULL THEN
         PERFORM @extschema@._segment_execute(
             state, format('ALTER TABLE %s %s', @extschema@._segment_name(state.moves), changes));

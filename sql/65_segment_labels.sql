@@ -77,14 +77,38 @@ END
 $$;
 COMMENT ON FUNCTION _segment_fill IS 'supports segment_table: labels a new column';
 
+CREATE FUNCTION _segment_try_lock(part oid, address tid) RETURNS boolean
+AS 'MODULE_PATHNAME', 'cluster_segment_try_lock' LANGUAGE c STRICT;
+COMMENT ON FUNCTION _segment_try_lock IS 'supports segment_table: locks a row, unless that would wait';
+
 -- For a column that others may be using. It passes over rows that they hold or have just changed.
+--
+-- Locking in the UPDATE's own scan is the quicker way. But an UPDATE cannot have an outer join to a
+-- source, and _segment_try_lock asks for privileges on each partition.
 CREATE FUNCTION _segment_fill_free_rows(state segment_state_row) RETURNS void
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT @extschema@._segment_execute(state, format(
-        'UPDATE %s t SET %I = l.label FROM (SELECT t.tableoid AS part, t.ctid AS address, %s AS label %s) l
-         WHERE t.ctid OPERATOR(pg_catalog.=) l.address AND t.tableoid OPERATOR(pg_catalog.=) l.part',
-        @extschema@._segment_name(state.target), state.segment_column,
-        @extschema@._segment_label(state.run, '$2'), @extschema@._segment_lock_stale(state.run, 'true')))
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    target text := @extschema@._segment_name(state.target);
+    old_label text := format('t.%I', state.segment_column);
+    label text := @extschema@._segment_label(state.run, '$2');
+BEGIN
+    IF (state.run).source IS NULL AND NOT EXISTS (
+        SELECT FROM @extschema@._segment_descendants(state.target) part
+        WHERE NOT has_table_privilege(part, 'SELECT') OR NOT has_table_privilege(part, 'UPDATE')
+           OR row_security_active(part))
+    THEN
+        PERFORM @extschema@._segment_execute(state, format(
+            'UPDATE %s t SET %I = %s
+             WHERE CASE WHEN %s IS NULL OR %s THEN %s._segment_try_lock(t.tableoid, t.ctid) END',
+            target, state.segment_column, label, old_label, @extschema@._segment_differs(old_label, label),
+            '@extschema@'));
+    ELSE
+        PERFORM @extschema@._segment_execute(state, format(
+            'UPDATE %s t SET %I = l.label FROM (SELECT t.tableoid AS part, t.ctid AS address, %s AS label %s) l
+             WHERE t.ctid OPERATOR(pg_catalog.=) l.address AND t.tableoid OPERATOR(pg_catalog.=) l.part',
+            target, state.segment_column, label, @extschema@._segment_lock_stale(state.run, 'true')));
+    END IF;
+END
 $$;
 COMMENT ON FUNCTION _segment_fill_free_rows IS 'supports segment_table: labels a column that was there';
 

@@ -125,6 +125,7 @@ BEGIN
     state.runs := coalesce(state.runs, @extschema@._segment_create_runs(state));
     state.centroids := @extschema@._segment_shape_centroids(state, earlier.model);
     state.moves := @extschema@._segment_shape_moves(state, earlier.key);
+    PERFORM @extschema@._segment_check_side_columns(state);
     PERFORM @extschema@._segment_write_centroids(state, ARRAY(SELECT unnest(names)));
     RETURN state;
 END

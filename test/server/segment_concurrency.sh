@@ -70,6 +70,12 @@ tap 'and no writer of a row that it has yet to reach' "$(impatient 'UPDATE custo
 release
 tap 'and that row gets its new segment' "$(stale)" 0
 
+sql -c 'UPDATE customers SET segment = NULL WHERE id <= 10'
+held 'UPDATE customers SET note = 3 WHERE id = 5; SELECT gate()'
+tap 'it passes over a locked row, and says so' "$(impatient "$first" | grep -c '^WARNING:  1 rows') $(stale)" '1 1'
+release
+sql -c "$refresh" >/dev/null
+
 flip
 held "$refresh"
 sql -c "$refresh" >"$scratch/two" 2>&1 &
@@ -129,14 +135,16 @@ SELECT pg_sleep(0.005);
 UPDATE customers SET spend = :kind * 400 + 50, visits = :kind * 10 WHERE id = :low;
 COMMIT;
 SQL
-pgbench -n -c 4 -T 4 -f "$scratch/writer.sql" >"$scratch/pgbench" 2>&1 &
+sql -c 'ALTER TABLE customers ADD other integer'
+pgbench -n -c 4 -T 5 -f "$scratch/writer.sql" >"$scratch/pgbench" 2>&1 &
 writers=$!
 while kill -0 $writers 2>/dev/null; do
     sql -c "$refresh" >>"$scratch/refreshes"
+    sql -c "SELECT segment_table('customers', 2 + $RANDOM % 2, '{spend}', 'other')" >/dev/null 2>&1
 done
 status=0
 wait $writers || status=$?
-tap 'refreshes under pgbench fail none of its transactions' \
+tap 'refreshes and new fits under pgbench fail none of its transactions' \
     "$status $(grep -c '^number of failed transactions: 0 ' "$scratch/pgbench")" '0 1'
 tap 'while they move its rows' "$(awk -F '|' '{ moved += $1 } END { print (moved > 20) }' "$scratch/refreshes")" 1
 sql -c "$refresh" >/dev/null

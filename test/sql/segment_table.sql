@@ -71,6 +71,11 @@ SELECT results_eq($$SELECT n, added, moved, skipped FROM segment_refresh('people
                   'VALUES (297::bigint, 1::bigint, 2::bigint, 0::bigint)', 'a refresh reads it again');
 SELECT results_eq('TABLE people_segment_moves ORDER BY 2',
                   $$VALUES (2, 1, NULL, 3, 'new'), (2, 3, 1, NULL, 'data'), (2, 6, 1, 2, 'data')$$, 'with moves into and out of it');
+CREATE SEQUENCE reads MINVALUE 0 START 0;
+CREATE FUNCTION count_read() RETURNS boolean STABLE LANGUAGE plpgsql AS $$BEGIN RETURN nextval('reads') >= 0; END$$;
+CREATE VIEW counted AS SELECT person, sum(amount) AS spend FROM orders WHERE (SELECT count_read()) GROUP BY person;
+SELECT is(count(*), 3::bigint, 'a view that groups by the key') FROM segment_table('people', 3, NULL, 'again', source => 'counted', key => 'person');
+SELECT is(nextval('reads'), 2::bigint, 'is read to fit and to label, and not to check its key');
 
 -- Partitions, whose rows share addresses, and a key of two columns that clash with ours.
 CREATE TABLE parted (run integer, cause text, spend numeric, PRIMARY KEY (cause, run)) PARTITION BY LIST (cause);
