@@ -32,7 +32,8 @@ ALTER TABLE sharded ATTACH PARTITION in_west FOR VALUES FROM (400001) TO (100000
 SQL
 for part in 'east id <= 400000' 'west id > 400000'; do
     psql -Xqc "COPY (SELECT * FROM single WHERE ${part#* }) TO STDOUT" | on_shard "${part%% *}" \
-        -c 'CREATE TABLE rows (id int, spend float8, visits numeric(9, 6), day date, plan text, weight int)' \
+        -c "CREATE TYPE plan AS ENUM ('pro', 'basic', 'only in the west'); CREATE DOMAIN visits AS numeric(9, 6)" \
+        -c 'CREATE TABLE rows (id int, spend float8, visits visits, day date, plan plan, weight int)' \
         -c 'COPY rows FROM STDIN'
 done
 
