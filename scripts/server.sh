@@ -76,9 +76,15 @@ start_server() {
         --auth-local=trust --auth-host=scram-sha-256 --no-sync >/dev/null
     printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$home'" "fsync = off" \
         "${2:-}" >>"$home/data/postgresql.conf"
+    launch_server "$1" start
+}
+
+# launch_server NAME start|restart
+launch_server() {
+    local home=$scratch/$1
     # SERVER_PRELOAD is a sanitizer's library, which must load before all others.
     as_server_user env LD_PRELOAD="${SERVER_PRELOAD:-}" \
-        "$server_bin/pg_ctl" start -s -w -D "$home/data" -l "$home/log" ||
+        "$server_bin/pg_ctl" "$2" -s -w -D "$home/data" -l "$home/log" ||
         { cat "$home/log" >&2 && return 1; }
 }
 
@@ -86,6 +92,11 @@ start_server() {
 use_server() {
     export PGHOST=$scratch/$1 PGUSER=postgres PGDATABASE=postgres
     PATH=$("$PG_CONFIG" --bindir):$PATH
+}
+
+# conda-forge's PostgreSQL has no pg_cron.
+has_pg_cron() {
+    [ -e "$("$PG_CONFIG" --sharedir)/extension/pg_cron.control" ]
 }
 
 # tap NAME GOT EXPECTED: prints the TAP line of one server test.

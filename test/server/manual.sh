@@ -10,8 +10,14 @@ source scripts/server.sh
 # shellcheck source=scripts/shards.sh
 source scripts/shards.sh
 
+preload=pg_cron skipped='^$'
+if ! has_pg_cron; then
+    echo '# This PostgreSQL has no pg_cron, so the lines that need it are left out.'
+    preload='' skipped='pg_cron|^SELECT segment_schedule'
+fi
+
 stage_installation
-start_server main "$(printf '%s\n' "shared_preload_libraries = 'pg_cron'" "cron.database_name = 'manual'" \
+start_server main "$(printf '%s\n' "shared_preload_libraries = '$preload'" "cron.database_name = 'manual'" \
     "cron.host = '$scratch/main'" 'client_min_messages = warning')"
 use_server main
 start_shard shard
@@ -26,7 +32,7 @@ SQL
 
 run_page() {
     psql -Xq -c 'DROP DATABASE IF EXISTS manual WITH (FORCE)' -c 'CREATE DATABASE manual' &&
-        awk '/^```/ {inside = $0 == "```sql"; next} inside' "$1" |
+        awk -v skipped="$skipped" '/^```/ {inside = $0 == "```sql"; next} inside && $0 !~ skipped' "$1" |
         (cd "$scratch/files" && psql -Xq -d manual -v ON_ERROR_STOP=1 -f "$project_root/docs/sample.sql" -f - \
             -v east_host=127.0.0.1 -v east_port="${shard_ports[shard]}" -v east_database=postgres \
             -v east_user=postgres -v east_password="$shard_password")

@@ -5,15 +5,11 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 # shellcheck source=test/server/segment_support.sh
 source test/server/segment_support.sh
 
+has_pg_cron || { echo 'ok # SKIP this PostgreSQL has no pg_cron' && exit; }
 stage_installation
 start_server main "shared_preload_libraries = 'pg_cron'
 cron.host = '$scratch/main'"
 use_server main
-
-# pg_cron starts the jobs of @reboot as it starts, so the test need not wait for a minute to turn.
-restart() {
-    as_server_user "$server_bin/pg_ctl" restart -s -w -D "$scratch/main/data" -l "$scratch/main/log"
-}
 
 # as_cron LINE: runs a crontab line as cron does, which ends a command at a bare %.
 as_cron() {
@@ -68,7 +64,8 @@ tap 'a bad schedule leaves it alone' "$(jobs)" @reboot
 hint=$(PGDATABASE=$other_database call "segment_schedule(:'name', '@reboot')" 2>&1 || true)
 sql -U postgres -c 'GRANT EXECUTE ON FUNCTION cron.schedule_in_database TO "the owner"'
 grep '^SELECT cron.schedule_in_database' <<<"$hint" | sql >/dev/null
-restart
+# pg_cron starts the jobs of @reboot as it starts, so the test need not wait for a minute to turn.
+launch_server main restart
 await "SELECT count(*) = 2 FROM cron.job_run_details WHERE status IN ('succeeded', 'failed')"
 tap 'both jobs succeed' "$(sql -c 'SELECT DISTINCT status FROM cron.job_run_details')" succeeded
 tap 'the job moves a customer' "$(sql -c "$touched")" 3:3

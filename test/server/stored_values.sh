@@ -57,7 +57,7 @@ if [ -n "${NEW_PG_CONFIG:-}" ]; then
     as_server_user env -C "$scratch/new" -u PGHOST "$server_bin/pg_upgrade" -U postgres -b "$old_bin" -B "$server_bin" \
         -d "$scratch/old/data" -D "$scratch/new/data" --no-sync >/dev/null ||
         { tail -n 12 "$scratch"/new/data/pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log >&2 && exit 1; }
-    as_server_user "$server_bin/pg_ctl" start -s -w -D "$scratch/new/data" -l "$scratch/new/log"
+    launch_server new start
     use_server new
     expect_same "pg_upgrade to $("$PG_CONFIG" --version)"
     if [ "$(sql -c "SELECT n FROM segment_refresh('customers')")" = 5000 ]; then
