@@ -34,7 +34,7 @@ static Styles swap_styles(Styles styles)
 const char *id_to_text(FmgrInfo *output, Datum value)
 {
     static pg_tz *utc;
-    const char *text;
+    const char *volatile text;
 
     if (utc == NULL)
         utc = pg_tzset("GMT");
