@@ -50,8 +50,9 @@ static void describe_category(Categories *categories, int index)
     for (int level = 0; level < count; level++) {
         double share = total > 0 ? slots[level].share / total : 0;
         int column = category->first_column + level % MAX_CATEGORY_COLUMNS;
+        int32_t tag = level % MAX_CATEGORY_COLUMNS * TAGS_PER_COLUMN + level / MAX_CATEGORY_COLUMNS;
 
-        slots[level] = (Slot){.category = index, .column = column, .share = share};
+        slots[level] = (Slot){.tag = tag, .column = column, .share = share};
         category->norm += share * share;
         categories->column_norms[column] += is_manhattan(categories) ? share : share * share;
     }
@@ -60,7 +61,7 @@ static void describe_category(Categories *categories, int index)
 
         slots[level].gap_to_missing = category->mismatch * fmax(0, rest - slots[level].share);
     }
-    slots[count] = (Slot){.category = index};
+    slots[count] = (Slot){.tag = NO_TAG};
 }
 
 Categories categories_of_points(Host *host, const Points *points)
@@ -69,6 +70,7 @@ Categories categories_of_points(Host *host, const Points *points)
     Categories categories = {
         .space = space,
         .list = host_alloc(host, space->categories, sizeof(Category)),
+        .crowded = host_alloc(host, space->categories, sizeof(int)),
         .slots = host_alloc_zero(host, space_levels(space) + space->categories, sizeof(Slot)),
     };
 
@@ -82,6 +84,8 @@ Categories categories_of_points(Host *host, const Points *points)
             .mismatch = is_manhattan(&categories) ? sqrt(space->mismatch[j]) : space->mismatch[j],
         };
         categories.sketch_width += categories.list[j].columns;
+        if (count > MAX_CATEGORY_COLUMNS)
+            categories.crowded[categories.crowded_count++] = j;
     }
     categories.column_norms = host_alloc_zero(host, categories.sketch_width, sizeof(double));
     weigh_slots(host, &categories, points);
@@ -93,6 +97,7 @@ Categories categories_of_points(Host *host, const Points *points)
 void categories_free(Host *host, Categories *categories)
 {
     host_free(host, categories->list);
+    host_free(host, categories->crowded);
     host_free(host, categories->slots);
     host_free(host, categories->column_norms);
 }

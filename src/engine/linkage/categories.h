@@ -7,6 +7,9 @@
  *
  * Searches see only a sketch, of at most a few coordinates per category.  Two sketches are never
  * further apart than what they stand for, and equally far if no category has many levels.
+ *
+ * A crowded category has more levels than columns.  Tags then tell apart the levels of one column,
+ * for clusters whose rows all have the same level.
  */
 #ifndef ENGINE_LINKAGE_CATEGORIES_H
 #define ENGINE_LINKAGE_CATEGORIES_H
@@ -14,6 +17,10 @@
 #include "engine/points.h"
 
 #define MAX_CATEGORY_COLUMNS 12
+
+/* A tag is its level's column times this, plus its place among that column's levels. */
+#define TAGS_PER_COLUMN (1 << 27)
+#define NO_TAG (-1)
 
 typedef struct Category {
     int missing_slot; /* just after the slots of its levels */
@@ -24,7 +31,7 @@ typedef struct Category {
 } Category;
 
 typedef struct Slot {
-    int category;
+    int32_t tag;           /* NO_TAG for a missing value */
     int column;            /* in a sketch, which several levels may share */
     double share;          /* among all rows; 0 for a missing value */
     double gap_to_missing; /* 0 for a missing value */
@@ -34,6 +41,8 @@ typedef struct Categories {
     const Space *space;
     int sketch_width;
     Category *list;
+    int *crowded; /* the indexes of the crowded categories */
+    int crowded_count;
     Slot *slots;
     double *column_norms; /* per column: the sum of its levels' shares, squared unless manhattan */
 } Categories;

@@ -32,6 +32,22 @@ static void list_mixes(Host *host, Clusters *clusters)
     }
 }
 
+static void list_tags(Host *host, Clusters *clusters)
+{
+    const Sites *sites = clusters->sites;
+    const Categories *categories = &sites->categories;
+    const int32_t count = sites->count + sites->guests;
+
+    clusters->tags = host_alloc(host, count, categories->crowded_count * sizeof(int32_t));
+    for (int32_t i = 0; i < count && categories->crowded_count > 0; i++) {
+        for (int j = 0; j < categories->crowded_count; j++)
+            cluster_tags(clusters, i)[j] =
+                categories->slots[site_slots(sites, i)[categories->crowded[j]]].tag;
+        if (i % 1024 == 0)
+            host_check(host);
+    }
+}
+
 Clusters clusters_of_sites(Host *host, const Sites *sites, Method method)
 {
     Clusters clusters = {
@@ -43,6 +59,7 @@ Clusters clusters_of_sites(Host *host, const Sites *sites, Method method)
         .weights = sites->weights,
     };
 
+    list_tags(host, &clusters);
     if (method_uses_members(method))
         list_members(host, &clusters);
     else if (method_uses_centres(method) && sites->space->categories > 0)
@@ -57,6 +74,7 @@ void clusters_free(Host *host, Clusters *clusters)
     host_free(host, clusters->members);
     host_free(host, clusters->mixes);
     host_free(host, clusters->entries);
+    host_free(host, clusters->tags);
 }
 
 static double cost_over_members(const Clusters *clusters, int32_t a, int32_t b, double limit)
@@ -117,6 +135,10 @@ void clusters_merge(Clusters *clusters, int32_t kept, int32_t gone)
         place[j] += (other[j] - place[j]) * gone_part;
     weights[kept] += weights[gone];
     weights[gone] = 0;
+    for (int j = 0; j < sites->categories.crowded_count; j++) {
+        if (cluster_tags(clusters, kept)[j] != cluster_tags(clusters, gone)[j])
+            cluster_tags(clusters, kept)[j] = NO_TAG;
+    }
     if (clusters->members != NULL) {
         scale_parts(clusters->members, gone, gone_part);
         scale_parts(clusters->members, kept, kept_part)->next = gone;

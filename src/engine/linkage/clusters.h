@@ -35,6 +35,7 @@ typedef struct Clusters {
     Member *members;   /* for the methods that use members */
     MixEntry **mixes;  /* for the methods that use centres, if there are categories */
     MixEntry *entries;
+    int32_t *tags; /* [cluster or guest][crowded category]: NO_TAG unless its rows all have one */
 } Clusters;
 
 /* A cluster per site.  Merging them uses the sites up. */
@@ -52,6 +53,11 @@ double clusters_height(const Clusters *clusters, double cost);
 static inline double *cluster_place(const Clusters *clusters, int32_t cluster)
 {
     return clusters->places + (size_t)cluster * clusters->sites->width;
+}
+
+static inline int32_t *cluster_tags(const Clusters *clusters, int32_t cluster)
+{
+    return clusters->tags + (size_t)cluster * clusters->sites->categories.crowded_count;
 }
 
 /* Two places' gap is at most their cost (or its square) times the sum of their lightness. */

@@ -16,6 +16,9 @@
 #define TASK_ENTRIES 4096
 #define TASK_VALUES (1 << 20)
 
+/* A split between levels leaves a wide gap, so it prunes more than its variance suggests. */
+#define SKETCH_PREFERENCE 64
+
 /* The largest float32 coordinate: its square leaves room for a sum, and much room below. */
 #define FLOAT_EXTENT 0x1p40
 
@@ -68,6 +71,8 @@ static void choose_column(const KdTree *tree, KdNode *node, const Entry *entries
             squares += offset * offset;
         }
         squares -= sum * sum / SAMPLE_PLACES;
+        if (j >= tree->clusters->sites->space->numbers)
+            squares *= SKETCH_PREFERENCE;
         if (squares > widest) {
             widest = squares;
             node->column = j;
@@ -212,7 +217,7 @@ static void build_subtree(void *job, int64_t task, int worker)
     split_down(NULL, builder, builder->tasks[task], LEAF_SEATS);
 }
 
-/* Copy a cluster's place and lightness into its seat. */
+/* Copy a cluster's place, tags and lightness into its seat. */
 static void seat_cluster(const KdTree *tree, int32_t cluster)
 {
     int32_t index = tree->seat_of[cluster] / LEAF_SEATS;
@@ -229,6 +234,8 @@ static void seat_cluster(const KdTree *tree, int32_t cluster)
         kd_columns(tree, index)[j * LEAF_SEATS + seat] = (float)offset;
         gap += tree->manhattan ? fabs(offset) : offset * offset;
     }
+    for (int j = 0; j < tree->tag_count; j++)
+        kd_tags(tree, index)[j * LEAF_SEATS + seat] = cluster_tags(tree->clusters, cluster)[j];
     leaf->radius = higher_of(leaf->radius, gap);
     leaf->lightness[seat] = (float)higher_of(lightness, FLT_MIN);
 }
@@ -254,6 +261,7 @@ static void fill_leaf(void *job, int64_t index, int worker)
     for (int j = 0; j < tree->width; j++)
         kd_middle(tree, (int32_t)index)[j] = (box[j] + box[tree->width + j]) / 2;
     memset(kd_columns(tree, (int32_t)index), 0, sizeof(float) * tree->width * LEAF_SEATS);
+    memset(kd_tags(tree, (int32_t)index), 0, sizeof(int32_t) * tree->tag_count * LEAF_SEATS);
     for (int seat = 0; seat < __builtin_popcountll(leaf->taken); seat++)
         seat_cluster(tree, leaf->clusters[seat]);
     tree->nodes[leaf->node].lightness = leaf_lightness(leaf);
@@ -318,6 +326,7 @@ KdTree kdtree_create(Host *host, const Clusters *clusters)
     KdTree tree = {
         .clusters = clusters,
         .width = sites->width,
+        .tag_count = sites->categories.crowded_count,
         .manhattan = sites->space->metric == METRIC_MANHATTAN,
         .count = sites->count,
         .leaf_count = (int32_t)leaves,
@@ -326,6 +335,7 @@ KdTree kdtree_create(Host *host, const Clusters *clusters)
         .leaves = host_alloc(host, leaves, sizeof(KdLeaf)),
         .middles = host_alloc(host, leaves, sites->width * sizeof(double)),
         .columns = host_alloc(host, leaves * LEAF_SEATS, sites->width * sizeof(float)),
+        .tags = host_alloc(host, leaves * LEAF_SEATS, sites->categories.crowded_count * sizeof(int32_t)),
         .seat_of = host_alloc(host, sites->count, sizeof(int32_t)),
     };
 
@@ -340,6 +350,7 @@ void kdtree_free(Host *host, KdTree *tree)
     host_free(host, tree->leaves);
     host_free(host, tree->middles);
     host_free(host, tree->columns);
+    host_free(host, tree->tags);
     host_free(host, tree->seat_of);
 }
 

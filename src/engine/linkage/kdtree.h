@@ -39,6 +39,7 @@ typedef struct KdLeaf {
 typedef struct KdTree {
     const Clusters *clusters;
     int width;
+    int tag_count; /* per cluster */
     bool manhattan;
     int32_t count; /* of clusters, when it was last built */
     int32_t leaf_count;
@@ -48,6 +49,7 @@ typedef struct KdTree {
     KdLeaf *leaves;
     double *middles;  /* [leaf][width] */
     float *columns;   /* [leaf][width][LEAF_SEATS] */
+    int32_t *tags;    /* [leaf][crowded category][LEAF_SEATS] */
     int32_t *seat_of; /* per cluster: leaf * LEAF_SEATS + seat */
 } KdTree;
 
@@ -80,6 +82,11 @@ static inline double *kd_middle(const KdTree *tree, int32_t leaf)
 static inline float *kd_columns(const KdTree *tree, int32_t leaf)
 {
     return tree->columns + (size_t)leaf * tree->width * LEAF_SEATS;
+}
+
+static inline int32_t *kd_tags(const KdTree *tree, int32_t leaf)
+{
+    return tree->tags + (size_t)leaf * tree->tag_count * LEAF_SEATS;
 }
 
 #endif

@@ -165,6 +165,11 @@ KERNEL_INLINE void measure_offsets(const KdTree *tree, Packet *packet, int32_t l
     }
 }
 
+KERNEL_INLINE double in_float_units(const KdTree *tree, double gap)
+{
+    return gap * (tree->manhattan ? tree->scale : tree->scale * tree->scale);
+}
+
 /* Add some columns to the float32 gaps from an asker to every seat of a leaf. */
 KERNEL_INLINE void add_to_gaps(const float *columns, const float *offsets, int first_column,
                                int end_column, bool manhattan, Floats *gaps)
@@ -206,12 +211,31 @@ KERNEL_INLINE void measure_gaps(const KdTree *tree, Packet *packet, int32_t leaf
     }
 }
 
+/* Add the mismatches that sketches hide: those between different levels of one column. */
+KERNEL_INLINE void add_hidden_mismatches(const KdTree *tree, Packet *packet, int lane, int32_t leaf)
+{
+    const Categories *categories = &tree->clusters->sites->categories;
+    const int32_t *own = cluster_tags(tree->clusters, packet->askers[lane]);
+    const int32_t *tags = kd_tags(tree, leaf);
+    Floats *gaps = (Floats *)packet->gaps[lane];
+
+    for (int j = 0; j < tree->tag_count; j++, tags += LEAF_SEATS) {
+        const double mismatch = categories->list[categories->crowded[j]].mismatch;
+        const Ints hidden = (Ints)floats_all((float)in_float_units(tree, mismatch));
+
+        for (size_t v = 0; v < LEAF_VECTORS && own[j] != NO_TAG; v++) {
+            Ints difference = ints_load(tags + v * FLOAT_LANES) ^ own[j];
+
+            gaps[v] += (Floats)(hidden & (difference > 0) & (difference < TAGS_PER_COLUMN));
+        }
+    }
+}
+
 /* The seats whose gaps do not rule them out.  A limit that overflows, even to NaN, keeps them. */
 KERNEL_INLINE uint64_t seats_in_reach(const KdTree *tree, const Packet *packet, int lane,
                                       const KdLeaf *leaf, const Floats *gaps)
 {
-    double reach =
-        packet->reach[lane] * (tree->manhattan ? tree->scale : tree->scale * tree->scale);
+    double reach = in_float_units(tree, packet->reach[lane]);
     double slack =
         leaf->radius * (tree->manhattan ? MANHATTAN_SLACK : SQUARED_SLACK) + UNDERFLOW_SLACK;
     Floats base = floats_all((float)(reach * packet->lightness[lane] + slack));
@@ -306,6 +330,8 @@ static void visit_leaf(const KdTree *tree, Packet *packet, int32_t leaf, uint64_
     else
         measure_gaps(tree, packet, leaf, lanes, false);
     for (; lanes != 0; lanes &= lanes - 1) {
+        if (tree->tag_count > 0)
+            add_hidden_mismatches(tree, packet, __builtin_ctzll(lanes), leaf);
         search_leaf(tree, packet, __builtin_ctzll(lanes), leaf);
         if (packet->ceilings != NULL)
             trade_ceiling(tree, packet, __builtin_ctzll(lanes));

@@ -1,7 +1,7 @@
 /* Placing rows and joining equal positions, with a hash table, in linear time. */
 #include "engine/linkage/sites.h"
 
-#include "engine/gap.h"
+#include "engine/centres_kernels.h"
 #include "engine/random.h"
 #include "engine/spread.h"
 
@@ -240,7 +240,7 @@ double sites_memory(const Host *host, const Space *space, int64_t count)
     const double site = (space->numbers + sketch + 2) * sizeof(double) +
                         (space->categories + 8.0) * sizeof(int32_t);
     const double feature =
-        sizeof(Category) + sizeof(MixEntry) + sizeof(Slot) + (2 * BATCH_ROWS + 1) * sizeof(double);
+        sizeof(Category) + sizeof(int) + sizeof(MixEntry) + sizeof(Slot) + (2 * BATCH_ROWS + 1) * sizeof(double);
 
     return (double)count * site + space_columns(space) * feature +
            (double)space_levels(space) * (sizeof(Slot) + sizeof(double)) +
@@ -252,7 +252,7 @@ double sites_number_gap(const Sites *sites, const double *a, const double *b)
     double gap = 0;
 
     if (sites->space->metric != METRIC_MANHATTAN)
-        return squared_gap(a, b, sites->space->numbers);
+        return SIMD_PICK(centres_kernels)->squared_gap(a, b, sites->space->numbers);
     for (int j = 0; j < sites->space->numbers; j++)
         gap += fabs(a[j] - b[j]);
     return gap;
