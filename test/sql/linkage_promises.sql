@@ -15,7 +15,8 @@ CREATE TABLE methods AS
 SELECT method, jsonb_build_object('method', method, 'weight', 'w') AS options
 FROM unnest('{ward, single, complete, average, weighted, centroid, median}'::text[]) method;
 INSERT INTO methods VALUES ('micro-clusters', '{"leaves": 50, "weight": "w"}'),
-                           ('manhattan micro-clusters', '{"leaves": 50, "weight": "w", "method": "average", "metric": "manhattan"}');
+                           ('manhattan micro-clusters', '{"leaves": 50, "weight": "w", "method": "average", "metric": "manhattan"}'),
+                           ('micro-clusters in cells', '{"leaves": 1030, "weight": "w"}');
 
 SET cluster.threads = 1;
 CREATE TABLE trees AS SELECT *, linkage_fit('t', 'id', '{x, y, plan}', options) AS tree FROM methods;
@@ -70,6 +71,20 @@ SELECT unnest(ARRAY[
           'Ward''s heights between micro-clusters are those between their rows'),
        is((SELECT count(*) FROM linkage_cut(tree, 3) WHERE cluster = id::int % 3 + 1), 2000::bigint, 'micro-clusters find the three blobs')])
 FROM linkage_fit('cloud', 'id', options => '{"leaves": 40, "scale": "none"}') tree;
+
+-- Over 1,024 leaves are made in cells.  The last rows weigh nothing, and repeat the first.
+CREATE TABLE twins AS SELECT *, 1 AS w FROM cloud UNION ALL SELECT -id, x, y, 0 FROM cloud;
+CREATE TABLE in_cells AS SELECT linkage_fit('twins', 'id', options => '{"leaves": 1100, "scale": "none", "weight": "w"}') AS tree;
+CREATE TABLE gathered AS SELECT twins.*, cluster FROM in_cells, linkage_cut(tree, 4000) c JOIN twins ON twins.id::text = c.id;
+SELECT is(count(DISTINCT cluster), 1100::bigint, 'cells share out all the leaves') FROM gathered;
+SELECT is(count(DISTINCT (abs(id), cluster)), 2000::bigint, 'a row of weight 0 joins its equal, whatever the cell') FROM gathered;
+SELECT ok(near((SELECT sum(height ^ 2) / 2 FROM in_cells, linkage_merges(tree)),
+               (SELECT 2000 * var_pop(x) + 2000 * var_pop(y) FROM cloud) - sum(sse)),
+          'Ward''s heights between the micro-clusters of cells are those between their rows')
+FROM (SELECT count(*) * (var_pop(x) + var_pop(y)) AS sse FROM gathered WHERE w = 1 GROUP BY cluster) s;
+SELECT is((SELECT max(cluster) FROM linkage_cut(tree, 2000)), 1090, 'no cell gets more leaves than it has positions')
+FROM (SELECT linkage_agg(i, (i % 1090) ^ 3, '{"leaves": 1100}') FROM generate_series(1, 3000) i) s (tree);
+
 SELECT results_eq(
     $$SELECT id FROM linkage_cut(linkage_fit('SELECT * FROM cloud UNION ALL VALUES (0, 9, 90)', 'id',
                                              options => '{"leaves": 20, "method": "single", "scale": "none"}'), 2) WHERE cluster = 2$$,

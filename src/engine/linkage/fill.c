@@ -133,3 +133,11 @@ Matrix matrix_of_clusters(Host *host, const Clusters *clusters, int32_t count)
     host_free(host, filling.tasks);
     return matrix;
 }
+
+double matrix_memory(const Sites *sites, int32_t count)
+{
+    const size_t site_bytes = (block_doubles(sites->space) / BLOCK_SITES + 1) * sizeof(double);
+
+    return (double)triangle_size(count) * sizeof(double) +
+           (double)sites->count * (double)(site_bytes + sizeof(int32_t));
+}

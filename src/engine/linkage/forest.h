@@ -52,6 +52,13 @@ struct Forest {
 
     /* Whether a cluster must take no further part.  May be NULL. */
     bool (*is_frozen)(const Forest *forest, int32_t cluster);
+
+    /*
+     * So many clusters, spread evenly, get a head start, to show how far the merging will get.  The
+     * report has the cluster that each has ended in, or NO_CLUSTER if it may yet merge.  May be 0.
+     */
+    int32_t scouts;
+    void (*report_scouts)(Forest *forest, const int32_t *clusters);
 };
 
 /*

@@ -335,7 +335,8 @@ KdTree kdtree_create(Host *host, const Clusters *clusters)
         .leaves = host_alloc(host, leaves, sizeof(KdLeaf)),
         .middles = host_alloc(host, leaves, sites->width * sizeof(double)),
         .columns = host_alloc(host, leaves * LEAF_SEATS, sites->width * sizeof(float)),
-        .tags = host_alloc(host, leaves * LEAF_SEATS, sites->categories.crowded_count * sizeof(int32_t)),
+        .tags = host_alloc(host, leaves * LEAF_SEATS,
+                           sites->categories.crowded_count * sizeof(int32_t)),
         .seat_of = host_alloc(host, sites->count, sizeof(int32_t)),
     };
 

@@ -39,9 +39,8 @@ static void link_members(Host *host, Clusters *clusters, Joins *joins)
 {
     const int32_t count = clusters->sites->count;
     const int32_t remaining = matrix_clusters(clusters->sites);
-    const double least_bytes = (double)triangle_size(remaining) * sizeof(double);
 
-    host_require_memory(host, least_bytes);
+    host_require_memory(host, matrix_memory(clusters->sites, remaining));
     if (remaining < count)
         merge_in_space(host, clusters, remaining, joins);
     host->stage = "measuring the distances between clusters";
@@ -86,14 +85,24 @@ static void seat_guests(Host *host, const Sites *sites, int32_t *groups, int64_t
     host_free(host, nearest);
 }
 
+int32_t *no_groups(Host *host, int64_t count)
+{
+    int32_t *groups = host_alloc(host, count, sizeof(int32_t));
+
+    for (int64_t i = 0; i < count; i++) {
+        groups[i] = NO_GROUP;
+        if (i % ROWS_PER_CHECK == 0)
+            host_check(host);
+    }
+    return groups;
+}
+
 Hierarchy link_points(Host *host, const Rows *rows, const Points *points, Method method)
 {
     const int64_t count = rows != NULL ? rows->count : points->count;
-    int32_t *groups = host_alloc(host, count, sizeof(int32_t));
+    int32_t *groups = no_groups(host, count);
 
     host->stage = "finding equal rows";
-    for (int64_t i = 0; i < count; i++)
-        groups[i] = NO_GROUP;
 
     Sites sites = sites_of_points(host, points, rows, groups);
 

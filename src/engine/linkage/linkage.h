@@ -13,6 +13,9 @@ typedef struct Hierarchy {
     int32_t *groups; /* per row, in the order of arrival; NO_GROUP for one with no position */
 } Hierarchy;
 
+/* The groups of so many rows, each NO_GROUP. */
+int32_t *no_groups(Host *host, int64_t count);
+
 /*
  * Link the points, which points_from_rows made of the rows; there must be one.  Rows at the same
  * position form a group, and a row of weight 0 joins the group that is nearest.  If rows is NULL,

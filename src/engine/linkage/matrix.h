@@ -18,6 +18,9 @@ void matrix_free(Host *host, Matrix *matrix);
 /* The matrix of the clusters that are left, for a method that uses members. */
 Matrix matrix_of_clusters(Host *host, const Clusters *clusters, int32_t count);
 
+/* The bulk of the bytes that that takes, and never more. */
+double matrix_memory(const Sites *sites, int32_t count);
+
 /* Merge until one cluster remains, which uses the matrix up. */
 void merge_in_matrix(Host *host, Matrix *matrix, Method method, Joins *joins);
 

@@ -15,12 +15,14 @@
 
 #define STARTS_PER_MERGE 2
 #define FEWEST_STARTS 32
+#define FIRST_SCOUTS 8
+#define QUESTIONS_PER_SCOUT 32
 
 typedef enum State { STATE_IDLE, STATE_ASKED, STATE_FOLLOWING, STATE_GONE } State;
 
 typedef struct Link {
     int32_t first_follower;
-    int32_t next; /* among the followers of its nearest */
+    int32_t next; /* among the followers of its nearest; once gone, the cluster that took it in */
     int32_t previous;
     uint8_t state;
     bool is_pooled;
@@ -33,10 +35,12 @@ typedef struct Chains {
     Neighbour *nearest;
     int32_t *batch; /* for the next round */
     int32_t batch_count;
+    int32_t *spare_batch;
     int32_t *pool; /* every idle cluster, and some that no longer are */
     int32_t pool_count;
     int32_t round;
     int32_t remaining;
+    int32_t goal; /* to stop at */
 } Chains;
 
 static void ask(Chains *chains, int32_t cluster)
@@ -106,7 +110,11 @@ static void merge(Chains *chains, int32_t cluster, int32_t follower, double cost
     stop_following(chains, follower);
     retire(chains, cluster);
     retire(chains, follower);
-    make_idle(chains, chains->forest->merge(chains->forest, cluster, follower, cost));
+
+    int32_t kept = chains->forest->merge(chains->forest, cluster, follower, cost);
+
+    chains->links[kept == cluster ? follower : cluster].next = kept;
+    make_idle(chains, kept);
     chains->remaining--;
 }
 
@@ -154,46 +162,110 @@ static void start_chains(Chains *chains, int64_t count)
     }
 }
 
+static bool goes_on(const Chains *chains)
+{
+    return chains->remaining > chains->goal && chains->batch_count > 0;
+}
+
+/* Ask the batch, and gather the next.  Returns the count of merges. */
+static int64_t run_round(Chains *chains)
+{
+    Forest *forest = chains->forest;
+    int32_t *asked = chains->batch;
+    const int32_t count = chains->batch_count;
+    const int32_t before = chains->remaining;
+
+    chains->batch = chains->spare_batch;
+    chains->spare_batch = asked;
+    chains->batch_count = 0;
+    chains->round++;
+    forest->find_nearest(forest, asked, count, chains->nearest);
+    for (int32_t i = 0; i < count && chains->remaining > chains->goal; i++) {
+        take_answer(chains, asked[i]);
+        if (i % 64 == 0)
+            host_check(forest->host);
+    }
+    return before - chains->remaining;
+}
+
+static void ask_scouts(Chains *chains, int32_t *scouts, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++) {
+        while (chains->links[scouts[i]].state == STATE_GONE)
+            scouts[i] = chains->links[scouts[i]].next;
+        ask(chains, scouts[i]);
+    }
+}
+
+/* Merge on behalf of so many scouts, until they are stuck or the questions are spent. */
+static void settle_scouts(Chains *chains, int32_t *scouts, int32_t count, int64_t *questions)
+{
+    ask_scouts(chains, scouts, count);
+    while (*questions > 0 && goes_on(chains)) {
+        *questions -= larger(chains->batch_count, FIRST_SCOUTS);
+        run_round(chains);
+        ask_scouts(chains, scouts, count);
+    }
+}
+
+static bool is_stuck(const Chains *chains, int32_t cluster)
+{
+    while (chains->links[cluster].state == STATE_FOLLOWING)
+        cluster = chains->nearest[cluster].cluster;
+    return chains->forest->is_frozen(chains->forest, cluster);
+}
+
+/*
+ * Behind a frozen hub the scouts are soon stuck; with none they would draw in everyone.  A few go
+ * ahead to freeze it, since each of its merges sends all who wait on it to be asked again.
+ */
+static void send_scouts(Chains *chains)
+{
+    Forest *forest = chains->forest;
+    int32_t *scouts = host_alloc(forest->host, forest->scouts, sizeof(int32_t));
+    int64_t questions = (int64_t)QUESTIONS_PER_SCOUT * forest->scouts;
+
+    for (int32_t i = 0; i < forest->scouts; i++)
+        scouts[i] = (int32_t)((int64_t)i * forest->count / forest->scouts);
+    settle_scouts(chains, scouts, (int32_t)smaller(FIRST_SCOUTS, forest->scouts), &questions);
+    settle_scouts(chains, scouts, forest->scouts, &questions);
+    for (int32_t i = 0; i < forest->scouts; i++) {
+        scouts[i] = is_stuck(chains, scouts[i]) ? scouts[i] : NO_CLUSTER;
+        host_check(forest->host);
+    }
+    forest->report_scouts(forest, scouts);
+    host_free(forest->host, scouts);
+}
+
 void merge_reciprocal_pairs(Forest *forest, int32_t remaining)
 {
     Host *host = forest->host;
-    int32_t *asked = host_alloc(host, forest->count, sizeof(int32_t));
     Chains chains = {
         .forest = forest,
         .links = host_alloc(host, forest->count, sizeof(Link)),
         .nearest = host_alloc(host, forest->count, sizeof(Neighbour)),
         .batch = host_alloc(host, forest->count, sizeof(int32_t)),
+        .spare_batch = host_alloc(host, forest->count, sizeof(int32_t)),
         .pool = host_alloc(host, forest->count, sizeof(int32_t)),
         .remaining = forest->count,
+        .goal = remaining,
     };
 
     for (int32_t i = 0; i < forest->count; i++) {
         chains.links[i] = (Link){.first_follower = NO_CLUSTER};
         make_idle(&chains, i);
     }
+    if (forest->scouts > 0)
+        send_scouts(&chains);
     start_chains(&chains, forest->count / 8 + FEWEST_STARTS);
-    while (chains.remaining > remaining && chains.batch_count > 0) {
-        int32_t *batch = chains.batch;
-        int32_t count = chains.batch_count;
-        int64_t before = chains.remaining;
-
-        chains.batch = asked;
-        chains.batch_count = 0;
-        chains.round++;
-        asked = batch;
-        forest->find_nearest(forest, asked, count, chains.nearest);
-        for (int32_t i = 0; i < count && chains.remaining > remaining; i++) {
-            take_answer(&chains, asked[i]);
-            if (i % 64 == 0)
-                host_check(host);
-        }
-        start_chains(&chains, STARTS_PER_MERGE * (before - chains.remaining));
+    while (goes_on(&chains)) {
+        start_chains(&chains, STARTS_PER_MERGE * run_round(&chains));
         if (chains.batch_count == 0)
             start_chains(&chains, FEWEST_STARTS);
     }
-    host_free(host, asked);
     host_free(host, chains.links);
     host_free(host, chains.nearest);
     host_free(host, chains.batch);
+    host_free(host, chains.spare_batch);
     host_free(host, chains.pool);
 }

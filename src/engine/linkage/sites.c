@@ -239,8 +239,8 @@ double sites_memory(const Host *host, const Space *space, int64_t count)
     const double sketch = fmin(space_levels(space), MAX_CATEGORY_COLUMNS * space->categories);
     const double site = (space->numbers + sketch + 2) * sizeof(double) +
                         (space->categories + 8.0) * sizeof(int32_t);
-    const double feature =
-        sizeof(Category) + sizeof(int) + sizeof(MixEntry) + sizeof(Slot) + (2 * BATCH_ROWS + 1) * sizeof(double);
+    const double feature = sizeof(Category) + sizeof(int) + sizeof(MixEntry) + sizeof(Slot) +
+                           (2 * BATCH_ROWS + 1) * sizeof(double);
 
     return (double)count * site + space_columns(space) * feature +
            (double)space_levels(space) * (sizeof(Slot) + sizeof(double)) +

@@ -6,7 +6,8 @@
 
 /*
  * Merge until so many clusters remain.  A method that uses members may stop short, since it leaves
- * large clusters alone: their costs are dear without a matrix.
+ * large clusters alone: their costs are dear without a matrix.  It fails early if it foresees that
+ * no matrix of the clusters left will fit in memory.
  */
 void merge_in_space(Host *host, Clusters *clusters, int32_t remaining, Joins *joins);
 

@@ -5,80 +5,12 @@
  */
 #include "engine/linkage/stages.h"
 
-#include "engine/centres.h"
-#include "engine/kmeans/finish.h"
-#include "engine/kmeans/sample.h"
-
-#include <string.h>
+#include "engine/linkage/micro.h"
 
 /* Ward's start is exact up to this many points squared times columns: about a second's work. */
 #define EXACT_WARD_WORK 1e10
 #define START_LEAVES 512
 #define START_LEAVES_PER_CLUSTER 4
-
-/* The linkage that follows makes up for a rough fit. */
-#define SEEDING_ROUNDS 3
-#define MICRO_ITERATIONS 3
-
-/* Put centres on some more rows, which are drawn in proportion to their costs if those are given.
- */
-static void add_centres(Host *host, Lloyd *lloyd, int count, const double *costs, Random *random)
-{
-    const Space *space = lloyd->cloud->space;
-    Cloud sample = sample_cloud(host, lloyd->cloud, count, (Interest){costs, 0}, random);
-    double *middle = cloud_middle(host, lloyd->cloud, NULL);
-
-    for (int64_t i = 0; i < smaller(sample.count, count); i++) {
-        double *centre = lloyd_centre(lloyd, lloyd->k++);
-
-        memcpy(centre, middle, lloyd->width * sizeof(double));
-        centre_move_onto(space, centre, sample.rows[i]);
-        host_check(host);
-    }
-    host_free(host, middle);
-    cloud_free(host, &sample);
-}
-
-/*
- * Seeding thousands of centres one by one would take longer than exact linkage.  So they come in a
- * few rounds, as in k-means|| (Bahmani and others, 2012), the later of which find the far rows.
- */
-static void seed_in_rounds(Host *host, Lloyd *lloyd, uint64_t seed)
-{
-    Random random = {scramble(seed)};
-    double *costs = host_alloc(host, lloyd->cloud->count, sizeof(double));
-
-    lloyd->k = 0;
-    add_centres(host, lloyd, (lloyd->capacity + 1) / 2, NULL, &random);
-    for (int left = SEEDING_ROUNDS - 1; left > 0 && lloyd->k < lloyd->capacity; left--) {
-        lloyd_assign(host, lloyd);
-        assigner_costs(host, &lloyd->assigner, costs);
-        add_centres(host, lloyd, (int)divide_up(lloyd->capacity - lloyd->k, left), costs, &random);
-    }
-    host_free(host, costs);
-}
-
-static KmeansFit fit_micro_clusters(Host *host, const Points *points, const Space *space,
-                                    int leaves, uint64_t seed)
-{
-    const KmeansSettings settings = {.k = leaves, .numbering.as_started = true};
-    Points in_space = *points;
-
-    in_space.space = space;
-    host->stage = "forming micro-clusters";
-
-    Cloud cloud = cloud_of_points(host, &in_space);
-    Lloyd lloyd = lloyd_create(host, &cloud, leaves);
-
-    seed_in_rounds(host, &lloyd, seed);
-
-    Progress progress = lloyd_run(host, &lloyd, leaves, (Limits){.iterations = MICRO_ITERATIONS});
-    KmeansFit fit = finish_fit(host, &lloyd, &settings, progress);
-
-    lloyd_free(host, &lloyd);
-    cloud_free(host, &cloud);
-    return fit;
-}
 
 /* What each of a centre's values is multiplied by, for it to be a row of plain numbers. */
 static double *centre_scales(Host *host, const Space *space)
@@ -96,58 +28,29 @@ static double *centre_scales(Host *host, const Space *space)
     return scales;
 }
 
-/* Link the means of a fit's clusters.  The groups are per cluster. */
-static Hierarchy link_means(Host *host, const Space *space, const KmeansFit *fit, Method method)
+/* The groups are per micro-cluster. */
+static Hierarchy link_means(Host *host, const Space *space, const MicroClusters *micro,
+                            Method method)
 {
     const int width = space_centre_width(space);
     const Space flat = {.numbers = width,
                         .metric = space->metric,
                         .log_unit = host_alloc_zero(host, width, sizeof(double)),
                         .scale = centre_scales(host, space)};
-    double *means = host_alloc(host, fit->k, width * sizeof(double));
-    Points points = {.space = &flat,
-                     .count = fit->k,
-                     .rows = host_alloc(host, fit->k, sizeof(double *)),
-                     .weights = host_alloc(host, fit->k, sizeof(double))};
+    const Points points = {.space = &flat,
+                           .count = micro->count,
+                           .rows = host_alloc(host, micro->count, sizeof(double *)),
+                           .weights = micro->weights};
 
-    for (int i = 0; i < fit->k; i++) {
-        for (int j = 0; j < width; j++)
-            means[(size_t)i * width + j] = fit->centres[(size_t)i * width + j];
-        points.rows[i] = means + (size_t)i * width;
-        points.weights[i] = fit->tally.totals[i].weight;
-        host_check(host);
-    }
-    tally_move_centres(space, &fit->tally, means);
+    for (int i = 0; i < micro->count; i++)
+        points.rows[i] = micro->means + (size_t)i * width;
 
     Hierarchy hierarchy = link_points(host, NULL, &points, method);
 
-    points_free(host, &points);
-    host_free(host, means);
+    host_free(host, points.rows);
     host_free(host, flat.log_unit);
     host_free(host, flat.scale);
     return hierarchy;
-}
-
-/* Give each row that is no point its nearest micro-cluster, if it has a position. */
-static void label_other_rows(Host *host, const Rows *rows, const Space *space, const KmeansFit *fit,
-                             int32_t *labels)
-{
-    Centres *centres = centres_prepare(host, space, fit->k, fit->centres);
-    double *position = host_alloc(host, space_columns(space), sizeof(double));
-
-    for (int64_t i = 0; i < rows->count; i++) {
-        if (labels[i] != NO_GROUP)
-            continue;
-
-        const double *row = chunk_row(rows_chunk_of(rows, i), rows->width, i);
-        double distance;
-
-        if (space_place_known(space, row, position))
-            labels[i] = centres_nearest(centres, position, &distance);
-        host_check(host);
-    }
-    host_free(host, position);
-    centres_free(host, centres);
 }
 
 Hierarchy link_micro_clusters(Host *host, const Rows *rows, const Points *points, Method method,
@@ -156,27 +59,16 @@ Hierarchy link_micro_clusters(Host *host, const Rows *rows, const Points *points
     if (points->count <= leaves)
         return link_points(host, rows, points, method);
 
-    Space for_means = *points->space;
-
-    if (for_means.metric == METRIC_MANHATTAN)
-        for_means.metric = METRIC_EUCLIDEAN;
-
     const int64_t count = rows != NULL ? rows->count : points->count;
-    KmeansFit fit = fit_micro_clusters(host, points, &for_means, leaves, seed);
-    Hierarchy means = link_means(host, points->space, &fit, method);
-    int32_t *groups = host_alloc(host, count, sizeof(int32_t));
+    const MicroClusters micro = micro_clusters_of(host, rows, points, leaves, seed);
+    const Hierarchy means = link_means(host, points->space, &micro, method);
 
     for (int64_t i = 0; i < count; i++)
-        groups[i] = NO_GROUP;
-    for (int64_t i = 0; i < points->count; i++)
-        groups[rows != NULL ? points->origins[i] : i] = fit.labels[i];
-    if (count > points->count)
-        label_other_rows(host, rows, &for_means, &fit, groups);
-    for (int64_t i = 0; i < count; i++)
-        groups[i] = groups[i] != NO_GROUP ? means.groups[groups[i]] : NO_GROUP;
+        micro.groups[i] = micro.groups[i] != NO_GROUP ? means.groups[micro.groups[i]] : NO_GROUP;
     host_free(host, means.groups);
-    kmeans_fit_free(host, &fit);
-    return (Hierarchy){means.tree, groups};
+    host_free(host, micro.means);
+    host_free(host, micro.weights);
+    return (Hierarchy){means.tree, micro.groups};
 }
 
 static int start_leaves(const Points *points, int k)
