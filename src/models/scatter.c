@@ -94,8 +94,9 @@ static Spots sample_source(Host *host, Scatter *scatter, const Source *source)
                  .layout = layout_match(&source->input, &model->features),
                  .vocabulary = vocabulary_create(space->categories, &model->features, false),
                  .labeller = labeller_create(host, space, k, model->centres),
-                 .spots = spots_create(width, k, Min(MOST_MARKS - MARKS_PER_CENTROID * k, room),
-                                       Max(reserves, 1)),
+                 .spots =
+                     spots_create(host, width, k, Min(MOST_MARKS - MARKS_PER_CENTROID * k, room),
+                                  Max(reserves, 1)),
                  .host = host};
 
     source_scan(source_select(source, &scan.layout, &no_column), read_row, &scan);
@@ -148,9 +149,8 @@ static double centroid_at(const Profile *profile, const Components *components, 
             mean[j] = moments[j].weight > 0 ? moments[j].position_mean : NAN;
         return components_project(components, dimension.component, mean);
     }
-    return dimension.feature->column->kind == KIND_CATEGORY
-               ? commonest_level(profile, cluster, dimension.feature)
-               : profile_mean(profile, cluster, dimension.feature);
+    return is_category(dimension.feature) ? commonest_level(profile, cluster, dimension.feature)
+                                          : profile_mean(profile, cluster, dimension.feature);
 }
 
 static Place place_of(const Scatter *scatter, const Components *components, const Spot *spot)
@@ -193,7 +193,7 @@ static void share_marks(Scatter *scatter, const Spots *spots, const Components *
 Scatter scatter_of(const Profile *profile, const Source *source, const char *x, const char *y)
 {
     const int k = profile->model->tally.k;
-    Host *host = backend_host("Plot a smaller model.");
+    Host *host = backend_host("Or plot a smaller model, or two features that x and y name.");
     Scatter scatter = {.profile = profile,
                        .centroids = palloc(k * sizeof(Place)),
                        .sizes = palloc0(k * sizeof(double))};

@@ -6,6 +6,7 @@
  */
 #include "models/spots.h"
 
+#include "engine/fingerprint_kernels.h"
 #include "engine/random.h"
 
 #define TABLE_SIZE 32768
@@ -18,7 +19,7 @@
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-Spots spots_create(int width, int k, int most_drawn, int most_reserves)
+Spots spots_create(Host *host, int width, int k, int most_drawn, int most_reserves)
 {
     Spots spots = {.width = width,
                    .k = k,
@@ -29,7 +30,7 @@ Spots spots_create(int width, int k, int most_drawn, int most_reserves)
                    .salts = palloc((FIXED_SALTS + width) * sizeof(uint64)),
                    .limits = palloc(k * sizeof(uint64)),
                    .reserves = palloc(k * sizeof(int))};
-    double *room = palloc((size_t)spots.capacity * width * sizeof(double));
+    double *room = host_alloc(host, spots.capacity, width * sizeof(double));
     Random random = {0};
 
     Assert(spots.capacity <= TABLE_SIZE / 2);
@@ -79,25 +80,20 @@ void spots_settle(Spots *spots)
     spots->count = kept;
 }
 
-static uint64 salted_sum(const double *values, const uint64 *salts, int count)
+static uint64 hash_of(const Spots *spots, int cluster, Place place, const double *numbers)
 {
-    uint64 sum = 0;
+    const uint64_t *salts = spots->salts;
+    uint64 sum = salts[0] * (cluster + 1) + fingerprint(place.at, salts + 1, 2);
 
-#pragma GCC unroll 4
-    for (int j = 0; j < count; j++) {
-        uint64 bits;
-
-        memcpy(&bits, &values[j], sizeof bits);
-        sum += (bits ^ bits >> 32) * salts[j];
-    }
-    return sum;
+    if (spots->width > 0)
+        sum +=
+            SIMD_PICK(fingerprint_kernels)->fingerprint(numbers, salts + FIXED_SALTS, spots->width);
+    return scramble(sum);
 }
 
 void spots_add(Spots *spots, int cluster, Place place, const double *numbers)
 {
-    const uint64 *salts = spots->salts;
-    const uint64 hash = scramble(salts[0] * (cluster + 1) + salted_sum(place.at, salts + 1, 2) +
-                                 salted_sum(numbers, salts + FIXED_SALTS, spots->width));
+    const uint64 hash = hash_of(spots, cluster, place, numbers);
 
     if (hash > spots->limits[cluster])
         return;

@@ -4,6 +4,8 @@
 
 #include "postgres.h"
 
+#include "engine/host.h"
+
 /* A place in a plot's two dimensions. */
 typedef struct Place {
     double at[2];
@@ -32,13 +34,13 @@ typedef struct Spots {
     int most_reserves;
     int capacity;
     int32 *table; /* by hash: the index of a spot, plus 1 */
-    uint64 *salts;
+    uint64_t *salts;
     uint64 *limits; /* per cluster: no higher hash can be in the sample */
     int *reserves;
 } Spots;
 
 /* Each has width numbers.  Up to so many are drawn, and so many more kept for each cluster. */
-Spots spots_create(int width, int k, int most_drawn, int most_reserves);
+Spots spots_create(Host *host, int width, int k, int most_drawn, int most_reserves);
 
 void spots_add(Spots *spots, int cluster, Place place, const double *numbers);
 

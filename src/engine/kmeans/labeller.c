@@ -34,13 +34,16 @@ Labeller labeller_create(Host *host, const Space *space, int k, const double *va
     const int capacity = batch_rows(host, space, k);
     Labeller labeller = {.capacity = capacity,
                          .rows = host_alloc(host, capacity * columns, sizeof(double)),
-                         .positions = host_alloc(host, capacity * columns, sizeof(double)),
                          .labels = host_alloc(host, capacity, sizeof(int32_t)),
                          .centres = centres_prepare(host, space, k, values),
                          .blocks = host_alloc_zero(host,
                                                    (capacity > BLOCK_ROWS ? host->threads : 1) *
                                                        columns * BLOCK_ROWS,
                                                    sizeof(float))};
+
+    labeller.positions = space_changes_nothing(space)
+                             ? labeller.rows
+                             : host_alloc(host, capacity * columns, sizeof(double));
 
     /* No row has come yet, so the centres must say where the rows will lie. */
     Cloud middle = {space, k, host_alloc(host, k, sizeof(double *)), .placed = true};
@@ -83,7 +86,8 @@ static void label_block(void *job, int64_t task, int worker)
 
     for (int i = 0; i < count; i++)
         rows[i] = labeller->rows + (first + i) * columns;
-    space_place(labeller->whole.space, rows, count, positions);
+    if (labeller->positions != labeller->rows)
+        space_place(labeller->whole.space, rows, count, positions);
     for (int i = 0; i < count; i++)
         rows[i] = positions + i * columns;
 
