@@ -4,6 +4,8 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
+#include <ctype.h>
+
 /*
  * A tree must come back from a dump, which is read as jsonb.  This is the most that a leaf adds
  * there besides its id's bytes, and the room that is left for all the leaves.
@@ -117,9 +119,10 @@ int32 *order_ids(Host *host, const char *const *ids, int64 count)
     for (int32 i = 0; i < count; i++) {
         char *end;
         int64 value = strtoi64(ids[i], &end, 10);
+        bool is_integer = *end == '\0' && (*ids[i] == '-' || isdigit((unsigned char)*ids[i]));
 
         CHECK_FOR_INTERRUPTS();
-        sorted[i] = (SortedId){*end == '\0' ? value : PG_INT64_MAX, i};
+        sorted[i] = (SortedId){is_integer ? value : PG_INT64_MAX, i};
     }
     qsort_interruptible(sorted, count, sizeof(SortedId), compare_ids, (void *)ids);
     for (int32 i = 0; i < count; i++) {

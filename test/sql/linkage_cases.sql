@@ -101,6 +101,14 @@ FROM (SELECT linkage_agg(i, i::float8 ^ 1.5, '{"method": "average"}') FROM gener
 
 SELECT is(heights_of(linkage_pairs_agg(a, b, d)), '1 5', 'given distances are averaged; a repeat, a NULL and an id with itself are harmless')
 FROM (VALUES ('a', 'b', 1), ('b', 'a', 1), ('c', 'a', 4), ('b', 'c', 6), ('c', 'b', NULL), ('c', 'c', 0)) v (a, b, d);
+SELECT ok(near(h[1] * 1e200, 1) AND near(h[2] * 1e200, sqrt(25 / 3.0)), 'Ward keeps tiny given distances')
+FROM (SELECT linkage_pairs_agg(a, b, d * 1e-200::float8, '{"method": "ward"}') FROM (VALUES (1, 2, 1), (1, 3, 3), (2, 3, 2)) v (a, b, d)) s (tree),
+     LATERAL (SELECT array_agg(height ORDER BY step) FROM linkage_merges(tree)) m (h);
+SELECT ok(near(h[1] * 2 ^ 530, 1) AND near(h[2] * 2 ^ 530, sqrt(25 / 3.0)), 'Ward''s heights go with the root of tiny weights')
+FROM linkage_fit('SELECT x AS id, x, 2::float8 ^ -1060 AS w FROM unnest(ARRAY[0, 1, 3]) x', 'id', NULL, '{"weight": "w", "scale": "none"}') tree,
+     LATERAL (SELECT array_agg(height ORDER BY step) FROM linkage_merges(tree)) m (h);
+SELECT is(linkage_agg(id, 0)::jsonb -> 'ids', '["-1", "2", "10", "", " 5", "a"]', 'integer ids come first, and a blank is none')
+FROM unnest(ARRAY['a', '10', '', ' 5', '2', '-1']) id;
 SELECT is(cut_of(linkage_pairs_agg(1, 1, 0), 2), '1', 'one id');
 SELECT is(linkage_pairs_agg(i, i, 3)::text, NULL, 'no pairs') FROM generate_series(1, 0) i;
 

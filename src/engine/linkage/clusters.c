@@ -48,6 +48,16 @@ static void list_tags(Host *host, Clusters *clusters)
     }
 }
 
+/* Tiny weights would make costs vanish, and lightness overflow. */
+static double weight_unit_of(const Sites *sites)
+{
+    double largest = 0;
+
+    for (int32_t i = 0; i < sites->count && largest < 1; i++)
+        largest = fmax(largest, sites->weights[i]);
+    return ldexp(1, ilogb(fmin(largest, 1)) / 2 * 2);
+}
+
 Clusters clusters_of_sites(Host *host, const Sites *sites, Method method)
 {
     Clusters clusters = {
@@ -57,6 +67,7 @@ Clusters clusters_of_sites(Host *host, const Sites *sites, Method method)
                         sites->space->metric == METRIC_EUCLIDEAN,
         .places = sites->places,
         .weights = sites->weights,
+        .weight_unit = method == METHOD_WARD ? weight_unit_of(sites) : 1,
     };
 
     list_tags(host, &clusters);
@@ -163,5 +174,5 @@ double clusters_height(const Clusters *clusters, double cost)
     /* Between vectors of length 1, the gap is twice 1 - cos. */
     if (metric == METRIC_COSINE && !method_uses_centres(clusters->method))
         return cost / 2 * unit * unit;
-    return sqrt(cost) * unit;
+    return sqrt(cost) * sqrt(clusters->weight_unit) * unit;
 }

@@ -29,11 +29,12 @@ typedef struct Member {
 typedef struct Clusters {
     const Sites *sites;
     Method method;
-    bool cost_is_root; /* of a gap */
-    double *places;    /* the sites' own, which merges overwrite, unless the method uses members */
-    double *weights;   /* the sites' own; 0 once merged away */
-    Member *members;   /* for the methods that use members */
-    MixEntry **mixes;  /* for the methods that use centres, if there are categories */
+    bool cost_is_root;  /* of a gap */
+    double *places;     /* the sites' own, which merges overwrite, unless the method uses members */
+    double *weights;    /* the sites' own; 0 once merged away */
+    double weight_unit; /* what Ward counts as 1: a power of 4, below 1 only if all weights are */
+    Member *members;    /* for the methods that use members */
+    MixEntry **mixes;   /* for the methods that use centres, if there are categories */
     MixEntry *entries;
     int32_t *tags; /* [cluster or guest][crowded category]: NO_TAG unless its rows all have one */
 } Clusters;
@@ -63,7 +64,8 @@ static inline int32_t *cluster_tags(const Clusters *clusters, int32_t cluster)
 /* Two places' gap is at most their cost (or its square) times the sum of their lightness. */
 static inline double cluster_lightness(const Clusters *clusters, int32_t cluster)
 {
-    return clusters->method == METHOD_WARD ? 0.5 / clusters->weights[cluster] : 0.5;
+    return clusters->method == METHOD_WARD ? clusters->weight_unit / clusters->weights[cluster] / 2
+                                           : 0.5;
 }
 
 #endif

@@ -15,6 +15,7 @@
 #include "engine/linkage/spanning.h"
 #include "engine/linkage/spatial.h"
 
+#include <float.h>
 #include <string.h>
 
 /* A matrix of this many clusters is quicker than a search. */
@@ -155,22 +156,44 @@ void hierarchy_unfold(Host *host, Dendrogram tree, const int32_t *groups, int32_
     host_free(host, tops);
 }
 
+/* Square the distances, in a unit that keeps tiny ones from vanishing.  Returns that power of 2. */
+static double square_distances(Host *host, Matrix *distances)
+{
+    double largest = DBL_MIN;
+
+    for (int32_t i = 0; i < distances->count && largest < 1; i++) {
+        const double *row = matrix_row(distances, i);
+
+        for (int32_t j = 0; j < i; j++)
+            largest = row[j] > largest ? row[j] : largest;
+        host_check(host);
+    }
+
+    const double unit = ldexp(1, ilogb(fmin(largest, 1)));
+    const double inverse = 1 / unit;
+
+    for (int32_t i = 0; i < distances->count; i++) {
+        double *row = matrix_row(distances, i);
+
+        for (int32_t j = 0; j < i; j++)
+            row[j] = (row[j] * inverse) * (row[j] * inverse);
+        host_check(host);
+    }
+    return unit;
+}
+
 Dendrogram link_distances(Host *host, Matrix *distances, Method method)
 {
     const bool squared = method_uses_centres(method);
     Joins joins = {.list = host_alloc(host, distances->count - 1, sizeof(Join))};
 
     host->stage = "merging clusters";
-    for (int32_t i = 0; i < distances->count && squared; i++) {
-        double *row = matrix_row(distances, i);
 
-        for (int32_t j = 0; j < i; j++)
-            row[j] *= row[j];
-        host_check(host);
-    }
+    const double unit = squared ? square_distances(host, distances) : 1;
+
     merge_in_matrix(host, distances, method, &joins);
     for (int32_t i = 0; i < joins.count && squared; i++)
-        joins.list[i].cost = sqrt(joins.list[i].cost);
+        joins.list[i].cost = sqrt(joins.list[i].cost) * unit;
 
     Dendrogram tree = assemble_dendrogram(host, &joins, method, NULL, 0);
 
