@@ -68,7 +68,7 @@ Datum cluster_kmeans_centroids(PG_FUNCTION_ARGS)
     Results *results = results_open(fcinfo);
     const Model model = PG_GETARG_MODEL(0);
     const Profile profile = profile_of(&model);
-    char **descriptions = describe_clusters(&profile);
+    const Description *descriptions = describe_clusters(&profile);
     double *centroid = palloc(model.features.space.numbers * sizeof(double));
 
     for (int cluster = 0; cluster < model.tally.k; cluster++) {
@@ -87,7 +87,7 @@ Datum cluster_kmeans_centroids(PG_FUNCTION_ARGS)
         results_add_double(results, totals->sse);
         results_add_doubles(results, centroid, model.features.space.numbers);
         results_add(results, centroid_as_object(&profile, cluster));
-        results_add_text(results, descriptions[cluster]);
+        results_add_text(results, descriptions[cluster].text);
         results_end_row(results);
     }
     return (Datum)0;

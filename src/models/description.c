@@ -11,7 +11,6 @@
 
 #include <math.h>
 
-#define MOST_TRAITS 3
 #define FEWEST_TRAITS 2
 
 /* In standard deviations. */
@@ -264,9 +263,10 @@ static void write_number(StringInfo out, const Profile *profile, int cluster, co
     pfree(text);
 }
 
-static char *phrase(const Describer *describer, int cluster, const Trait *traits, int count)
+static Description phrase(const Describer *describer, int cluster, const Trait *traits, int count)
 {
     const Profile *profile = describer->profile;
+    Description description = {.trait_count = Max(count, 1)};
     StringInfoData out;
 
     initStringInfo(&out);
@@ -274,7 +274,8 @@ static char *phrase(const Describer *describer, int cluster, const Trait *traits
         const Feature *feature = traits[i].feature;
         int level = traits[i].level;
 
-        appendStringInfoString(&out, i > 0 ? ", " : "");
+        appendStringInfoString(&out, i > 0 ? TRAIT_SEPARATOR : "");
+        description.starts[i] = out.len;
         if (!is_category(feature)) {
             write_number(&out, profile, cluster, feature);
             continue;
@@ -285,15 +286,13 @@ static char *phrase(const Describer *describer, int cluster, const Trait *traits
                     profile->model->features.labels[feature->first_level + level],
                     describer->shares[level], describer->other_shares[level]);
     }
-
-    char *text = pstrdup(count > 0 ? out.data : "no trait");
-
+    description.text = pstrdup(count > 0 ? out.data : "no trait");
     pfree(out.data);
-    return text;
+    return description;
 }
 
 /* Describe a cluster, and if it has a twin, let the last trait be what tells them apart. */
-static char *describe(const Describer *describer, int cluster, int twin)
+static Description describe(const Describer *describer, int cluster, int twin)
 {
     Trait traits[MOST_TRAITS];
     Trait ranked[MOST_CANDIDATES + 1];
@@ -312,17 +311,17 @@ static char *describe(const Describer *describer, int cluster, int twin)
 
 static int compare_descriptions(const void *first, const void *second, void *context)
 {
-    char **descriptions = context;
+    const Description *descriptions = context;
     int a = *(const int *)first;
     int b = *(const int *)second;
-    int order = strcmp(descriptions[a], descriptions[b]);
+    int order = strcmp(descriptions[a].text, descriptions[b].text);
 
     CHECK_FOR_INTERRUPTS();
     return order != 0 ? order : a - b;
 }
 
 /* For each cluster, another with the same description, or -1. */
-static int *find_twins(char **descriptions, int k)
+static int *find_twins(Description *descriptions, int k)
 {
     int *order = palloc(k * sizeof(int));
     int *twins = palloc(k * sizeof(int));
@@ -333,7 +332,7 @@ static int *find_twins(char **descriptions, int k)
     }
     qsort_arg(order, k, sizeof(int), compare_descriptions, descriptions);
     for (int i = 1; i < k; i++) {
-        if (strcmp(descriptions[order[i - 1]], descriptions[order[i]]) == 0) {
+        if (strcmp(descriptions[order[i - 1]].text, descriptions[order[i]].text) == 0) {
             twins[order[i - 1]] = order[i];
             twins[order[i]] = order[i - 1];
         }
@@ -341,15 +340,16 @@ static int *find_twins(char **descriptions, int k)
     return twins;
 }
 
-char **describe_clusters(const Profile *profile)
+Description *describe_clusters(const Profile *profile)
 {
     const int k = profile->model->tally.k;
     const size_t share_bytes = space_levels(&profile->model->features.space) * sizeof(double);
     const Describer describer = {profile, palloc(share_bytes), palloc(share_bytes)};
-    char **descriptions = palloc(k * sizeof(char *));
+    Description *descriptions = palloc(k * sizeof(Description));
 
     for (int cluster = 0; cluster < k; cluster++)
-        descriptions[cluster] = k > 1 ? describe(&describer, cluster, -1) : pstrdup("all rows");
+        descriptions[cluster] = k > 1 ? describe(&describer, cluster, -1)
+                                      : (Description){pstrdup("all rows"), .trait_count = 1};
 
     const int *twins = find_twins(descriptions, k);
 
@@ -360,7 +360,8 @@ char **describe_clusters(const Profile *profile)
     twins = find_twins(descriptions, k);
     for (int cluster = 0; cluster < k; cluster++) {
         if (twins[cluster] >= 0)
-            descriptions[cluster] = psprintf("%s [cluster %d]", descriptions[cluster], cluster + 1);
+            descriptions[cluster].text =
+                psprintf("%s [cluster %d]", descriptions[cluster].text, cluster + 1);
     }
     return descriptions;
 }

@@ -4,8 +4,18 @@
 
 #include "models/profile.h"
 
-/* No two of them are the same. */
-char **describe_clusters(const Profile *profile);
+#define MOST_TRAITS 3
+#define TRAIT_SEPARATOR ", "
+
+/* Names and levels may hold the separator too, so the text alone does not tell its traits apart. */
+typedef struct Description {
+    char *text;
+    int trait_count;
+    int starts[MOST_TRAITS]; /* of each trait in the text */
+} Description;
+
+/* No two of them have the same text. */
+Description *describe_clusters(const Profile *profile);
 
 /* A number's mean, which must not be NaN, in as many figures as tell the clusters apart. */
 char *describe_mean(const Profile *profile, int cluster, const Feature *number);

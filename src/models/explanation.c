@@ -45,7 +45,7 @@ static double term(const Predictor *predictor, int cluster, const Feature *featu
 
     if (isnan(x))
         return 0;
-    if (feature->column->kind != KIND_CATEGORY)
+    if (!is_category(feature))
         return (x - centre[feature->slot]) * (x - centre[feature->slot]);
     for (int level = 0; level < feature->level_count; level++) {
         double gap = (level == x) - centre[space->numbers + feature->first_level + level];
@@ -61,7 +61,7 @@ static const char *value_of(const Predictor *predictor, const Feature *feature)
 
     if (isnan(x))
         return NULL;
-    if (feature->column->kind == KIND_CATEGORY)
+    if (is_category(feature))
         return predictor->model.features.labels[feature->first_level + (int)x];
     return number_to_text(feature->column->kind, x);
 }

@@ -73,7 +73,7 @@ double profile_squares(const Profile *profile, int cluster)
     for (int i = 0; i < profile->feature_count; i++) {
         const Feature *feature = &profile->features[i];
 
-        total += feature->column->kind == KIND_CATEGORY
+        total += is_category(feature)
                      ? space->mismatch[feature->slot - space->numbers] *
                            category_squares(profile, cluster, feature)
                      : profile_moments(profile, cluster, feature)->position_squares;
@@ -104,7 +104,7 @@ double profile_explained(const Profile *profile)
 /* A feature of weight 0 has no position, but the clusters may still differ in it. */
 static double feature_squares(const Profile *profile, int cluster, const Feature *feature)
 {
-    if (feature->column->kind == KIND_CATEGORY)
+    if (is_category(feature))
         return category_squares(profile, cluster, feature);
 
     const Moments *moments = profile_moments(profile, cluster, feature);
@@ -177,7 +177,7 @@ int profile_commonest(const Profile *profile, int cluster, const Feature *catego
 
 const char *profile_typical(const Profile *profile, int cluster, const Feature *feature)
 {
-    if (feature->column->kind != KIND_CATEGORY) {
+    if (!is_category(feature)) {
         double mean = profile_mean(profile, cluster, feature);
 
         return isnan(mean) ? NULL : number_to_text(feature->column->kind, mean);

@@ -116,7 +116,7 @@ typedef struct Row {
  */
 static int add_rows(const Profile *profile, const Feature *feature, Row *rows)
 {
-    if (feature->column->kind != KIND_CATEGORY) {
+    if (!is_category(feature)) {
         rows[0] = (Row){feature, -1};
         return 1;
     }

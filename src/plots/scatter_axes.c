@@ -130,7 +130,7 @@ ScatterAxis scatter_axis(const Scatter *scatter, int dimension)
             psprintf("principal component %d (%s of the variance)", shown->component + 1,
                      describe_share(scatter->variance_shares[dimension]));
         span_numbers(&axis, scatter, dimension);
-    } else if (shown->feature->column->kind == KIND_CATEGORY) {
+    } else if (is_category(shown->feature)) {
         axis.axis.title = shown->feature->name;
         band_levels(&axis, scatter->profile, shown->feature, most_bands[dimension]);
     } else {

@@ -162,23 +162,25 @@ static void draw_entry(const Drawing *drawing, double y, double size, const char
 }
 
 /* A line for each trait.  Returns the height that they take. */
-static double draw_description(const Drawing *drawing, double y, char *description)
+static double draw_description(const Drawing *drawing, double y, const Description *description)
 {
     const Style style = {"trait", .size = 11, .colour = PALE_INK,
                          .width = WIDE_LEGEND - LEGEND_INDENT};
     const double left = drawing->plot.right + LEGEND_GAP + LEGEND_INDENT;
-    int lines = 0;
 
-    for (char *trait = description, *end; trait != NULL; trait = end != NULL ? end + 3 : NULL) {
-        end = ++lines < 3 ? strstr(trait, "), ") : NULL;
-        if (end != NULL)
-            end[1] = '\0';
-        svg_text(drawing->out, (Point){left, y + 2 + lines * LINE_HEIGHT}, style, trait);
+    for (int i = 0; i < description->trait_count; i++) {
+        const char *trait = description->text + description->starts[i];
+
+        if (i + 1 < description->trait_count)
+            trait = pnstrdup(trait, description->starts[i + 1] - description->starts[i] -
+                                        strlen(TRAIT_SEPARATOR));
+        svg_text(drawing->out, (Point){left, y + 2 + (i + 1) * LINE_HEIGHT}, style, trait);
     }
-    return lines * LINE_HEIGHT;
+    return description->trait_count * LINE_HEIGHT;
 }
 
-static void draw_legend(const Drawing *drawing, const char *const *names, char **descriptions)
+static void draw_legend(const Drawing *drawing, const char *const *names,
+                        const Description *descriptions)
 {
     Point at = {drawing->plot.right + LEGEND_GAP + BADGE_REACH, drawing->plot.top + BADGE_REACH};
     double unlisted = 0;
@@ -194,7 +196,7 @@ static void draw_legend(const Drawing *drawing, const char *const *names, char *
         svg_badge(drawing->out, "key", at, cluster);
         draw_entry(drawing, at.y, size, names != NULL ? names[cluster] : NULL);
         if (descriptions != NULL)
-            at.y += draw_description(drawing, at.y, descriptions[cluster]);
+            at.y += draw_description(drawing, at.y, &descriptions[cluster]);
         at.y += LEGEND_PITCH + (drawing->k <= 16 ? 4 : 0);
     }
     if (drawing->k > MOST_IN_LEGEND)

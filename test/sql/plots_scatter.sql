@@ -147,5 +147,10 @@ FROM (VALUES ($$kmeans_fit('billed', 2), NULL$$, '22004: source must not be NULL
              ($$kmeans_fit('stacked', 1001, options => '{"effort": "fast"}'), 'stacked'$$, '54000: a plot can show at most 1000 clusters%'),
              ($$kmeans_fit('SELECT z * 1e-80 AS z FROM stacked', 2), 'SELECT 1e99 AS z'$$, '22003: a row is too far%')) cases(arguments, error);
 
+CREATE TABLE commas AS SELECT v.* FROM (VALUES (1, 'a (b), c'), (9, 'd')) v ("x (y), z", plan), generate_series(1, 5);
+SELECT is(texts(kmeans_plot(kmeans_fit('commas', 2), 'commas'), '//text[@class="trait"]'),
+          ARRAY['low x (y), z (1)', 'mostly plan = a (b), c (100%)', 'high x (y), z (9)', 'mostly plan = d (100%)'],
+          'the legend has a line for each trait, whatever its name holds');
+
 SELECT * FROM finish();
 ROLLBACK;
