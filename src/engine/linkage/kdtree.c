@@ -32,6 +32,7 @@ typedef struct Span {
     int32_t node;
     int32_t first;
     int32_t count;
+    int depth;
 } Span;
 
 typedef struct Builder {
@@ -49,6 +50,11 @@ static double lower_of(double a, double b)
 static double higher_of(double a, double b)
 {
     return a > b ? a : b;
+}
+
+static bool is_in_sketch(const KdTree *tree, int column)
+{
+    return column >= tree->clusters->sites->space->numbers;
 }
 
 /* Choose the node's column, and as its split the mean there. */
@@ -71,7 +77,7 @@ static void choose_column(const KdTree *tree, KdNode *node, const Entry *entries
             squares += offset * offset;
         }
         squares -= sum * sum / SAMPLE_PLACES;
-        if (j >= tree->clusters->sites->space->numbers)
+        if (is_in_sketch(tree, j))
             squares *= SKETCH_PREFERENCE;
         if (squares > widest) {
             widest = squares;
@@ -124,7 +130,6 @@ static void split_span(Host *host, const Builder *builder, Span span, Span child
     KdNode *node = &tree->nodes[span.node];
     Entry *entries = builder->entries + span.first;
     int64_t leaves = divide_up(span.count, LEAF_SEATS);
-    int64_t least = larger(1, leaves / 8);
     int64_t below = 0;
 
     choose_column(tree, node, entries, span.count);
@@ -135,6 +140,10 @@ static void split_span(Host *host, const Builder *builder, Span span, Span child
             host_check(host);
     }
 
+    /* A rare level's rows would be mixed with strays from all over if their side had to be large.
+     */
+    bool may_be_uneven = is_in_sketch(tree, node->column) && span.depth < KD_UNEVEN_DEPTH;
+    int64_t least = may_be_uneven ? 1 : larger(1, leaves / 8);
     int32_t lower_leaves =
         (int32_t)smaller(larger((below + LEAF_SEATS / 2) / LEAF_SEATS, least), leaves - least);
     int32_t lower = lower_leaves * LEAF_SEATS;
@@ -144,8 +153,8 @@ static void split_span(Host *host, const Builder *builder, Span span, Span child
     for (int32_t i = 0; i < lower; i++)
         node->split = higher_of(node->split, entries[i].key);
     node->upper = span.node + 2 * lower_leaves;
-    children[0] = (Span){span.node + 1, span.first, lower};
-    children[1] = (Span){node->upper, span.first + lower, span.count - lower};
+    children[0] = (Span){span.node + 1, span.first, lower, span.depth + 1};
+    children[1] = (Span){node->upper, span.first + lower, span.count - lower, span.depth + 1};
     for (int side = 0; side < 2; side++)
         tree->nodes[children[side].node] = (KdNode){
             .parent = span.node, .leaf = children[side].first / LEAF_SEATS, .group = MIXED_GROUPS};
@@ -307,7 +316,7 @@ void kdtree_rebuild(Host *host, KdTree *tree)
     }
     tree->leaf_count = (int32_t)divide_up(tree->count, LEAF_SEATS);
     tree->nodes[0] = (KdNode){.parent = -1, .group = MIXED_GROUPS};
-    split_down(host, &builder, (Span){0, 0, tree->count}, larger(task_entries, LEAF_SEATS));
+    split_down(host, &builder, (Span){.count = tree->count}, larger(task_entries, LEAF_SEATS));
     host_run(host, build_subtree, &builder, builder.task_count, tree->count * 100.0);
     box_inner_nodes(host, tree);
     host_run(host, fill_leaf, tree, tree->leaf_count, tree->count * (10.0 + tree->width));

@@ -11,8 +11,9 @@
 
 #define LEAF_SEATS 64
 
-/* No split gives a side more than 7/8 of the leaves, rounded up, and there are under 2^25. */
-#define KD_MAX_DEPTH 160
+/* Past this depth no split gives a side over 7/8 of the leaves, rounded up: under 2^25 in all. */
+#define KD_UNEVEN_DEPTH 32
+#define KD_MAX_DEPTH (KD_UNEVEN_DEPTH + 160)
 
 #define MIXED_GROUPS (-1)
 
