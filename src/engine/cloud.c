@@ -1,12 +1,12 @@
 #include "engine/cloud.h"
 
 #define LINE_DOUBLES 8
-/* The processor fetches the rest of a longer row unasked. */
-#define PREFETCH_DOUBLES 64
+#define LONG_ROW_COLUMNS 64
+#define CACHED_VALUES 32768
 
 static int batch_rows(const Space *space)
 {
-    return space_columns(space) <= PREFETCH_DOUBLES ? WALK_BATCH : WALK_BATCH / 4;
+    return space_columns(space) <= LONG_ROW_COLUMNS ? WALK_BATCH : WALK_BATCH / 4;
 }
 
 /* Whole cache lines, so that workers share none. */
@@ -24,6 +24,7 @@ Cloud cloud_of_points(Host *host, const Points *points)
                    .rows = points->rows,
                    .weights = points->weights,
                    .has_missing = points->has_missing,
+                   .is_cached = points->count * space_columns(points->space) <= CACHED_VALUES,
                    .placed = space_changes_nothing(points->space)};
 
     if (!cloud.placed)
@@ -56,21 +57,35 @@ const double *cloud_position(const Cloud *cloud, int worker, int64_t index)
     return worker_room(cloud, worker);
 }
 
-static void prefetch_batch(const Walk *walk, int64_t first)
+/* The rows of the batch that begins at this entry. */
+static const double *const *rows_from(const Walk *walk, int64_t first, int count,
+                                      const double **room)
 {
-    const int64_t end = smaller(first + batch_rows(walk->cloud->space), walk->end);
-    const int last = (int)smaller(space_columns(walk->cloud->space), PREFETCH_DOUBLES) - 1;
     const double *const *rows = walk->cloud->rows;
+    const int32_t *indices = walk->indices;
 
-    for (int64_t i = first; i < end; i++) {
-        const double *row = rows[walk->indices != NULL ? walk->indices[i] : i];
-
-        for (int j = 0; j < last; j += LINE_DOUBLES)
-            __builtin_prefetch(row + j);
-        __builtin_prefetch(row + last);
-        if (walk->indices != NULL && i + WALK_BATCH < walk->end)
-            __builtin_prefetch(&rows[walk->indices[i + WALK_BATCH]]);
+    if (indices == NULL)
+        return rows + first;
+    for (int i = 0; i < count; i++)
+        room[i] = rows[indices[first + i]];
+    if (!walk->cloud->is_cached) {
+        for (int64_t i = first + count, end = smaller(i + count, walk->end); i < end; i++)
+            __builtin_prefetch(&rows[indices[i]]);
     }
+    return room;
+}
+
+/* Find the rows of the batch that comes so many after this one. */
+static void look_ahead(Walk *walk, int batches)
+{
+    const Cloud *cloud = walk->cloud;
+    const int64_t first =
+        smaller(walk->first + (int64_t)batches * batch_rows(cloud->space), walk->end);
+    const int count = (int)smaller(batch_rows(cloud->space), walk->end - first);
+    const double *const *rows =
+        rows_from(walk, first, count, walk->row_room[(walk->batch + batches) % WALK_ROOMS]);
+
+    walk->ahead = rows_ahead(rows, cloud->is_cached ? 0 : count, space_columns(cloud->space));
 }
 
 void walk_start(Walk *walk, const Cloud *cloud, int worker, const int32_t *indices, int64_t first,
@@ -82,28 +97,28 @@ void walk_start(Walk *walk, const Cloud *cloud, int worker, const int32_t *indic
     walk->worker = worker;
     walk->first = first;
     walk->count = 0;
-    if (cloud->count > WALK_BATCH)
-        prefetch_batch(walk, first);
+    walk->batch = 0;
+    look_ahead(walk, 0);
+    fetch_ahead(&walk->ahead, WALK_BATCH);
+    look_ahead(walk, 1);
 }
 
 bool walk_next(Walk *walk)
 {
     const Cloud *cloud = walk->cloud;
 
+    walk->batch += walk->count > 0;
     walk->first += walk->count;
     if (walk->first >= walk->end)
         return false;
 
     const int count = (int)smaller(batch_rows(cloud->space), walk->end - walk->first);
 
+    fetch_ahead(&walk->ahead, WALK_BATCH);
     walk->count = count;
-    prefetch_batch(walk, walk->first + count);
-    if (walk->indices != NULL) {
-        for (int i = 0; i < count; i++)
-            walk->row_room[i] = cloud->rows[walk->indices[walk->first + i]];
-        walk->rows = walk->row_room;
-    } else
-        walk->rows = cloud->rows + walk->first;
+    walk->rows = walk->indices != NULL ? walk->row_room[walk->batch % WALK_ROOMS]
+                                       : cloud->rows + walk->first;
+    look_ahead(walk, 2);
     walk->positions = walk->rows;
     if (!cloud->placed) {
         const size_t columns = space_columns(cloud->space);

@@ -2,10 +2,13 @@
 #ifndef ENGINE_CLOUD_H
 #define ENGINE_CLOUD_H
 
+#include "engine/ahead.h"
 #include "engine/points.h"
 
 /* A batch has this many rows, or a quarter as many when they are long.  Only the last has fewer. */
 #define WALK_BATCH 32
+/* For the rows of a batch and of the two after it. */
+#define WALK_ROOMS 3
 
 typedef struct Cloud {
     const Space *space;
@@ -13,8 +16,9 @@ typedef struct Cloud {
     const double **rows;
     double *weights; /* NULL when all are 1 */
     bool has_missing;
-    bool placed;  /* the rows are their own positions */
-    double *room; /* what it owns: if not placed, where each worker places a batch */
+    bool is_cached; /* the rows are few, or lie in order, and need no fetching ahead */
+    bool placed;    /* the rows are their own positions */
+    double *room;   /* what it owns: if not placed, where each worker places a batch */
 } Cloud;
 
 /* The points, which must outlive it. */
@@ -32,7 +36,7 @@ static inline double cloud_weight(const Cloud *cloud, int64_t index)
 /* One position, which lasts until this worker next reads the cloud.  Safe in a task. */
 const double *cloud_position(const Cloud *cloud, int worker, int64_t index);
 
-/* A pass over some rows that fetches each batch from memory while the one before is in use. */
+/* A pass over some rows, a batch at a time.  It is quickest if its user calls fetch_ahead. */
 typedef struct Walk {
     const Cloud *cloud;
     const int32_t *indices;
@@ -44,8 +48,10 @@ typedef struct Walk {
     int count;
     const double *const *rows;
     const double *const *positions;
+    Ahead ahead; /* the batch after next, unless it is in cache */
 
-    const double *row_room[WALK_BATCH];
+    unsigned batch;
+    const double *row_room[WALK_ROOMS][WALK_BATCH];
     const double *position_room[WALK_BATCH];
 } Walk;
 

@@ -7,6 +7,7 @@
  */
 #include "engine/points.h"
 
+#include "engine/dealing.h"
 #include "engine/hash.h"
 
 #include <string.h>
@@ -67,7 +68,8 @@ static void hash_piece(void *job, int64_t piece, int worker)
     const Space *space = ordering.points->space;
     const int width = ordering.rows->width;
     uint32_t *counts = ordering.places + (piece << ordering.bucket_bits);
-    int64_t index = piece * ordering.piece_rows;
+    const int64_t first = piece * ordering.piece_rows;
+    int64_t index = first;
     int64_t end = smaller(index + ordering.piece_rows, ordering.rows->count);
     bool any_missing = false;
 
@@ -86,10 +88,11 @@ static void hash_piece(void *job, int64_t piece, int worker)
                 continue;
             }
             ordering.hashes[index] = hash;
-            counts[bucket_of(&ordering, hash)]++;
             any_missing |= missing;
         }
     }
+    for (index = first; index < end; index++)
+        counts[bucket_of(&ordering, ordering.hashes[index])] += ordering.hashes[index] != LEFT_OUT;
     ordering.has_missing[worker] |= any_missing;
 }
 
@@ -99,11 +102,19 @@ static void deal_piece(void *job, int64_t piece, int worker)
     uint32_t *places = ordering.places + (piece << ordering.bucket_bits);
     int64_t end = smaller((piece + 1) * ordering.piece_rows, ordering.rows->count);
 
-    for (int64_t index = piece * ordering.piece_rows; index < end; index++) {
-        uint64_t hash = ordering.hashes[index];
+    for (int64_t first = piece * ordering.piece_rows; first < end; first += DEALT_AT_ONCE) {
+        const uint32_t *hashes = ordering.hashes + first;
+        const int count = (int)smaller(DEALT_AT_ONCE, end - first);
+        uint32_t taken[DEALT_AT_ONCE];
 
-        if (hash != LEFT_OUT)
-            ordering.slots[places[bucket_of(&ordering, hash)]++].key = hash << 32 | index;
+        for (int i = 0; i < count; i++) {
+            if (hashes[i] != LEFT_OUT)
+                taken[i] = places[bucket_of(&ordering, hashes[i])]++;
+        }
+        for (int i = 0; i < count; i++) {
+            if (hashes[i] != LEFT_OUT)
+                ordering.slots[taken[i]].key = (uint64_t)hashes[i] << 32 | (first + i);
+        }
     }
 }
 
@@ -178,11 +189,19 @@ static Slot *radix_sort(Host *host, Slot *from, Slot *to, int64_t count, int shi
             place += places[digit];
             places[digit] = place - places[digit];
         }
-        for (int64_t i = 0; i < count; i++) {
-            uint64_t digits = from[i].key >> shift;
+        for (const Slot *batch = from; batch < from + count; batch += DEALT_AT_ONCE) {
+            const int size = (int)smaller(DEALT_AT_ONCE, from + count - batch);
+            uint32_t taken[DEALT_AT_ONCE];
 
-            to[places[digits & 255]++] = from[i];
-            next_counts[(digits >> 8) & 255] += bytes > 1;
+            for (int i = 0; i < size; i++) {
+                uint64_t digits = batch[i].key >> shift;
+
+                taken[i] = places[digits & 255]++;
+                if (bytes > 1)
+                    next_counts[(digits >> 8) & 255]++;
+            }
+            for (int i = 0; i < size; i++)
+                to[taken[i]] = batch[i];
         }
         memcpy(places, next_counts, sizeof places);
         from = to;

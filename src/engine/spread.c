@@ -7,7 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-#define TILE_VALUES 2048
+#define TILE_VALUES 6144
+#define MOST_TILE_ROWS 256
 #define MAX_PIECES 256
 #define MEDIAN_SAMPLE 32768
 
@@ -75,20 +76,20 @@ static void measure_piece(void *job, int64_t piece, int worker)
     for (; first < end; first += measuring->tile_rows) {
         int count = (int)smaller(measuring->tile_rows, end - first);
         const double *weights = points->weights != NULL ? points->weights + first : NULL;
+        const Ahead ahead = rows_ahead(points->rows + first + count,
+                                       (int)smaller(count, end - first - count), columns);
 
-        /* space_place fetches ahead only within its rows. */
-        for (int64_t i = first + count; i < smaller(first + count + PREFETCH_ROWS, end); i++)
-            __builtin_prefetch(points->rows[i]);
         space_place(measuring->space, points->rows + first, count, tile);
         memset(tile + (size_t)count * columns, 0, TILE_PADDING * sizeof(double));
         SIMD_PICK(spread_kernels)
-            ->add_tile(spreads, numbers, (Tile){tile, columns, count, weights});
+            ->add_tile(spreads, numbers, (Tile){tile, columns, count, weights}, ahead);
     }
 }
 
 static int tile_rows_for(int columns, int64_t count)
 {
-    return (int)smaller(larger(TILE_VALUES / columns, 32), larger(count, 1));
+    return (int)smaller(larger(smaller(TILE_VALUES / columns, MOST_TILE_ROWS), 32),
+                        larger(count, 1));
 }
 
 static int64_t round_pieces_for(const Host *host, int numbers, int64_t pieces)

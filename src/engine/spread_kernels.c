@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define FETCH_EVERY 16
+
 typedef struct Lanes {
     Longs rows;
     Longs positives;
@@ -21,7 +23,8 @@ KERNEL_INLINE Doubles where(Longs mask, Doubles values)
     return (Doubles)((Longs)values & mask);
 }
 
-KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *weights)
+KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *weights,
+                                  Ahead *ahead, int share)
 {
     Lanes lanes = {.lowest = doubles_all(INFINITY), .highest = doubles_all(-INFINITY)};
     Doubles sum = {0};
@@ -31,6 +34,8 @@ KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *
         Doubles weight = doubles_all(weights != NULL ? weights[i] : 1);
         Longs present = x <= __builtin_inf();
 
+        if (i % FETCH_EVERY == 0)
+            fetch_ahead(ahead, share);
         lanes.rows -= present;
         lanes.positives -= x > 0;
         lanes.weight += where(present, weight);
@@ -44,6 +49,8 @@ KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *
         Doubles gap = where(x <= __builtin_inf(), x - lanes.mean);
         Doubles square = weights != NULL ? gap * gap * weights[i] : gap * gap;
 
+        if (i % FETCH_EVERY == 0)
+            fetch_ahead(ahead, share);
         lanes.squares += square;
         lanes.cubes += square * gap;
         lanes.between |= (x > lanes.lowest) & (x < lanes.highest);
@@ -51,11 +58,15 @@ KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *
     return lanes;
 }
 
-static void add_tile(Spread *spreads, int numbers, Tile tile)
+static void add_tile(Spread *spreads, int numbers, Tile tile, Ahead ahead)
 {
+    const int share =
+        (int)divide_up(FETCH_EVERY + 4, 2 * divide_up(larger(numbers, 1), DOUBLE_LANES));
+
     for (int first = 0; first < numbers; first += DOUBLE_LANES) {
-        Lanes lanes = tile.weights != NULL ? measure_lanes(tile, tile.values + first, tile.weights)
-                                           : measure_lanes(tile, tile.values + first, NULL);
+        Lanes lanes = tile.weights != NULL
+                          ? measure_lanes(tile, tile.values + first, tile.weights, &ahead, share)
+                          : measure_lanes(tile, tile.values + first, NULL, &ahead, share);
 
         for (int i = 0; i < DOUBLE_LANES && first + i < numbers; i++)
             spread_merge(&spreads[first + i],

@@ -1,6 +1,7 @@
 #ifndef ENGINE_SPREAD_KERNELS_H
 #define ENGINE_SPREAD_KERNELS_H
 
+#include "engine/ahead.h"
 #include "engine/simd.h"
 #include "engine/spread.h"
 
@@ -16,7 +17,7 @@ typedef struct Tile {
 } Tile;
 
 typedef struct SpreadKernels {
-    void (*add_tile)(Spread *spreads, int numbers, Tile tile);
+    void (*add_tile)(Spread *spreads, int numbers, Tile tile, Ahead ahead);
 } SpreadKernels;
 
 SIMD_DECLARE(SpreadKernels, spread_kernels);

@@ -21,9 +21,8 @@ typedef struct Partial {
 } Partial;
 
 typedef struct TallyKernels {
-    /* Add the numbers of count rows, leaving the shifts as they are. */
-    void (*add)(Partial *partial, int numbers, const double *const *rows,
-                const double *const *positions, const double *weights, int count);
+    /* Add a batch's numbers and squared distances, leaving the shifts as they are. */
+    void (*add)(Partial *partial, Walk *walk, const double *weights, const double *distances);
 } TallyKernels;
 
 SIMD_DECLARE(TallyKernels, tally_kernels);

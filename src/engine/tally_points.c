@@ -6,6 +6,7 @@
  * and LeVeque, 1983).  So equal values give exactly that value, whole numbers stay whole until the
  * one division, and a large offset costs no digits.
  */
+#include "engine/dealing.h"
 #include "engine/tally_kernels.h"
 
 #include <math.h>
@@ -14,7 +15,7 @@
 #define SEGMENT_ROWS 4096
 #define SEGMENT_VALUES 500000
 #define SEGMENTS_PER_THREAD 8
-#define SORT_SLICE_ROWS 262144
+#define SORT_SLICE_ROWS 65536
 
 /* The rows of one cluster that lie together in the order. */
 typedef struct Segment {
@@ -63,9 +64,18 @@ static void scatter_slice(void *argument, int64_t slice, int worker)
     const TallyJob *job = argument;
     const int64_t end = smaller((slice + 1) * slice_rows(job->k), job->cloud->count);
     int32_t *cursors = job->cursors + slice * cursor_stride(job->k);
+    const int32_t *labels = job->labels;
+    int32_t *order = job->order;
 
-    for (int64_t i = slice * slice_rows(job->k); i < end; i++)
-        job->order[cursors[job->labels[i]]++] = (int32_t)i;
+    for (int64_t first = slice * slice_rows(job->k); first < end; first += DEALT_AT_ONCE) {
+        const int count = (int)smaller(DEALT_AT_ONCE, end - first);
+        int32_t taken[DEALT_AT_ONCE];
+
+        for (int i = 0; i < count; i++)
+            taken[i] = cursors[labels[first + i]]++;
+        for (int i = 0; i < count; i++)
+            order[taken[i]] = (int32_t)(first + i);
+    }
 }
 
 /* Returns where each cluster ends in the order. */
@@ -156,33 +166,27 @@ static void add_levels(double *level_weights, const Space *space, const Walk *wa
     }
 }
 
-static void add_batch(const TallyJob *job, int cluster, const Walk *walk, Partial *partial)
+static void add_batch(const TallyJob *job, int cluster, Walk *walk, Partial *partial)
 {
-    const Space *space = job->cloud->space;
-    ClusterTotals totals = {.rows = walk->count};
+    const Cloud *cloud = job->cloud;
     int32_t labels[WALK_BATCH];
     double weights[WALK_BATCH];
     double distances[WALK_BATCH];
     int heaviest = 0;
 
-    for (int i = 0; i < WALK_BATCH; i++)
+    for (int i = 0; i < WALK_BATCH; i++) {
         labels[i] = cluster;
-    centres_own_distances(job->centres, walk->positions, labels, walk->count, distances);
-    for (int i = 0; i < walk->count; i++) {
         weights[i] = 1;
-        if (job->cloud->weights != NULL) {
-            weights[i] = job->cloud->weights[walk_index(walk, i)];
-            heaviest = weights[i] > weights[heaviest] ? i : heaviest;
-        }
-        totals.weight += weights[i];
-        totals.sse += weights[i] * distances[i];
-        totals.distance += weights[i] * sqrt(distances[i]);
     }
-    totals_merge(&partial->totals, &totals);
-    choose_shifts(partial, space->numbers, walk, weights, heaviest);
-    SIMD_PICK(tally_kernels)
-        ->add(partial, space->numbers, walk->rows, walk->positions, weights, walk->count);
-    add_levels(partial->level_weights, space, walk, weights);
+    for (int i = 0; i < walk->count && cloud->weights != NULL; i++) {
+        weights[i] = cloud->weights[walk_index(walk, i)];
+        heaviest = weights[i] > weights[heaviest] ? i : heaviest;
+    }
+    fetch_ahead(&walk->ahead, walk->count / 8);
+    centres_own_distances(job->centres, walk->positions, labels, walk->count, distances);
+    choose_shifts(partial, cloud->space->numbers, walk, weights, heaviest);
+    SIMD_PICK(tally_kernels)->add(partial, walk, weights, distances);
+    add_levels(partial->level_weights, cloud->space, walk, weights);
 }
 
 static void sum_segment(void *argument, int64_t task, int worker)

@@ -110,6 +110,29 @@ KERNEL_INLINE void store_narrowed(float *to, Doubles values, double limit)
     memcpy(to, &narrowed, sizeof narrowed);
 }
 
+/* Store (from - origin) * zoom in that way.  As many values of next, if given, are prefetched. */
+KERNEL_INLINE void narrow_numbers(float *to, const double *from, const double *origin, double zoom,
+                                  double limit, int count, const double *next)
+{
+    if (count < DOUBLE_LANES) {
+        for (int j = 0; j < count; j++) {
+            const double value = (from[j] - origin[j]) * zoom;
+
+            to[j] = (float)(value > limit ? limit : value < -limit ? -limit : value);
+        }
+        return;
+    }
+
+    /* The last vector overlaps the one before. */
+    for (int step = 0; step < count; step += DOUBLE_LANES) {
+        const int j = step < count - DOUBLE_LANES ? step : count - DOUBLE_LANES;
+
+        store_narrowed(to + j, (doubles_load(from + j) - doubles_load(origin + j)) * zoom, limit);
+        if (next != NULL)
+            __builtin_prefetch(next + j, 0, 2);
+    }
+}
+
 /* A bit per lane, lane 0 lowest. */
 KERNEL_INLINE uint32_t ints_bits(Ints mask)
 {

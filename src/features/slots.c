@@ -6,7 +6,7 @@
 
 #include "access/htup_details.h"
 
-#define PREFETCH_BYTES 1024
+#define BYTES_AHEAD 1024
 #define LINE_BYTES 64
 
 typedef struct Place {
@@ -44,9 +44,9 @@ SlotReader *slot_reader_create(TupleDesc row, int count, MemoryContext context)
 /* A page's rows lie in descending order, and nothing has touched the next ones yet. */
 static inline void prefetch_rows_below(const HeapTupleData *tuple)
 {
-    uintptr_t below = (uintptr_t)tuple->t_data - PREFETCH_BYTES;
+    uintptr_t below = (uintptr_t)tuple->t_data - BYTES_AHEAD;
 
-    for (uint32 offset = 0; offset < Min(tuple->t_len, PREFETCH_BYTES); offset += LINE_BYTES)
+    for (uint32 offset = 0; offset < Min(tuple->t_len, BYTES_AHEAD); offset += LINE_BYTES)
         __builtin_prefetch((const void *)(below + offset));
 }
 

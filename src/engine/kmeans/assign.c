@@ -8,7 +8,10 @@
 #define FILTER_ROWS 33
 /* From so long a scan, in nanoseconds, skipping rows repays gathering the others. */
 #define LEADS_NANOSECONDS 6
+/* With so many columns, a scan waits for memory however few the centres are. */
+#define LEADS_COLUMNS 24
 #define BOUNDS_NUMBERS 48
+#define BOUNDS_CENTRES 24
 /* Bounds may always take so many floats, and otherwise the room of the copy that they replace. */
 #define BOUNDS_FLOATS 2000000
 
@@ -19,10 +22,13 @@ static Way choose_way(const Space *space, int64_t count, int capacity)
 {
     if (count < FILTER_ROWS)
         return WAY_EXACT;
-    if (space->numbers >= BOUNDS_NUMBERS && space->categories == 0 &&
+    if (space->numbers >= BOUNDS_NUMBERS && capacity >= BOUNDS_CENTRES && space->categories == 0 &&
         bounds_stride(capacity) <= larger(space->numbers, BOUNDS_FLOATS / count))
         return WAY_BOUNDS;
-    return scan_nanoseconds(space, capacity) < LEADS_NANOSECONDS ? WAY_SCAN : WAY_LEADS;
+    return scan_nanoseconds(space, capacity) < LEADS_NANOSECONDS &&
+                   space_columns(space) < LEADS_COLUMNS
+               ? WAY_SCAN
+               : WAY_LEADS;
 }
 
 /* Cuts one allocation into aligned pieces.  With no memory yet, it adds up their sizes. */
@@ -49,6 +55,8 @@ static void lay_out_benches(Assigner *assigner, Cutter *cutter, const Space *spa
         Bench bench = {.distances = cut(cutter, assigner->capacity, sizeof(double))};
 
         bench.block = cut(cutter, gathers ? space_columns(space) : 0, BLOCK_ROWS * sizeof(float));
+        bench.rows = cut(cutter, bounds ? space_columns(space) * BLOCK_ROWS + GATHER_PADDING : 0,
+                         sizeof(float));
         bench.bounds = cut(cutter, bounds ? assigner->capacity : 0, BLOCK_ROWS * sizeof(float));
         if (assigner->benches != NULL)
             assigner->benches[worker] = bench;
@@ -68,7 +76,7 @@ static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int6
     assigner->changed = cut(&cutter, blocks, sizeof(uint64_t));
     assigner->labels = cut(&cutter, rows, sizeof(int32_t));
     if (assigner->way == WAY_SCAN || assigner->way == WAY_LEADS)
-        assigner->blocks = cut(&cutter, rows, space_columns(space) * sizeof(float));
+        assigner->copy = cut(&cutter, rows * space_columns(space) + GATHER_PADDING, sizeof(float));
     if (assigner->way == WAY_LEADS)
         assigner->leads = cut(&cutter, rows, sizeof(float));
     if (assigner->way == WAY_BOUNDS) {
@@ -248,9 +256,11 @@ static void measure_costs(void *argument, int64_t task, int worker)
 
     walk_start(&walk, assigner->cloud, worker, NULL, task * job->task_rows,
                smaller((task + 1) * job->task_rows, assigner->cloud->count));
-    while (walk_next(&walk))
+    while (walk_next(&walk)) {
+        fetch_ahead(&walk.ahead, walk.count / 2);
         centres_own_distances(assigner->centres, walk.positions, assigner->labels + walk.first,
                               walk.count, job->costs + walk.first);
+    }
 }
 
 void assigner_costs(Host *host, const Assigner *assigner, double *costs)
@@ -274,8 +284,7 @@ static void measure_rough_costs(void *argument, int64_t task, int worker)
         const bool is_whole = first + BLOCK_ROWS <= end;
 
         SIMD_PICK(filter_kernels)
-            ->rough_costs(&assigner->filter,
-                          assigner->blocks + first * space_columns(assigner->cloud->space),
+            ->rough_costs(&assigner->filter, block_at(assigner, worker, first),
                           assigner->labels + first, is_whole ? job->costs + first : last);
         if (!is_whole)
             memcpy(job->costs + first, last, (end - first) * sizeof(double));
@@ -289,7 +298,7 @@ void assigner_rough_costs(Host *host, const Assigner *assigner, double *costs)
     CostJob job = {assigner, larger(COST_TASK_VALUES / columns / BLOCK_ROWS, 1) * BLOCK_ROWS,
                    costs};
 
-    if (assigner->blocks == NULL)
+    if (assigner->copy == NULL)
         assigner_costs(host, assigner, costs);
     else
         host_run(host, measure_rough_costs, &job, divide_up(cloud->count, job.task_rows),

@@ -2,7 +2,7 @@
 #ifndef ENGINE_KMEANS_ASSIGN_H
 #define ENGINE_KMEANS_ASSIGN_H
 
-#include "engine/kmeans/filter.h"
+#include "engine/kmeans/copy.h"
 
 /* The ways differ in speed and memory alone. */
 typedef enum Way {
@@ -18,6 +18,7 @@ typedef struct Bench {
     bool tied;
     double *distances; /* [capacity] */
     float *block;
+    float *rows;   /* a batch, on its way into the block */
     float *bounds; /* [capacity][BLOCK_ROWS] */
 } Bench;
 
@@ -38,7 +39,7 @@ typedef struct Assigner {
     Filter filter;
     double *previous; /* the centres of the pass before */
     float *drifts;    /* how far each has moved since; for WAY_LEADS, what that costs its rows */
-    float *blocks;
+    float *copy;      /* in blocks for WAY_SCAN, and row by row for WAY_LEADS */
     float *leads;
     float *upper; /* per row */
     float *lower; /* [row][bounds_stride(capacity)] */
@@ -78,6 +79,9 @@ static inline double scan_nanoseconds(const Space *space, int k)
 void assign_scanning(void *assigner, int64_t task, int worker);
 void assign_by_leads(void *assigner, int64_t task, int worker);
 void assign_by_bounds(void *assigner, int64_t task, int worker);
+
+/* The copy of the rows from first on.  It may lie on the worker's bench. */
+const float *block_at(const Assigner *assigner, int worker, int64_t first);
 
 /* The float8 label of a position. */
 int exact_label(const Assigner *assigner, int worker, const double *position);

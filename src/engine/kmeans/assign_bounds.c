@@ -42,13 +42,14 @@ static void measure_open_pairs(const Assigner *assigner, int worker, const Walk 
     set_label(assigner, worker, row, open.label);
 }
 
-/* The block holds these rows.  Those left in doubt join the list. */
+/* The bench holds these rows.  Those left in doubt join the list. */
 static void renew_block(const Assigner *assigner, int worker, const int32_t *rows, int count,
                         RowList *doubtful)
 {
     const Bench *bench = &assigner->benches[worker];
     Verdict verdict;
 
+    gather_run(assigner->filter.space->numbers, bench->rows, count, bench->block);
     SIMD_PICK(filter_kernels)->judge_all(&assigner->filter, bench->block, &verdict, bench->bounds);
     for (int i = 0; i < count; i++) {
         float *lower = bounds_of(assigner, rows[i]);
@@ -74,9 +75,11 @@ static void renew_rows(const Assigner *assigner, int worker, const RowList *list
     while (walk_next(&walk)) {
         int within = (int)(walk.first % BLOCK_ROWS);
 
-        SIMD_PICK(filter_kernels)
-            ->pack(&assigner->filter, walk.positions, walk.count, assigner->benches[worker].block,
-                   within);
+        SIMD_PICK(copy_kernels)
+            ->narrow(&assigner->filter, walk.positions, walk.count,
+                     assigner->benches[worker].rows +
+                         (size_t)within * assigner->filter.space->numbers,
+                     &walk.ahead);
         if (within + walk.count == BLOCK_ROWS || walk.first + walk.count == list->count)
             renew_block(assigner, worker, list->rows + walk.first - within, within + walk.count,
                         doubtful);
@@ -121,7 +124,8 @@ void assign_by_bounds(void *argument, int64_t task, int worker)
     renew_rows(assigner, worker, &many, &few);
     walk_start(&walk, assigner->cloud, worker, few.rows, 0, few.count);
     while (walk_next(&walk)) {
-        for (int i = 0; i < walk.count; i++)
+        for (int i = 0; i < walk.count; i++) {
             measure_open_pairs(assigner, worker, &walk, i);
+        }
     }
 }

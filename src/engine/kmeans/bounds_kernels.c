@@ -30,23 +30,12 @@ static int loosen(float *lower, const float *drifts, int count, float upper)
 KERNEL_INLINE void narrow_row(const Filter *filter, const OpenRow *row)
 {
     const int numbers = filter->space->numbers;
-    const double *position = row->position;
-    const double *origin = filter->origin;
-    const double *next = row->next;
-    const double zoom = filter->zoom;
-    float *room = row->room;
 
-    for (int j = padded_numbers(numbers) - NUMBER_PADDING; j < padded_numbers(numbers); j++)
-        room[j] = 0;
-
-    /* The last vector overlaps the one before. */
-    for (int step = 0; step < numbers; step += DOUBLE_LANES) {
-        const int j = step < numbers - DOUBLE_LANES ? step : numbers - DOUBLE_LANES;
-
-        store_narrowed(room + j, (doubles_load(position + j) - doubles_load(origin + j)) * zoom,
-                       FILTER_LIMIT);
-        __builtin_prefetch(next + j, 0, 2);
-    }
+    for (int j = padded_numbers(numbers) - NUMBER_PADDING; j < padded_numbers(numbers);
+         j += FLOAT_LANES)
+        floats_store(row->room + j, floats_all(0));
+    narrow_numbers(row->room, row->position, filter->origin, filter->zoom, FILTER_LIMIT, numbers,
+                   row->next);
 }
 
 /* With no centre, the distance from the origin. */

@@ -79,15 +79,7 @@ typedef struct Verdict {
 } Verdict;
 
 typedef struct FilterKernels {
-    /* Put count positions in a block from row first on, which is a multiple of 8. */
-    void (*pack)(const Filter *filter, const double *const *positions, int count, float *block,
-                 int first);
-
-    /* Copy the rows that the indices name, among consecutive blocks, into one block. */
-    void (*gather)(int columns, const float *blocks, const int32_t *indices, int count,
-                   float *block);
-
-    void (*judge)(const Filter *filter, const float *block, Verdict *verdict);
+    void (*judge)(const Filter *filter, const float *block, Verdict *verdict, Ahead ahead);
 
     /* Also bound every distance from below, in [k][BLOCK_ROWS].  For numbers only. */
     void (*judge_all)(const Filter *filter, const float *block, Verdict *verdict, float *lower);

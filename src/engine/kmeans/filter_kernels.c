@@ -1,87 +1,17 @@
-/*
- * The float32 filter: a row per lane, with the dot products and the search for the two best fused.
- *
- * A block is cut into strips of two vectors of rows, and a strip is stored column by column.  A
- * category's float holds the bits of its row in the table of level costs.
+/* The float32 filter: a row per lane, with the dot products and the search for the two best fused.
  */
 #include "engine/kmeans/filter.h"
-#include "engine/vectors.h"
+#include "engine/kmeans/strips.h"
 
 #include <math.h>
-
-#define STRIP_VECTORS 2
-#define STRIP_ROWS ((size_t)STRIP_VECTORS * FLOAT_LANES)
 
 /* A row or a centre that was cut off at FILTER_LIMIT gives an upper bound above this. */
 #define TRUSTED_LIMIT 0x1p76F
 /* Covers whatever underflows. */
 #define SLACK 0x1p-100F
 
-typedef float Quad __attribute__((vector_size(16)));
-
-#ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-typedef int32_t QuadOrder __attribute__((vector_size(16)));
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (QuadOrder){__VA_ARGS__})
-#endif
-
 /* What a scan has to handle.  Each combination in use is compiled on its own. */
 enum { WITH_GAPS = 1, WITH_LEVELS = 2, WITH_ALL_BOUNDS = 4 };
-
-/* Where a row's first column lies among consecutive blocks. */
-KERNEL_INLINE size_t row_offset(size_t row, size_t columns)
-{
-    return row / STRIP_ROWS * STRIP_ROWS * columns + row % STRIP_ROWS;
-}
-
-KERNEL_INLINE void pack_lanes(const Filter *filter, const double *const *rows, float *to)
-{
-    const Space *space = filter->space;
-    const int numbers = space->numbers;
-    const double *origin = filter->origin;
-    const double zoom = filter->zoom;
-
-    for (int j = 0; j < numbers; j++, to += STRIP_ROWS) {
-        Doubles values = {0};
-
-        for (int lane = 0; lane < DOUBLE_LANES; lane++)
-            values[lane] = rows[lane][j];
-        store_narrowed(to, (values - origin[j]) * zoom, FILTER_LIMIT);
-    }
-    for (int j = 0; j < space->categories; j++, to += STRIP_ROWS) {
-        for (int lane = 0; lane < DOUBLE_LANES; lane++) {
-            double code = rows[lane][numbers + j];
-            int32_t level = isnan(code) ? space_levels(space) : space->level_start[j] + (int)code;
-
-            memcpy(to + lane, &level, sizeof level);
-        }
-    }
-}
-
-static void pack(const Filter *filter, const double *const *positions, int count, float *block,
-                 int first)
-{
-    for (int i = 0; i < count; i += DOUBLE_LANES) {
-        const double *rows[DOUBLE_LANES];
-
-        for (int lane = 0; lane < DOUBLE_LANES; lane++)
-            rows[lane] = positions[smaller(i + lane, count - 1)];
-        pack_lanes(filter, rows, block + row_offset(first + i, space_columns(filter->space)));
-    }
-}
-
-static void gather(int columns, const float *blocks, const int32_t *indices, int count,
-                   float *block)
-{
-    for (int i = 0; i < count; i++) {
-        const float *from = blocks + row_offset(indices[i], columns);
-        float *to = block + row_offset(i, columns);
-
-        for (size_t j = 0; j < (size_t)columns; j++)
-            memcpy(to + j * STRIP_ROWS, from + j * STRIP_ROWS, sizeof(float));
-    }
-}
 
 /* The two best scores so far, for a strip. */
 typedef struct Race {
@@ -113,16 +43,7 @@ KERNEL_INLINE void sum_levels(const Filter *filter, const float *strip, int firs
                 sums[i] += cost;
             }
         }
-
-        Quad low01 = SHUFFLE(sums[0], sums[1], 0, 4, 1, 5);
-        Quad low23 = SHUFFLE(sums[2], sums[3], 0, 4, 1, 5);
-        Quad high01 = SHUFFLE(sums[0], sums[1], 2, 6, 3, 7);
-        Quad high23 = SHUFFLE(sums[2], sums[3], 2, 6, 3, 7);
-        Quad turned[4] = {SHUFFLE(low01, low23, 0, 1, 4, 5), SHUFFLE(low01, low23, 2, 3, 6, 7),
-                          SHUFFLE(high01, high23, 0, 1, 4, 5), SHUFFLE(high01, high23, 2, 3, 6, 7)};
-
-        for (int c = 0; c < TILE_CENTRES; c++)
-            memcpy(&costs[c][row], &turned[c], sizeof(Quad));
+        store_turned(&costs[0][row], sums, TILE_CENTRES);
     }
 }
 
@@ -237,11 +158,12 @@ KERNEL_INLINE uint64_t end_race(const Filter *filter, const Race *race, size_t r
 }
 
 KERNEL_INLINE void scan(const Filter *shared, const float *block, int with, Verdict *verdict,
-                        float *all_bounds)
+                        float *all_bounds, Ahead ahead)
 {
     /* Local copies, which no store can seem to change. */
     const Space space = *shared->space;
     Filter filter = *shared;
+    const int share = ahead.count > 0 ? STRIP_ROWS / (filter.k / TILE_CENTRES + 1) + 1 : 0;
     uint64_t doubts = 0;
 
     filter.space = &space;
@@ -251,8 +173,11 @@ KERNEL_INLINE void scan(const Filter *shared, const float *block, int with, Verd
         Race race = start_race(&filter, strip, with);
         int first = 0;
 
-        for (; first + TILE_CENTRES <= filter.k; first += TILE_CENTRES)
+        for (; first + TILE_CENTRES <= filter.k; first += TILE_CENTRES) {
+            fetch_ahead(&ahead, share);
             run_tile(&filter, strip, first, TILE_CENTRES, with, &race, bounds);
+        }
+        fetch_ahead(&ahead, share);
         if (filter.k - first == 3)
             run_tile(&filter, strip, first, 3, with, &race, bounds);
         else if (filter.k - first == 2)
@@ -264,24 +189,24 @@ KERNEL_INLINE void scan(const Filter *shared, const float *block, int with, Verd
     verdict->doubts = doubts;
 }
 
-static void judge(const Filter *filter, const float *block, Verdict *verdict)
+static void judge(const Filter *filter, const float *block, Verdict *verdict, Ahead ahead)
 {
     if (filter->has_missing && filter->space->categories > 0)
-        scan(filter, block, WITH_GAPS | WITH_LEVELS, verdict, NULL);
+        scan(filter, block, WITH_GAPS | WITH_LEVELS, verdict, NULL, ahead);
     else if (filter->has_missing)
-        scan(filter, block, WITH_GAPS, verdict, NULL);
+        scan(filter, block, WITH_GAPS, verdict, NULL, ahead);
     else if (filter->space->categories > 0)
-        scan(filter, block, WITH_LEVELS, verdict, NULL);
+        scan(filter, block, WITH_LEVELS, verdict, NULL, ahead);
     else
-        scan(filter, block, 0, verdict, NULL);
+        scan(filter, block, 0, verdict, NULL, ahead);
 }
 
 static void judge_all(const Filter *filter, const float *block, Verdict *verdict, float *lower)
 {
     if (filter->has_missing)
-        scan(filter, block, WITH_ALL_BOUNDS | WITH_GAPS, verdict, lower);
+        scan(filter, block, WITH_ALL_BOUNDS | WITH_GAPS, verdict, lower, (Ahead){0});
     else
-        scan(filter, block, WITH_ALL_BOUNDS, verdict, lower);
+        scan(filter, block, WITH_ALL_BOUNDS, verdict, lower, (Ahead){0});
 }
 
 KERNEL_INLINE Floats rough_costs_of(const Filter *filter, const float *columns,
@@ -369,5 +294,5 @@ static uint64_t shorten_leads(float *leads, const int32_t *labels, const float *
     return gone;
 }
 
-const FilterKernels SIMD_NAME(filter_kernels) = {pack,        gather,      judge, judge_all,
-                                                 rough_costs, copy_labels, leads, shorten_leads};
+const FilterKernels SIMD_NAME(filter_kernels) = {judge,       judge_all, rough_costs,
+                                                 copy_labels, leads,     shorten_leads};

@@ -15,6 +15,9 @@
 /* Tied rows can swap two means for ever.  After so many tries, exact labels come first. */
 #define MAX_RENUMBERINGS 16
 
+#define MANY_ROWS 1000
+#define NEGLIGIBLE_MOVE 1e-26 /* squared, as a share of a row's mean cost */
+
 /* Tally the rows, once no cluster is empty.  Adds to moved what it took to fill them. */
 static Tally tally_filled(Host *host, Lloyd *lloyd, int wanted, int64_t *moved)
 {
@@ -47,6 +50,16 @@ static double take_means(Host *host, Lloyd *lloyd, const Tally *tally, double *b
         largest = fmax(largest, centre_gap(lloyd->cloud->space, lloyd_centre(lloyd, cluster),
                                            before + cluster * lloyd->width));
     return largest;
+}
+
+/* Over many rows, a move this small is lost in the rounding of the sums. */
+static bool changes_distances(const Tally *tally, double squared_move)
+{
+    for (const ClusterTotals *totals = tally->totals; totals < tally->totals + tally->k; totals++) {
+        if (squared_move * totals->weight >= NEGLIGIBLE_MOVE * totals->sse)
+            return true;
+    }
+    return tally_totals(tally).rows < MANY_ROWS;
 }
 
 /* The centres have moved and the labels have not, so only the distances are out of date. */
@@ -112,13 +125,18 @@ static bool settle(Host *host, Lloyd *lloyd, const KmeansSettings *settings, Pro
 
     for (int renumberings = 0;; tally_free(host, &fit->tally)) {
         fit->tally = tally_filled(host, lloyd, settings->k, &moved);
-        if (progress->ending == ENDED_SETTLED &&
-            take_means(host, lloyd, &fit->tally, fit->centres) >= 0) {
+
+        const double squared_move = progress->ending == ENDED_SETTLED
+                                        ? take_means(host, lloyd, &fit->tally, fit->centres)
+                                        : -1;
+
+        if (squared_move >= 0) {
             if (lloyd_assign(host, lloyd) > 0) {
                 count_iteration(progress, settings->max_iterations);
                 continue;
             }
-            measure_again(host, lloyd, &fit->tally);
+            if (changes_distances(&fit->tally, squared_move))
+                measure_again(host, lloyd, &fit->tally);
         }
         numbering.as_started |= renumberings++ == MAX_RENUMBERINGS;
 

@@ -1,6 +1,8 @@
 /* One pass of the float32 filter, k * columns steps a row, with float8 for the rows in doubt. */
 #include "engine/kmeans/labeller.h"
 
+#include "engine/kmeans/copy.h"
+
 #include <math.h>
 
 #define NANOSECONDS_PER_CELL 0.05
@@ -75,7 +77,6 @@ static bool any_missing(const double *values, size_t count)
 static void label_block(void *job, int64_t task, int worker)
 {
     const Labeller *labeller = job;
-    const FilterKernels *kernels = SIMD_PICK(filter_kernels);
     const size_t columns = space_columns(labeller->whole.space);
     const size_t first = task * BLOCK_ROWS;
     const int count = (int)smaller(labeller->count - task * BLOCK_ROWS, BLOCK_ROWS);
@@ -94,8 +95,8 @@ static void label_block(void *job, int64_t task, int worker)
     const Filter *filter =
         any_missing(positions, count * columns) ? &labeller->gappy : &labeller->whole;
 
-    kernels->pack(filter, rows, count, block, 0);
-    kernels->judge(filter, block, &verdict);
+    SIMD_PICK(copy_kernels)->pack(filter, rows, count, block, 0, &(Ahead){0});
+    SIMD_PICK(filter_kernels)->judge(filter, block, &verdict, (Ahead){0});
     for (int i = 0; i < count; i++) {
         double squared = 0;
         int label = verdict.doubts >> i & 1 ? centres_nearest(labeller->centres, rows[i], &squared)

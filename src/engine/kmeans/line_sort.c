@@ -93,6 +93,7 @@ Line line_of_cloud(Host *host, const Cloud *cloud)
 
     for (walk_start(&walk, cloud, 0, NULL, 0, cloud->count); walk_next(&walk);) {
         for (int i = 0; i < walk.count; i++) {
+            fetch_ahead(&walk.ahead, 1);
             line.marks[walk.first + i] =
                 (Mark){walk.positions[i][0], cloud_weight(cloud, walk.first + i)};
             check_at_row(host, walk.first + i);

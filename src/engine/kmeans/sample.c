@@ -115,9 +115,11 @@ static void copy_positions(void *argument, int64_t task, int worker)
     walk_start(&walk, draw->cloud, worker, draw->indices, task * draw->task_rows,
                smaller((task + 1) * draw->task_rows, draw->count));
     while (walk_next(&walk)) {
-        for (int i = 0; i < walk.count; i++)
+        for (int i = 0; i < walk.count; i++) {
+            fetch_ahead(&walk.ahead, 1);
             memcpy(draw->positions + (walk.first + i) * columns, walk.positions[i],
                    columns * sizeof(double));
+        }
     }
 }
 
@@ -154,7 +156,10 @@ Cloud sample_cloud(Host *host, const Cloud *cloud, int64_t size, Interest intere
 {
     const int columns = space_columns(cloud->space);
     const int copied = cloud->placed && columns >= LONG_ROW_COLUMNS ? 0 : columns;
-    Cloud sample = {.space = cloud->space, .has_missing = cloud->has_missing, .placed = true};
+    Cloud sample = {.space = cloud->space,
+                    .has_missing = cloud->has_missing,
+                    .is_cached = cloud->is_cached || copied > 0,
+                    .placed = true};
     Draw draw = {cloud, interest, .task_rows = larger(COPY_VALUES / columns, WALK_BATCH)};
 
     size = smaller(size, cloud->count);

@@ -49,7 +49,7 @@ double sums_variance(const Sums *sums);
 
 typedef struct SumsKernels {
     /* Move the rows of a batch, among a slice's records, to the clusters that the labels name. */
-    void (*transfer)(const Sums *sums, double *records, const Walk *walk, const int32_t *labels);
+    void (*transfer)(const Sums *sums, double *records, Walk *walk, const int32_t *labels);
 } SumsKernels;
 
 SIMD_DECLARE(SumsKernels, sums_kernels);

@@ -7,7 +7,12 @@
 KERNEL_INLINE void add_numbers(int numbers, double *restrict sums, const double *restrict position,
                                const double *restrict origin, double weight)
 {
-    for (int j = 0; j < numbers; j++)
+    int j = 0;
+
+    for (; j + DOUBLE_LANES <= numbers; j += DOUBLE_LANES)
+        doubles_store(sums + j, doubles_load(sums + j) + weight * (doubles_load(position + j) -
+                                                                   doubles_load(origin + j)));
+    for (; j < numbers; j++)
         sums[j] += weight * (position[j] - origin[j]);
 }
 
@@ -45,8 +50,34 @@ KERNEL_INLINE void add_row(int numbers, const Sums *sums, double *record, const 
     }
 }
 
-KERNEL_INLINE void transfer_rows(int numbers, const Sums *shared, double *records, const Walk *walk,
-                                 const int32_t *labels, bool is_plain)
+typedef struct Move {
+    double *from; /* NULL for a row that is in no sum yet */
+    double *to;
+    double weight;
+} Move;
+
+/* In a loop of their own, the look-ups of scattered rows overlap. */
+KERNEL_INLINE void plan_moves(const Sums *sums, double *records, const Walk *walk,
+                              const int32_t *labels, Move *restrict moves)
+{
+    const size_t size = sums->record_size;
+    const int count = walk->count;
+    uint16_t *counted = sums->counted;
+    uint16_t new_labels[WALK_BATCH];
+
+    for (int i = 0; i < count; i++) {
+        const int64_t row = walk_index(walk, i);
+
+        new_labels[i] = (uint16_t)labels[row];
+        moves[i] = (Move){counted[row] != UNCOUNTED ? records + counted[row] * size : NULL,
+                          records + labels[row] * size, cloud_weight(sums->cloud, row)};
+    }
+    for (int i = 0; i < count; i++)
+        counted[walk_index(walk, i)] = new_labels[i];
+}
+
+KERNEL_INLINE void transfer_rows(int numbers, const Sums *shared, const Move *moves, Walk *walk,
+                                 bool is_plain)
 {
     /* Local copies, which no store can seem to change, and in which the plain case is known. */
     Space space = *shared->cloud->space;
@@ -54,36 +85,34 @@ KERNEL_INLINE void transfer_rows(int numbers, const Sums *shared, double *record
     Sums sums = *shared;
     const double *const *positions = walk->positions;
     const int count = walk->count;
+    Ahead ahead = walk->ahead;
 
     space.categories = is_plain ? 0 : space.categories;
     cloud.has_missing = !is_plain && cloud.has_missing;
     cloud.space = &space;
     sums.cloud = &cloud;
     for (int i = 0; i < count; i++) {
-        const int64_t row = walk_index(walk, i);
-        const int old = sums.counted[row];
-        const int label = labels[row];
-        const double weight = cloud_weight(&cloud, row);
         const double squares = squared_gap(positions[i], sums.origin, numbers);
 
-        if (old != UNCOUNTED)
-            add_row(numbers, &sums, records + old * sums.record_size, positions[i], -1, weight,
-                    squares);
-        add_row(numbers, &sums, records + label * sums.record_size, positions[i], 1, weight,
-                squares);
-        sums.counted[row] = (uint16_t)label;
+        fetch_ahead(&ahead, 1);
+        if (moves[i].from != NULL)
+            add_row(numbers, &sums, moves[i].from, positions[i], -1, moves[i].weight, squares);
+        add_row(numbers, &sums, moves[i].to, positions[i], 1, moves[i].weight, squares);
     }
+    walk->ahead = ahead;
 }
 
-static void transfer(const Sums *sums, double *records, const Walk *walk, const int32_t *labels)
+static void transfer(const Sums *sums, double *records, Walk *walk, const int32_t *labels)
 {
     const Cloud *cloud = sums->cloud;
     const int numbers = cloud->space->numbers;
+    Move moves[WALK_BATCH];
 
+    plan_moves(sums, records, walk, labels, moves);
     if (cloud->has_missing || cloud->space->categories > 0)
-        transfer_rows(numbers, sums, records, walk, labels, false);
+        transfer_rows(numbers, sums, moves, walk, false);
     else
-        CALL_UNROLLED(transfer_rows, numbers, sums, records, walk, labels, true);
+        CALL_UNROLLED(transfer_rows, numbers, sums, moves, walk, true);
 }
 
 const SumsKernels SIMD_NAME(sums_kernels) = {transfer};
