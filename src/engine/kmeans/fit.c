@@ -28,7 +28,13 @@
 /* What host_alloc adds to all the blocks that a fit holds at once. */
 #define ALLOCATION_OVERHEADS 4096
 
-#define BEST_TINY_STARTS 1000
+/* Making a table of distances takes rows * rows * columns steps, and cannot be cancelled. */
+#define TINY_STEPS 1e8
+/* Past half of TINY_ROWS, it repays only with so many clusters times columns. */
+#define TINY_CELLS 32
+
+/* So few rows, clusters and columns get a quick, generous reckoning of their memory. */
+#define HANDFUL 32
 
 /* Two starts agree if their SSEs differ by less than this share. */
 #define SAME_SSE 3e-4
@@ -218,16 +224,30 @@ static KmeansFit fit_by_search(Host *host, Lloyd *all, const KmeansSettings *set
     return polish_fit(host, all, sse, settings);
 }
 
+static Tries tiny_tries(const Cloud *cloud, const KmeansSettings *settings)
+{
+    const int k = settings->k;
+
+    if (settings->effort == EFFORT_FAST)
+        return (Tries){3, 0};
+    if (settings->effort == EFFORT_BEST)
+        return (Tries){400, 64 * k};
+
+    /* With many columns the table costs more than the search, and the optima are more rugged. */
+    return (Tries){4, (int)(k * smaller(k, 8) + smaller(space_columns(cloud->space) / 8, 64))};
+}
+
 static KmeansFit fit_tiny(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random)
 {
     const Cloud *cloud = all->cloud;
-    const int64_t starts =
-        settings->effort == EFFORT_BEST ? BEST_TINY_STARTS : larger(cloud->count / 3, 3);
     Cloud placed =
         cloud->placed ? *cloud : sample_cloud(host, cloud, cloud->count, (Interest){0}, random);
+    double *room = host_alloc(host, tiny_doubles(cloud->count, settings->k), sizeof(double));
 
-    all->k =
-        SIMD_PICK(tiny_kernels)->cluster(&placed, settings->k, (int)starts, random, all->centres);
+    all->k = SIMD_PICK(tiny_kernels)
+                 ->cluster(&placed, settings->k, tiny_tries(cloud, settings), random, room,
+                           all->centres);
+    host_free(host, room);
     cloud_free(host, &placed);
     lloyd_assign(host, all);
     return finish_fit(host, all, settings, (Progress){1, ENDED_SETTLED});
@@ -260,6 +280,14 @@ static KmeansFit fit_plainly(Host *host, Lloyd *all, const KmeansSettings *setti
                                                  : lloyd_run(host, all, settings->k, limits));
 }
 
+static bool is_tiny(const Space *space, int64_t count, int k)
+{
+    const int64_t columns = space_columns(space);
+
+    return count <= (k * columns >= TINY_CELLS ? TINY_ROWS : TINY_ROWS / 2) && k <= TINY_CLUSTERS &&
+           (double)(count * count * columns) <= TINY_STEPS;
+}
+
 typedef enum Route { ROUTE_PLAIN, ROUTE_LINE, ROUTE_TINY, ROUTE_SEARCH } Route;
 
 static Route choose_route(const Points *points, const KmeansSettings *settings)
@@ -268,7 +296,8 @@ static Route choose_route(const Points *points, const KmeansSettings *settings)
         return ROUTE_PLAIN;
     if (is_line(points->space) && (settings->effort != EFFORT_FAST || points->count <= SMALL_ROWS))
         return ROUTE_LINE;
-    if (points->count <= TINY_ROWS && hartigan_applies(points->space, points->has_missing))
+    if (is_tiny(points->space, points->count, settings->k) &&
+        hartigan_applies(points->space, points->has_missing))
         return ROUTE_TINY;
     return ROUTE_SEARCH;
 }
@@ -322,13 +351,17 @@ static double search_memory(const Host *host, const Space *space, int64_t count,
 double kmeans_fit_memory(const Host *host, const Space *space, int64_t count, int k)
 {
     const double width = space_centre_width(space);
+    const double table =
+        is_tiny(space, count, k) ? (double)tiny_doubles(count, k) * sizeof(double) : 0;
 
     /* Reckoning closely would take a good part of a tiny fit's time. */
-    if (count <= TINY_ROWS && k <= TINY_ROWS && width <= TINY_ROWS)
-        return (double)(count + 4 * (int64_t)k + 32) * (width + 8) * (48 + 16 * host->threads);
+    if (count <= HANDFUL && k <= HANDFUL && width <= HANDFUL)
+        return table +
+               (double)(count + 4 * (int64_t)k + 32) * (width + 8) * (48 + 16 * host->threads);
 
     const double start = fmax(search_memory(host, space, count, (int)smaller(k, count)),
-                              is_line(space) ? line_memory(count, k) : 0);
+                              is_line(space) ? line_memory(count, k) : 0) +
+                         table;
 
     /* The sums over all the rows are made only once the start is found. */
     return ALLOCATION_OVERHEADS + cloud_memory(host, space) + lloyd_memory(host, space, count, k) +

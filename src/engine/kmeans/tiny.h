@@ -1,4 +1,4 @@
-/* Clustering a handful of rows, as GROUP BY asks for a hundred thousand times. */
+/* Clustering a few rows, as GROUP BY asks for a hundred thousand times. */
 #ifndef ENGINE_KMEANS_TINY_H
 #define ENGINE_KMEANS_TINY_H
 
@@ -6,14 +6,33 @@
 #include "engine/random.h"
 #include "engine/simd.h"
 
-#define TINY_ROWS 32
+#define TINY_ROWS 256
+#define TINY_CLUSTERS 32
+
+/* How long to search. */
+typedef struct Tries {
+    int starts;
+    int swaps; /* from the best of them */
+} Tries;
+
+/* The doubles between one row of the table and the next. */
+static inline int tiny_stride(int64_t count)
+{
+    return (int)divide_up(count, 8) * 8;
+}
+
+static inline size_t tiny_doubles(int64_t count, int k)
+{
+    return (size_t)(count + 2 * (int64_t)k) * tiny_stride(count);
+}
 
 typedef struct TinyKernels {
     /*
      * Write k centres, or fewer if every row then lies on one, and return how many.  The cloud is
-     * placed, has at most TINY_ROWS rows, and suits Hartigan's method.
+     * placed, is within the limits above, and suits Hartigan's method.  room has tiny_doubles.
      */
-    int (*cluster)(const Cloud *cloud, int k, int starts, Random *random, double *centres);
+    int (*cluster)(const Cloud *cloud, int k, Tries tries, Random *random, double *room,
+                   double *centres);
 } TinyKernels;
 
 SIMD_DECLARE(TinyKernels, tiny_kernels);
