@@ -64,7 +64,7 @@ void dataset_size_vector(Dataset *dataset, int field_index, int length)
     MemoryContextSwitchTo(previous);
 }
 
-static void size_vectors(Dataset *dataset, const Datum *values, const bool *nulls)
+static pg_noinline void size_vectors(Dataset *dataset, const Datum *values, const bool *nulls)
 {
     for (int i = 0; i < dataset->layout.field_count; i++) {
         const Field *field = &dataset->layout.fields[i];

@@ -93,8 +93,41 @@ typedef struct __attribute__((packed)) PlainArray {
     int32 first_index;
 } PlainArray;
 
-/* Most arrays hold floats and no NULL.  They are read where they lie, aligned or not. */
-static inline bool read_plain_array(const Field *field, Datum value, double *restrict numbers)
+typedef double Pair __attribute__((vector_size(16)));
+typedef float FloatPair __attribute__((vector_size(8)));
+typedef int64 PairMask __attribute__((vector_size(16)));
+
+static inline Pair pair_at(Encoding encoding, const char *elements, int index)
+{
+    FloatPair floats;
+    Pair doubles;
+
+    if (encoding == ENCODING_FLOAT8) {
+        memcpy(&doubles, elements + index * sizeof(double), sizeof doubles);
+        return doubles;
+    }
+    memcpy(&floats, elements + index * sizeof(float), sizeof floats);
+    return __builtin_convertvector(floats, Pair);
+}
+
+/* Copy two or more floats, two at a time.  Returns whether all are present and in range. */
+static inline bool copy_floats(Encoding encoding, const char *elements, int length, double *numbers)
+{
+    PairMask in_range = {-1, -1};
+
+    for (int step = 0; step < length; step += 2) {
+        const int j = Min(step, length - 2);
+        const Pair pair = pair_at(encoding, elements, j) + 0.0;
+
+        in_range &= (Pair)((PairMask)pair & PG_INT64_MAX) <= MAX_MAGNITUDE;
+        memcpy(numbers + j, &pair, sizeof pair);
+    }
+    return in_range[0] && in_range[1];
+}
+
+/* Most arrays hold floats, with no NULL and no NaN.  They are read where they lie, aligned or not.
+ */
+static inline bool read_plain_array(const Field *field, Datum value, double *numbers)
 {
     const struct varlena *stored = (struct varlena *)DatumGetPointer(value);
     const Encoding encoding = field->type.encoding;
@@ -108,21 +141,10 @@ static inline bool read_plain_array(const Field *field, Datum value, double *res
     const char *elements = (const char *)(array + 1);
     const int length = field->length;
 
-    if (array->dimensions != 1 || array->data_offset != 0 || array->length != length)
+    if (array->dimensions != 1 || array->data_offset != 0 || array->length != length || length < 2)
         return false;
-    for (int j = 0; j < length && encoding == ENCODING_FLOAT8; j++) {
-        double number;
-
-        memcpy(&number, elements + j * sizeof number, sizeof number);
-        numbers[j] = checked(field, number);
-    }
-    for (int j = 0; j < length && encoding == ENCODING_FLOAT4; j++) {
-        float number;
-
-        memcpy(&number, elements + j * sizeof number, sizeof number);
-        numbers[j] = checked(field, number);
-    }
-    return true;
+    return encoding == ENCODING_FLOAT8 ? copy_floats(ENCODING_FLOAT8, elements, length, numbers)
+                                       : copy_floats(ENCODING_FLOAT4, elements, length, numbers);
 }
 
 static pg_noinline void read_vector(const Field *field, Datum value, double *numbers)
@@ -147,29 +169,34 @@ static pg_noinline void read_vector(const Field *field, Datum value, double *num
         numbers[j] = checked(field, numbers[j]);
 }
 
+/* Numbers lie in the order of the fields.  Counting them off spares a wait for each one's slot. */
 void layout_read(const Layout *layout, const Datum *values, const bool *nulls,
                  Vocabulary *vocabulary, bool weighs, double *row)
 {
     const Field *end = layout->fields + layout->field_count;
+    double *number = row;
 
     for (const Field *field = layout->fields; field < end; field++) {
-        Datum value = values[field->attribute];
-        double *place = row + field->slot;
+        const Datum value = values[field->attribute];
+        const bool is_null = nulls[field->attribute];
 
-        if (unlikely(nulls[field->attribute])) {
-            for (int j = 0; j < field->length; j++)
-                place[j] = NAN;
-        } else if (likely(field->is_float8))
-            *place = checked(field, DatumGetFloat8(value));
+        if (likely(field->is_float8 && !is_null))
+            *number++ = checked(field, DatumGetFloat8(value));
         else if (field->is_category)
-            *place = read_level(field, value, vocabulary, field->slot - layout->numbers, weighs);
-        else if (field->type.container != CONTAINER_NONE) {
-            if (!read_plain_array(field, value, place))
-                read_vector(field, value, place);
+            row[field->slot] = is_null ? NAN
+                                       : read_level(field, value, vocabulary,
+                                                    field->slot - layout->numbers, weighs);
+        else if (unlikely(is_null)) {
+            for (int j = 0; j < field->length; j++)
+                *number++ = NAN;
+        } else if (field->type.container != CONTAINER_NONE) {
+            if (!read_plain_array(field, value, number))
+                read_vector(field, value, number);
+            number += field->length;
         } else if (field->type.encoding == ENCODING_INT4)
-            *place = DatumGetInt32(value);
+            *number++ = DatumGetInt32(value);
         else
-            *place = checked(field, value_to_number(field->type, value));
+            *number++ = checked(field, value_to_number(field->type, value));
     }
 }
 

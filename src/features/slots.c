@@ -9,35 +9,49 @@
 #define BYTES_AHEAD 1024
 #define LINE_BYTES 64
 
-typedef struct Place {
+/* Neighbouring columns of one length, with no padding between them. */
+typedef struct Run {
     uint16 offset;
     uint16 length;
-} Place;
+    uint16 count;
+} Run;
 
 struct SlotReader {
     int count;
-    Place *places; /* NULL unless every column is passed by value */
+    int run_count; /* 0 unless every column is passed by value */
+    Run *runs;
     Datum *values;
     bool *no_nulls;
 };
 
+/* Returns how many runs there are. */
+static int find_runs(TupleDesc row, int count, Run *runs)
+{
+    uintptr_t offset = 0;
+    int found = 0;
+
+    for (int i = 0; i < count; i++) {
+        Form_pg_attribute attribute = TupleDescAttr(row, i);
+        const uintptr_t start = att_align_nominal(offset, attribute->attalign);
+
+        if (!attribute->attbyval)
+            return 0;
+        if (found == 0 || start != offset || runs[found - 1].length != attribute->attlen)
+            runs[found++] = (Run){(uint16)start, (uint16)attribute->attlen, 0};
+        runs[found - 1].count++;
+        offset = start + attribute->attlen;
+    }
+    return found;
+}
+
 SlotReader *slot_reader_create(TupleDesc row, int count, MemoryContext context)
 {
     SlotReader *reader = MemoryContextAlloc(context, sizeof(SlotReader));
-    uintptr_t offset = 0;
+    Run *runs = MemoryContextAlloc(context, count * sizeof(Run));
 
-    *reader = (SlotReader){count, MemoryContextAlloc(context, count * sizeof(Place)),
+    *reader = (SlotReader){count, find_runs(row, count, runs), runs,
                            MemoryContextAlloc(context, count * sizeof(Datum)),
                            MemoryContextAllocZero(context, count * sizeof(bool))};
-    for (int i = 0; i < count && reader->places != NULL; i++) {
-        Form_pg_attribute attribute = TupleDescAttr(row, i);
-
-        offset = att_align_nominal(offset, attribute->attalign);
-        reader->places[i] = (Place){(uint16)offset, (uint16)attribute->attlen};
-        offset += attribute->attlen;
-        if (!attribute->attbyval)
-            reader->places = NULL;
-    }
     return reader;
 }
 
@@ -50,14 +64,19 @@ static inline void prefetch_rows_below(const HeapTupleData *tuple)
         __builtin_prefetch((const void *)(below + offset));
 }
 
-static inline void read_places(SlotReader reader, const char *data)
+static inline void read_runs(SlotReader reader, const char *data)
 {
-    for (int i = 0; i < reader.count; i++) {
-        const char *value = data + reader.places[i].offset;
+    Datum *value = reader.values;
 
-        reader.values[i] = likely(reader.places[i].length == sizeof(Datum))
-                               ? *(const Datum *)value
-                               : fetch_att(value, true, reader.places[i].length);
+    for (const Run *run = reader.runs; run < reader.runs + reader.run_count; run++) {
+        const char *from = data + run->offset;
+        const int length = run->length;
+        int left = run->count;
+
+        for (; length == sizeof(Datum) && left >= 2; left -= 2, value += 2, from += 2 * length)
+            memcpy(value, from, 2 * sizeof(Datum));
+        for (; left > 0; left--, from += length)
+            *value++ = fetch_att(from, true, length);
     }
 }
 
@@ -70,9 +89,9 @@ SlotValues slot_read(SlotReader *reader, TupleTableSlot *slot)
         prefetch_rows_below(tuple);
 
         /* A row from before ADD COLUMN is shorter. */
-        if (reader->places != NULL && !HeapTupleHasNulls(tuple) &&
+        if (reader->run_count > 0 && !HeapTupleHasNulls(tuple) &&
             (int)HeapTupleHeaderGetNatts(tuple->t_data) >= reader->count) {
-            read_places(*reader, (const char *)tuple->t_data + tuple->t_data->t_hoff);
+            read_runs(*reader, (const char *)tuple->t_data + tuple->t_data->t_hoff);
             return (SlotValues){reader->values, reader->no_nulls};
         }
     }

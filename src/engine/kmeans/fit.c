@@ -62,11 +62,6 @@ static const Plan plans[] = {
     [EFFORT_BEST] = {192, 12, 80000, 60, 20, 12, 400, 2e9},
 };
 
-static int64_t pilot_size(int64_t count, int k)
-{
-    return smaller(count, larger(2048, (k < 1000 ? 24 : 8) * (int64_t)k));
-}
-
 int64_t search_sample_size(int64_t count, int k, Effort effort)
 {
     const Plan *plan = &plans[effort];
@@ -74,18 +69,6 @@ int64_t search_sample_size(int64_t count, int k, Effort effort)
                           smaller(count / plan->sample_share, plan->sample_rows));
 
     return 2 * size < count ? size : count;
-}
-
-/* Write starting centres from an even sample, and return how many. */
-static int seed_from_sample(Host *host, const Cloud *cloud, const KmeansSettings *settings,
-                            Random *random, double *centres)
-{
-    Cloud pilot =
-        sample_cloud(host, cloud, pilot_size(cloud->count, settings->k), (Interest){0}, random);
-    int k = seed_centres(host, &pilot, settings->seeding, settings->k, random, centres);
-
-    cloud_free(host, &pilot);
-    return k;
 }
 
 /* Leave rough centres in the Lloyd, and return a typical row's squared distance from its own. */
@@ -135,7 +118,8 @@ Cloud draw_search_sample(Host *host, Lloyd *all, const KmeansSettings *settings,
     if (size < all->cloud->count)
         interest = measure_interest(host, all, run_pilot(host, all, settings, random));
     else
-        all->k = seed_from_sample(host, all->cloud, settings, random, all->centres);
+        all->k =
+            seed_centres(host, all->cloud, settings->seeding, settings->k, random, all->centres);
 
     Cloud sample = sample_cloud(host, all->cloud, size, interest, random);
 
@@ -191,9 +175,10 @@ static double search_sample(Host *host, Lloyd *all, const Cloud *sample,
         if (start == plan->starts || agreeing >= plan->agreeing + (agreeing < start) ||
             least == 0 || (search.spent / start + seeding) * (start + 1) > budget)
             break;
-        breathing_start(host, &search,
-                        seed_from_sample(host, sample, settings, random, search.best.centres),
-                        search.best.centres, k);
+        breathing_start(
+            host, &search,
+            seed_centres(host, sample, settings->seeding, k, random, search.best.centres),
+            search.best.centres, k);
     }
     breathing_free(host, &search);
     finalists_decide(host, &finalists, all);
@@ -273,7 +258,8 @@ static KmeansFit fit_plainly(Host *host, Lloyd *all, const KmeansSettings *setti
     if (settings->start != NULL)
         lloyd_set_centres(all, settings->k, settings->start);
     else
-        all->k = seed_from_sample(host, all->cloud, settings, random, all->centres);
+        all->k =
+            seed_centres(host, all->cloud, settings->seeding, settings->k, random, all->centres);
     host->stage = "iterating";
     return finish_fit(host, all, settings,
                       settings->observer != NULL ? observe_steps(host, all, settings, tolerance)
@@ -341,7 +327,7 @@ static double search_memory(const Host *host, const Space *space, int64_t count,
 {
     const int64_t size = search_sample_size(count, k, EFFORT_BEST);
     const int64_t pilot = pilot_size(count, k);
-    const double seeding = sample_memory(space, pilot) + seeding_memory(space, pilot);
+    const double seeding = sample_memory(space, pilot) + seeding_memory(space, pilot, k);
 
     /* The pilot's iterations take less than the search's. */
     return sample_memory(space, size) + finalists_memory(space, k) +

@@ -96,7 +96,8 @@ double growth_memory(const Host *host, const Space *space, int64_t count, int ma
     const int64_t size = core_size(space, count, max_k, effort);
 
     return sizeof(Growth) + (max_k + 1.0) * space_centre_width(space) * sizeof(double) +
-           breathing_memory(host, space, count, max_k + 1) + seeding_memory(space, count) +
+           breathing_memory(host, space, count, max_k + 1) +
+           seeding_memory(space, count, max_k + 1) +
            (is_line(space) ? line_memory(count, max_k + 1) : 0) +
            (size > 0 ? sample_memory(space, size + 1) +
                            breathing_memory(host, space, size + 1, max_k + 1)

@@ -139,9 +139,11 @@ static int64_t scratch_doubles(const Space *space, int64_t count)
     return MAX_TRIALS * (count + divide_up(count, part_rows(space)) + space_centre_width(space));
 }
 
-double seeding_memory(const Space *space, int64_t count)
+double seeding_memory(const Space *space, int64_t count, int k)
 {
-    return (double)scratch_doubles(space, count) * sizeof(double) +
+    const int64_t size = pilot_size(count, k);
+
+    return sample_memory(space, size) + (double)scratch_doubles(space, size) * sizeof(double) +
            centres_memory(space, MAX_TRIALS) + middle_memory(space);
 }
 
@@ -163,9 +165,11 @@ static Seeder seeder_create(Host *host, const Cloud *cloud, Seeding seeding)
     return seeder;
 }
 
-int seed_centres(Host *host, const Cloud *cloud, Seeding seeding, int k, Random *random,
+int seed_centres(Host *host, const Cloud *all, Seeding seeding, int k, Random *random,
                  double *centres)
 {
+    Cloud pilot = sample_cloud(host, all, pilot_size(all->count, k), (Interest){0}, random);
+    const Cloud *cloud = &pilot;
     const size_t width = space_centre_width(cloud->space);
     const int trials = seeding == SEEDING_RANDOM ? 1 : k < 16 ? MAX_TRIALS / 2 : MAX_TRIALS;
     Seeder seeder = seeder_create(host, cloud, seeding);
@@ -185,5 +189,6 @@ int seed_centres(Host *host, const Cloud *cloud, Seeding seeding, int k, Random 
     host_free(host, seeder.costs);
     centres_free(host, seeder.trials);
     host_free(host, seeder.middle);
+    cloud_free(host, &pilot);
     return placed;
 }

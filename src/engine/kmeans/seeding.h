@@ -7,10 +7,17 @@
 #include "engine/kmeans/fit.h"
 #include "engine/random.h"
 
-/* Write k centres, or fewer if every row then lies on one.  Returns how many. */
+/* The rows of an even sample that is enough for rough centres. */
+static inline int64_t pilot_size(int64_t count, int k)
+{
+    return smaller(count, larger(2048, (k < 1000 ? 24 : 8) * (int64_t)k));
+}
+
+/* Write k centres from such a sample, or fewer if its rows then all lie on one.  Returns how many.
+ */
 int seed_centres(Host *host, const Cloud *cloud, Seeding seeding, int k, Random *random,
                  double *centres);
 
-double seeding_memory(const Space *space, int64_t count);
+double seeding_memory(const Space *space, int64_t count, int k);
 
 #endif

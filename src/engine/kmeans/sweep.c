@@ -289,7 +289,8 @@ static double fitting_memory(const Host *host, const Space *space, int64_t count
     return cloud_memory(host, space) + lloyd_memory(host, space, count, max_k) +
            finish_memory(host, space, count, max_k) + sample_memory(space, size) +
            growth_memory(host, space, size, max_k, effort) + draws_memory(space, blurred) +
-           seeding_memory(space, larger(size, blurred)) +
+           seeding_memory(space, larger(size, blurred), furthest) +
+           sample_memory(space, pilot_size(count, max_k)) +
            lloyd_memory(host, space, blurred, furthest) +
            tally_memory(host, space, blurred, furthest) + valley_memory(host, space, furthest);
 }
