@@ -124,7 +124,7 @@ bool walk_next(Walk *walk)
         const size_t columns = space_columns(cloud->space);
         double *room = worker_room(cloud, walk->worker);
 
-        space_place(cloud->space, walk->rows, count, room);
+        space_place_ahead(cloud->space, walk->rows, count, room, &walk->ahead);
         for (int i = 0; i < count; i++)
             walk->position_room[i] = room + i * columns;
         walk->positions = walk->position_room;

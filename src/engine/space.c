@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stddef.h>
 
+#define LONG_ROW_COLUMNS 16
+
 static double squared_length(const double *position, int numbers)
 {
     double sums[4] = {0};
@@ -43,6 +45,19 @@ void space_place(const Space *space, const double *const *rows, int count, doubl
     SIMD_PICK(space_kernels)->log_and_scale(space, rows, count, positions);
     for (int i = 0; i < count && space->metric == METRIC_COSINE; i++)
         normalise(positions + (size_t)i * space->numbers, space->numbers);
+}
+
+void space_place_ahead(const Space *space, const double *const *rows, int count, double *positions,
+                       Ahead *ahead)
+{
+    const size_t columns = space_columns(space);
+    const int step = columns < LONG_ROW_COLUMNS ? PREFETCH_ROWS : 4;
+
+    for (int first = 0; first < count; first += step) {
+        fetch_ahead(ahead, columns < LONG_ROW_COLUMNS ? step / 4 : step / 2);
+        space_place(space, rows + first, count - first < step ? count - first : step,
+                    positions + first * columns);
+    }
 }
 
 bool space_changes_nothing(const Space *space)

@@ -12,6 +12,8 @@
 #ifndef ENGINE_SPACE_H
 #define ENGINE_SPACE_H
 
+#include "engine/ahead.h"
+
 #include <stdbool.h>
 
 /* Bounds on the input, so that no sum of squares can overflow. */
@@ -55,6 +57,10 @@ static inline int space_centre_width(const Space *space)
  * rows at a time.  Under a log, a negative x mirrors a positive one.
  */
 void space_place(const Space *space, const double *const *rows, int count, double *positions);
+
+/* The same, while it fetches about half as many of the rows ahead. */
+void space_place_ahead(const Space *space, const double *const *rows, int count, double *positions,
+                       Ahead *ahead);
 
 /* Whether every row is its own position. */
 bool space_changes_nothing(const Space *space);

@@ -76,10 +76,10 @@ static void measure_piece(void *job, int64_t piece, int worker)
     for (; first < end; first += measuring->tile_rows) {
         int count = (int)smaller(measuring->tile_rows, end - first);
         const double *weights = points->weights != NULL ? points->weights + first : NULL;
-        const Ahead ahead = rows_ahead(points->rows + first + count,
-                                       (int)smaller(count, end - first - count), columns);
+        Ahead ahead = rows_ahead(points->rows + first + count,
+                                 (int)smaller(count, end - first - count), columns);
 
-        space_place(measuring->space, points->rows + first, count, tile);
+        space_place_ahead(measuring->space, points->rows + first, count, tile, &ahead);
         memset(tile + (size_t)count * columns, 0, TILE_PADDING * sizeof(double));
         SIMD_PICK(spread_kernels)
             ->add_tile(spreads, numbers, (Tile){tile, columns, count, weights}, ahead);

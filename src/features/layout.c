@@ -101,6 +101,17 @@ static void check_fields(const Layout *layout, const Options *options)
     check_names_differ(names, layout->field_count);
 }
 
+void layout_find_runs(Layout *layout)
+{
+    for (int i = layout->field_count - 1; i >= 0; i--) {
+        Field *field = &layout->fields[i];
+        const bool goes_on =
+            i + 1 < layout->field_count && field[1].attribute == field->attribute + 1;
+
+        field->run = field->is_float8 ? 1 + (goes_on ? field[1].run : 0) : 0;
+    }
+}
+
 void layout_arrange(Layout *layout)
 {
     layout->numbers = layout->categories = layout->unsized_vectors = 0;
@@ -117,6 +128,7 @@ void layout_arrange(Layout *layout)
     }
     for (int i = 0; i < layout->field_count; i++)
         layout->fields[i].slot += layout->fields[i].is_category ? layout->numbers : 0;
+    layout_find_runs(layout);
 }
 
 Layout layout_choose(const Input *input, const Options *options, const NameList *columns, int key)
@@ -265,6 +277,7 @@ static Layout match(const Input *input, const char *const *names, bool has_names
         match_by_name(&layout, input, names, features);
     else
         match_by_position(&layout, input, names, features);
+    layout_find_runs(&layout);
     return layout;
 }
 
@@ -324,6 +337,7 @@ Layout layout_rematch(const Input *input, const Options *options, const NameList
                     errhint("Leave out the list of columns, or the start."));
         for (int i = 0; i < layout.field_count; i++)
             layout.fields[i].attribute = chosen.fields[layout.fields[i].attribute].attribute;
+        layout_find_runs(&layout);
     }
     layout.weight = weight;
     return layout;

@@ -15,6 +15,7 @@ typedef struct Field {
     bool is_chosen; /* the user named it as a category or a feature, so it is no mistake */
     int slot;
     int length; /* 0 for a vector until its first value is seen */
+    int run;    /* so many float8 fields from this one on arrive side by side */
 } Field;
 
 typedef struct Layout {
@@ -46,6 +47,9 @@ Field layout_weight_field(const Input *input, const char *const *names, int attr
 
 /* Work out the slots and the counts again, after a vector's length has changed. */
 void layout_arrange(Layout *layout);
+
+/* Find the runs again, after the attributes have changed. */
+void layout_find_runs(Layout *layout);
 
 /* The levels of every category. */
 typedef struct Vocabulary {

@@ -11,6 +11,8 @@
 
 #include <math.h>
 
+#define SHORTEST_RUN 6
+
 Vocabulary vocabulary_create(int categories, const FeatureSpace *features, bool grows)
 {
     Vocabulary vocabulary = {.context = grows ? CurrentMemoryContext : NULL};
@@ -169,17 +171,34 @@ static pg_noinline void read_vector(const Field *field, Datum value, double *num
         numbers[j] = checked(field, numbers[j]);
 }
 
+/* A float8's Datum is its bits.  Returns false if any of them needs a closer look. */
+static inline bool read_run(const Datum *values, const bool *nulls, int count, double *numbers)
+{
+    StaticAssertStmt(FLOAT8PASSBYVAL, "a float8 must be passed by value");
+    return copy_floats(ENCODING_FLOAT8, (const char *)values, count, numbers) &&
+           memchr(nulls, true, count) == NULL;
+}
+
 /* Numbers lie in the order of the fields.  Counting them off spares a wait for each one's slot. */
 void layout_read(const Layout *layout, const Datum *values, const bool *nulls,
                  Vocabulary *vocabulary, bool weighs, double *row)
 {
     const Field *end = layout->fields + layout->field_count;
+    const Field *next_try = layout->fields;
     double *number = row;
 
     for (const Field *field = layout->fields; field < end; field++) {
         const Datum value = values[field->attribute];
         const bool is_null = nulls[field->attribute];
 
+        if (field->run >= SHORTEST_RUN && field >= next_try) {
+            next_try = field + field->run;
+            if (read_run(values + field->attribute, nulls + field->attribute, field->run, number)) {
+                number += field->run;
+                field = next_try - 1;
+                continue;
+            }
+        }
         if (likely(field->is_float8 && !is_null))
             *number++ = checked(field, DatumGetFloat8(value));
         else if (field->is_category)

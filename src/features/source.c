@@ -193,6 +193,7 @@ Selection source_select(const Source *source, Layout *layout, int *extra)
         }
         selection.count = Max(selection.count, *attribute + 1);
     }
+    layout_find_runs(layout);
     appendStringInfo(&query, " FROM %s", source->from);
     selection.query = query.data;
     return selection;
