@@ -1,7 +1,7 @@
 #include "models/pass.h"
 
 #include "engine/hash.h"
-#include "engine/kmeans/assign.h"
+#include "engine/kmeans/costs.h"
 #include "engine/random.h"
 #include "features/mistakes.h"
 
@@ -153,7 +153,7 @@ static void sample_batch(Pass *pass, const Assigner *assigner)
     const PassRequest *request = &pass->request;
     double *squares = host_alloc(pass->host, pass->batch.count, sizeof(double));
 
-    assigner_costs(pass->host, assigner, squares);
+    measure_costs(pass->host, assigner, squares);
     for (int i = 0; i < pass->batch.count; i++) {
         double weight = pass->batch.weights[i];
         double remoteness = squares[i] / request->typical_square;

@@ -16,7 +16,6 @@
 #define BOUNDS_FLOATS 2000000
 
 #define TASK_NANOSECONDS 200e3
-#define COST_TASK_VALUES 16384
 
 static Way choose_way(const Space *space, int64_t count, int capacity)
 {
@@ -85,11 +84,10 @@ static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int6
         assigner->upper = cut(&cutter, rows, sizeof(float));
         assigner->lower = cut(&cutter, rows, stride * sizeof(float));
     }
-    if (assigner->way >= WAY_LEADS) {
+    if (assigner->way >= WAY_LEADS)
         assigner->drifts = cut(&cutter, stride, sizeof(float));
-        assigner->previous =
-            cut(&cutter, assigner->capacity, space_centre_width(space) * sizeof(double));
-    }
+    assigner->previous =
+        cut(&cutter, assigner->capacity, space_centre_width(space) * sizeof(double));
     return cutter.used;
 }
 
@@ -183,14 +181,12 @@ static void measure_drifts(Host *host, Assigner *assigner, int k, const double *
     const size_t width = space_centre_width(space);
 
     for (int c = 0; c < bounds_stride(assigner->capacity); c++) {
-        double *previous = assigner->previous + smaller(c, k) * width;
+        const double *previous = assigner->previous + smaller(c, k) * width;
 
         assigner->drifts[c] =
             c < k && c < assigner->k
                 ? filter_above(&assigner->filter, centre_gap(space, centres + c * width, previous))
                 : INFINITY;
-        if (c < k)
-            memcpy(previous, centres + c * width, width * sizeof(double));
         if (c % 256 == 255)
             host_check(host);
     }
@@ -216,8 +212,11 @@ int64_t assign(Host *host, Assigner *assigner, int k, const double *centres)
     const double row_time = scan_nanoseconds(assigner->cloud->space, k);
     const int64_t task_rows =
         smaller(smaller((int64_t)(TASK_NANOSECONDS / row_time), count / 8), MAX_TASK_ROWS);
+    const size_t bytes = k * sizeof(double) * space_centre_width(assigner->cloud->space);
     int64_t moved = 0;
 
+    if (k == assigner->k && memcmp(centres, assigner->previous, bytes) == 0)
+        return 0;
     centres_load(host, assigner->centres, k, centres);
     if (assigner->way != WAY_EXACT)
         filter_load(host, &assigner->filter, k, centres, assigner->centres);
@@ -225,6 +224,7 @@ int64_t assign(Host *host, Assigner *assigner, int k, const double *centres)
         measure_drifts(host, assigner, k, centres);
     if (assigner->way == WAY_LEADS)
         drifts_to_losses(assigner->drifts, k);
+    memcpy(assigner->previous, centres, bytes);
     assigner->is_first_pass = assigner->k == 0;
     assigner->k = k;
 
@@ -240,67 +240,4 @@ int64_t assign(Host *host, Assigner *assigner, int k, const double *centres)
         bench->tied = false;
     }
     return moved;
-}
-
-typedef struct CostJob {
-    const Assigner *assigner;
-    int64_t task_rows;
-    double *costs;
-} CostJob;
-
-static void measure_costs(void *argument, int64_t task, int worker)
-{
-    const CostJob *job = argument;
-    const Assigner *assigner = job->assigner;
-    Walk walk;
-
-    walk_start(&walk, assigner->cloud, worker, NULL, task * job->task_rows,
-               smaller((task + 1) * job->task_rows, assigner->cloud->count));
-    while (walk_next(&walk)) {
-        fetch_ahead(&walk.ahead, walk.count / 2);
-        centres_own_distances(assigner->centres, walk.positions, assigner->labels + walk.first,
-                              walk.count, job->costs + walk.first);
-    }
-}
-
-void assigner_costs(Host *host, const Assigner *assigner, double *costs)
-{
-    const Cloud *cloud = assigner->cloud;
-    const int columns = space_columns(cloud->space);
-    CostJob job = {assigner, larger(COST_TASK_VALUES / columns, WALK_BATCH), costs};
-
-    host_run(host, measure_costs, &job, divide_up(cloud->count, job.task_rows),
-             (double)cloud->count * (2 + 0.3 * columns));
-}
-
-static void measure_rough_costs(void *argument, int64_t task, int worker)
-{
-    const CostJob *job = argument;
-    const Assigner *assigner = job->assigner;
-    const int64_t end = smaller((task + 1) * job->task_rows, assigner->cloud->count);
-    double last[BLOCK_ROWS];
-
-    for (int64_t first = task * job->task_rows; first < end; first += BLOCK_ROWS) {
-        const bool is_whole = first + BLOCK_ROWS <= end;
-
-        SIMD_PICK(filter_kernels)
-            ->rough_costs(&assigner->filter, block_at(assigner, worker, first),
-                          assigner->labels + first, is_whole ? job->costs + first : last);
-        if (!is_whole)
-            memcpy(job->costs + first, last, (end - first) * sizeof(double));
-    }
-}
-
-void assigner_rough_costs(Host *host, const Assigner *assigner, double *costs)
-{
-    const Cloud *cloud = assigner->cloud;
-    const int columns = space_columns(cloud->space);
-    CostJob job = {assigner, larger(COST_TASK_VALUES / columns / BLOCK_ROWS, 1) * BLOCK_ROWS,
-                   costs};
-
-    if (assigner->copy == NULL)
-        assigner_costs(host, assigner, costs);
-    else
-        host_run(host, measure_rough_costs, &job, divide_up(cloud->count, job.task_rows),
-                 (double)cloud->count * (0.5 + 0.3 * columns));
 }

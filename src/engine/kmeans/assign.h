@@ -29,7 +29,7 @@ typedef struct Assigner {
     uint64_t *changed; /* a bit per row, set when its label changes, for the caller to clear */
     bool tied;         /* in the last pass some row was as near to a second centre */
 
-    /* The rest is for assign*.c. */
+    /* The rest is for assign*.c and costs.c. */
     Way way;
     int capacity;
     int k;
@@ -53,17 +53,6 @@ double assigner_memory(const Host *host, const Space *space, int64_t count, int 
 /* Label every row.  Returns how many labels changed. */
 int64_t assign(Host *host, Assigner *assigner, int k, const double *centres);
 
-/* Write each row's squared distance to the centre of its label. */
-void assigner_costs(Host *host, const Assigner *assigner, double *costs);
-
-/* The same to float32's precision, which spares reading the rows if there is a copy of them. */
-void assigner_rough_costs(Host *host, const Assigner *assigner, double *costs);
-
-static inline double costs_memory(int64_t count)
-{
-    return (double)count * sizeof(double);
-}
-
 /* Roughly the nanoseconds that filtering one row against k centres takes. */
 static inline double scan_nanoseconds(const Space *space, int k)
 {
@@ -71,7 +60,7 @@ static inline double scan_nanoseconds(const Space *space, int k)
            k * (0.06 + 0.02 * space->numbers + 0.08 * space->categories);
 }
 
-/* What assign*.c share. */
+/* What those files share. */
 
 /* No task has more rows. */
 #define MAX_TASK_ROWS 8192

@@ -125,7 +125,7 @@ static double settle(Host *host, Breathing *search, int k, double guess)
         iterate(host, search, k, 0, 0);
     }
 
-    const double sse = lloyd_sse(host, lloyd, search->trial_costs);
+    const double sse = measure_costs(host, &lloyd->assigner, search->trial_costs);
 
     if (search->finalists != NULL)
         finalists_offer(search->finalists, lloyd, sse);
@@ -136,7 +136,7 @@ void breathing_start(Host *host, Breathing *search, int count, const double *cen
 {
     lloyd_set_centres(&search->lloyd, count, centres);
     iterate(host, search, k, 1, 0);
-    keep(search, settle(host, search, k, lloyd_sse(host, &search->lloyd, search->trial_costs)));
+    keep(search, settle(host, search, k, measure_costs(host, &search->lloyd.assigner, NULL)));
 }
 
 /* For each cluster of the best, draw a row by its cost, and an urge to be split. */

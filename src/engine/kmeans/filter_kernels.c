@@ -209,20 +209,27 @@ static void judge_all(const Filter *filter, const float *block, Verdict *verdict
         scan(filter, block, WITH_ALL_BOUNDS, verdict, lower, (Ahead){0});
 }
 
+/* With tiles above 0, so many hold all the centres, and each is shuffled into the lanes. */
 KERNEL_INLINE Floats rough_costs_of(const Filter *filter, const float *columns,
-                                    const int32_t *labels)
+                                    const int32_t *labels, int tiles)
 {
     const int numbers = filter->space->numbers;
     const float *factors[FLOAT_LANES];
     Floats sum = {0};
 
-    for (int lane = 0; lane < FLOAT_LANES; lane++)
+    for (int lane = 0; lane < FLOAT_LANES && tiles == 0; lane++)
         factors[lane] = filter_factors(filter, labels[lane]);
     for (size_t j = 0; j < (size_t)numbers; j++, columns += STRIP_ROWS) {
         Floats factor = {0};
 
-        for (int lane = 0; lane < FLOAT_LANES; lane++)
+        for (int lane = 0; lane < FLOAT_LANES && tiles == 0; lane++)
             factor[lane] = factors[lane][j * TILE_CENTRES];
+        for (int first = 0; first < tiles * TILE_CENTRES; first += TILE_CENTRES) {
+            const Floats own = floats_from_four(filter_factors(filter, first) + j * TILE_CENTRES,
+                                                ints_load(labels));
+
+            factor = first == 0 ? own : floats_select(ints_load(labels) >= first, own, factor);
+        }
 
         Floats gap = floats_load(columns) + factor * 0.5F;
 
@@ -243,10 +250,14 @@ static void rough_costs(const Filter *filter, const float *block, const int32_t 
                         double *costs)
 {
     const double unzoom = 1 / (filter->zoom * filter->zoom);
+    const int64_t tiles = divide_up(filter->k, TILE_CENTRES);
 
     for (int row = 0; row < BLOCK_ROWS; row += FLOAT_LANES) {
-        Floats sum = rough_costs_of(filter, block + row_offset(row, space_columns(filter->space)),
-                                    labels + row);
+        const float *columns = block + row_offset(row, space_columns(filter->space));
+        const Floats sum = tiles == 1   ? rough_costs_of(filter, columns, labels + row, 1)
+                           : tiles == 2 ? rough_costs_of(filter, columns, labels + row, 2)
+                           : tiles == 3 ? rough_costs_of(filter, columns, labels + row, 3)
+                                        : rough_costs_of(filter, columns, labels + row, 0);
 
         for (int lane = 0; lane < FLOAT_LANES; lane++)
             costs[row + lane] = sum[lane] * unzoom;

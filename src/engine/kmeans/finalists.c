@@ -74,12 +74,11 @@ void finalists_offer(Finalists *finalists, const Lloyd *lloyd, double sse)
         take(&finalists->best, lloyd, sse);
 }
 
-static double measure(Host *host, const Finalist *finalist, Lloyd *all, double *costs)
+static double measure(Host *host, const Finalist *finalist, Lloyd *all)
 {
     lloyd_set_centres(all, finalist->k, finalist->centres);
     lloyd_assign(host, all);
-    assigner_rough_costs(host, &all->assigner, costs);
-    return weighted_total(host, all->cloud, costs);
+    return measure_rough_costs(host, &all->assigner, NULL);
 }
 
 void finalists_decide(Host *host, const Finalists *finalists, Lloyd *all)
@@ -89,12 +88,10 @@ void finalists_decide(Host *host, const Finalists *finalists, Lloyd *all)
 
     if (finalists->sample->count < all->cloud->count / 2 &&
         finalists->rival.sse < winner->sse * (1 + doubt)) {
-        double *costs = host_alloc(host, all->cloud->count, sizeof(double));
-        double rival_sse = measure(host, &finalists->rival, all, costs);
+        double rival_sse = measure(host, &finalists->rival, all);
 
-        if (rival_sse < measure(host, winner, all, costs))
+        if (rival_sse < measure(host, winner, all))
             winner = &finalists->rival;
-        host_free(host, costs);
     }
     lloyd_set_centres(all, winner->k, winner->centres);
 }

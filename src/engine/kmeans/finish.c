@@ -68,7 +68,7 @@ static void measure_again(Host *host, const Lloyd *lloyd, Tally *tally)
     const Cloud *cloud = lloyd->cloud;
     double *costs = host_alloc(host, cloud->count, sizeof(double));
 
-    assigner_costs(host, &lloyd->assigner, costs);
+    measure_costs(host, &lloyd->assigner, costs);
     for (int cluster = 0; cluster < tally->k; cluster++)
         tally->totals[cluster].sse = tally->totals[cluster].distance = 0;
     for (int64_t row = 0; row < cloud->count; row++) {

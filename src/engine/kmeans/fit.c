@@ -58,7 +58,7 @@ typedef struct Plan {
 
 static const Plan plans[] = {
     [EFFORT_FAST] = {128, 64, 16384, 1, 1, 2, 4, 5e6},
-    [EFFORT_NORMAL] = {128, 32, 32000, 12, 2, 3, 24, 100e6},
+    [EFFORT_NORMAL] = {128, 32, 20480, 12, 2, 3, 24, 100e6},
     [EFFORT_BEST] = {192, 12, 80000, 60, 20, 12, 400, 2e9},
 };
 
@@ -78,15 +78,13 @@ static double run_pilot(Host *host, Lloyd *all, const KmeansSettings *settings, 
     Cloud pilot =
         sample_cloud(host, cloud, pilot_size(cloud->count, settings->k), (Interest){0}, random);
     Lloyd lloyd = lloyd_create(host, &pilot, settings->k);
-    double *costs = host_alloc(host, pilot.count, sizeof(double));
 
     lloyd.k = seed_centres(host, &pilot, settings->seeding, settings->k, random, lloyd.centres);
     lloyd_run(host, &lloyd, lloyd.k, (Limits){.iterations = PILOT_ITERATIONS});
     lloyd_set_centres(all, lloyd.k, lloyd.centres);
 
-    const double typical = lloyd_sse(host, &lloyd, costs) / sample_weight(&pilot);
+    const double typical = measure_costs(host, &lloyd.assigner, NULL) / sample_weight(&pilot);
 
-    host_free(host, costs);
     lloyd_free(host, &lloyd);
     cloud_free(host, &pilot);
     return typical;
@@ -100,7 +98,7 @@ static Interest measure_interest(Host *host, Lloyd *all, double typical)
     double mean = 0;
 
     lloyd_assign(host, all);
-    assigner_rough_costs(host, &all->assigner, costs);
+    measure_rough_costs(host, &all->assigner, costs);
     for (int64_t row = 0; row < count && typical == 0; row++) {
         mean += costs[row] / (double)count;
         check_at_row(host, row);

@@ -74,7 +74,7 @@ static bool place_on_far_rows(Host *host, Lloyd *lloyd, int places, const double
     double *costs = host_alloc(host, cloud->count, sizeof(double));
     int next = 0;
 
-    assigner_costs(host, &lloyd->assigner, costs);
+    measure_costs(host, &lloyd->assigner, costs);
     for (int64_t place = 0; place < places; place++) {
         int64_t row = farthest_row(host, costs, place * cloud->count / places,
                                    (place + 1) * cloud->count / places);
@@ -122,23 +122,6 @@ bool lloyd_fill(Host *host, Lloyd *lloyd, int wanted, const double *sizes, size_
     if (empty > 0)
         drop_empty(lloyd, sizes, step);
     return empty > 0;
-}
-
-double weighted_total(Host *host, const Cloud *cloud, const double *costs)
-{
-    double total = 0;
-
-    for (int64_t row = 0; row < cloud->count; row++) {
-        total += cloud_weight(cloud, row) * costs[row];
-        check_at_row(host, row);
-    }
-    return total;
-}
-
-double lloyd_sse(Host *host, const Lloyd *lloyd, double *costs)
-{
-    assigner_costs(host, &lloyd->assigner, costs);
-    return weighted_total(host, lloyd->cloud, costs);
 }
 
 static void update_sums(Host *host, Lloyd *lloyd)

@@ -2,6 +2,7 @@
 #ifndef ENGINE_KMEANS_LLOYD_H
 #define ENGINE_KMEANS_LLOYD_H
 
+#include "engine/kmeans/costs.h"
 #include "engine/kmeans/sums.h"
 
 /*
@@ -58,12 +59,6 @@ int64_t lloyd_assign(Host *host, Lloyd *lloyd);
  * doubles apart.  Returns whether anything changed; if so, assign and ask again.
  */
 bool lloyd_fill(Host *host, Lloyd *lloyd, int wanted, const double *sizes, size_t step);
-
-/* The sum of a cost for each row, times its weight. */
-double weighted_total(Host *host, const Cloud *cloud, const double *costs);
-
-/* The SSE of the rows as last assigned.  Each one's squared distance is written to costs. */
-double lloyd_sse(Host *host, const Lloyd *lloyd, double *costs);
 
 /* The rows' mean squared distance from their mean.  They must have been assigned. */
 double lloyd_variance(Host *host, Lloyd *lloyd);

@@ -70,7 +70,7 @@ static void seed_in_rounds(Host *host, Gathering *gathering, Lloyd *lloyd)
     add_centres(host, gathering, lloyd, (lloyd->capacity + 1) / 2, NULL);
     for (int left = SEEDING_ROUNDS - 1; left > 0 && lloyd->k < lloyd->capacity; left--) {
         lloyd_assign(host, lloyd);
-        assigner_costs(host, &lloyd->assigner, costs);
+        measure_costs(host, &lloyd->assigner, costs);
         add_centres(host, gathering, lloyd, (int)divide_up(lloyd->capacity - lloyd->k, left),
                     costs);
     }
