@@ -126,9 +126,9 @@ KERNEL_INLINE void store_narrowed(float *to, Doubles values, double limit)
     memcpy(to, &narrowed, sizeof narrowed);
 }
 
-/* Store (from - origin) * zoom in that way.  As many values of next, if given, are prefetched. */
+/* Store (from - origin) * zoom in that way. */
 KERNEL_INLINE void narrow_numbers(float *to, const double *from, const double *origin, double zoom,
-                                  double limit, int count, const double *next)
+                                  double limit, int count)
 {
     if (count < DOUBLE_LANES) {
         for (int j = 0; j < count; j++) {
@@ -144,8 +144,6 @@ KERNEL_INLINE void narrow_numbers(float *to, const double *from, const double *o
         const int j = step < count - DOUBLE_LANES ? step : count - DOUBLE_LANES;
 
         store_narrowed(to + j, (doubles_load(from + j) - doubles_load(origin + j)) * zoom, limit);
-        if (next != NULL)
-            __builtin_prefetch(next + j, 0, 2);
     }
 }
 

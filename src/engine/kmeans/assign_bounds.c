@@ -12,7 +12,10 @@
 #include <math.h>
 
 /* Filtering a row against so many centres takes as long as measuring one pair. */
-#define CENTRES_PER_PAIR 6
+#define CENTRES_PER_PAIR 4
+
+/* Adding squares in another order moves their sum by far less than this share. */
+#define NEAR_TIE 1e-10
 
 typedef struct RowList {
     int32_t rows[MAX_TASK_ROWS];
@@ -22,6 +25,26 @@ typedef struct RowList {
 static float *bounds_of(const Assigner *assigner, int64_t row)
 {
     return assigner->lower + row * bounds_stride(assigner->capacity);
+}
+
+/* Float8 distances to the open centres alone settle all but a near tie. */
+static int label_in_doubt(const Assigner *assigner, int worker, const OpenRow *row)
+{
+    double least = INFINITY;
+    double second = INFINITY;
+    int label = 0;
+
+    for (int32_t c = 0; c < assigner->k; c++) {
+        double distance;
+
+        if (row->lower[c] > row->upper)
+            continue;
+        centres_own_distances(assigner->centres, &row->position, &c, 1, &distance);
+        second = fmin(second, fmax(least, distance));
+        label = distance < least ? c : label;
+        least = fmin(least, distance);
+    }
+    return least < second * (1 - NEAR_TIE) ? label : exact_label(assigner, worker, row->position);
 }
 
 static void measure_open_pairs(const Assigner *assigner, int worker, const Walk *walk, int i)
@@ -37,7 +60,7 @@ static void measure_open_pairs(const Assigner *assigner, int worker, const Walk 
                     .label = label >= 0 && label < assigner->k ? label : 0};
 
     if (!SIMD_PICK(bounds_kernels)->measure_open(&assigner->filter, &open))
-        open.label = exact_label(assigner, worker, open.position);
+        open.label = label_in_doubt(assigner, worker, &open);
     assigner->upper[row] = open.upper;
     set_label(assigner, worker, row, open.label);
 }

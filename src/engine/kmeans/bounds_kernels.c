@@ -1,7 +1,7 @@
 /*
  * Float32 distances from one row to a few centres: a number per lane.
  *
- * Rounding x and c moves their distance D by at most 2^-24 (|x| + |c|), and |c| is at most |x| + D.
+ * Rounding x and c moves their distance D by at most 2^-24 (|x| + |c|), and |x| is at most |c| + D.
  * Rounding the sum moves it by less than g D.
  */
 #include "engine/kmeans/bounds_kernels.h"
@@ -27,31 +27,60 @@ static int loosen(float *lower, const float *drifts, int count, float upper)
     return within;
 }
 
-KERNEL_INLINE void narrow_row(const Filter *filter, const OpenRow *row)
-{
-    const int numbers = filter->space->numbers;
+/* The next row, which is fetched a line at a time while this one is measured. */
+typedef struct Lines {
+    uintptr_t next;
+    uintptr_t end;
+} Lines;
 
-    for (int j = padded_numbers(numbers) - NUMBER_PADDING; j < padded_numbers(numbers);
-         j += FLOAT_LANES)
-        floats_store(row->room + j, floats_all(0));
-    narrow_numbers(row->room, row->position, filter->origin, filter->zoom, FILTER_LIMIT, numbers,
-                   row->next);
+KERNEL_INLINE void fetch_line(Lines *lines)
+{
+    if (lines->next < lines->end) {
+        __builtin_prefetch((const void *)lines->next);
+        lines->next += LINE_BYTES;
+    }
 }
 
-/* With no centre, the distance from the origin. */
-KERNEL_INLINE float distance_to(const float *row, const float *centre, int count, bool has_gaps)
+KERNEL_INLINE void narrow_row(const Filter *filter, const OpenRow *row, Lines *lines)
 {
-    Floats chains[CHAINS] = {0};
+    const int numbers = filter->space->numbers;
+    const int whole = (numbers - 1) / NUMBER_PADDING * NUMBER_PADDING;
+    const int rest = (int)smaller(whole, numbers - DOUBLE_LANES);
+    const double *position = row->position;
+    const double *origin = filter->origin;
+    const double zoom = filter->zoom;
+    float *room = row->room;
+
+    for (int j = 0; j < whole; j += NUMBER_PADDING) {
+        fetch_line(lines);
+        fetch_line(lines);
+        narrow_numbers(room + j, position + j, origin + j, zoom, FILTER_LIMIT, NUMBER_PADDING);
+    }
+    narrow_numbers(room + rest, position + rest, origin + rest, zoom, FILTER_LIMIT, numbers - rest);
+    for (int j = numbers; j % NUMBER_PADDING != 0; j++)
+        room[j] = 0;
+}
+
+KERNEL_INLINE Floats add_square(Floats sum, const float *row, const float *centre, bool has_gaps)
+{
+    Floats gap = floats_load(row) - floats_load(centre);
+
+    gap = has_gaps ? where_present(gap, gap) : gap;
+    return floats_multiply_add(gap, gap, sum);
+}
+
+KERNEL_INLINE float distance_to(const float *row, const float *centre, int count, bool has_gaps,
+                                Lines *lines)
+{
+    Floats chains[CHAINS];
     float lanes[FLOAT_LANES];
 
-    for (int j = 0; j < count; j += NUMBER_PADDING) {
-        for (int v = 0, at = j; v < CHAINS; v++, at += FLOAT_LANES) {
-            Floats gap =
-                floats_load(row + at) - (centre ? floats_load(centre + at) : floats_all(0));
-
-            gap = has_gaps ? where_present(gap, gap) : gap;
-            chains[v] = floats_multiply_add(gap, gap, chains[v]);
-        }
+    for (int v = 0, at = 0; v < CHAINS; v++, at += FLOAT_LANES)
+        chains[v] = add_square(floats_all(0), row + at, centre + at, has_gaps);
+    for (int j = NUMBER_PADDING; j < count; j += NUMBER_PADDING) {
+        fetch_line(lines);
+        for (int v = 0, at = j; v < CHAINS; v++, at += FLOAT_LANES)
+            chains[v] = add_square(chains[v], row + at, centre + at, has_gaps);
     }
     for (int v = 1; v < CHAINS; v++)
         chains[0] += chains[v];
@@ -64,13 +93,14 @@ KERNEL_INLINE float distance_to(const float *row, const float *centre, int count
 }
 
 /* Renews the lower bound, and returns the upper. */
-KERNEL_INLINE float measure_pair(const Filter *filter, const OpenRow *row, int centre, float slack)
+KERNEL_INLINE float measure_pair(const Filter *filter, const OpenRow *row, int centre, Lines *lines)
 {
     const int count = padded_numbers(filter->space->numbers);
     const float *to = filter->by_centre + (size_t)centre * count;
-    const float distance = filter->has_missing ? distance_to(row->room, to, count, true)
-                                               : distance_to(row->room, to, count, false);
-    const float error = distance * filter->error + slack;
+    const float distance = filter->has_missing ? distance_to(row->room, to, count, true, lines)
+                                               : distance_to(row->room, to, count, false, lines);
+    const float error =
+        distance * filter->error + sqrtf(filter->offsets[centre]) * 0x1p-22F + 0x1p-50F;
 
     row->lower[centre] = distance - error;
     return distance + error;
@@ -86,19 +116,19 @@ KERNEL_INLINE uint64_t open_centres(const Filter *filter, const OpenRow *row, in
 
 static bool measure_open(const Filter *filter, OpenRow *row)
 {
-    narrow_row(filter, row);
+    Lines lines = {(uintptr_t)row->next, (uintptr_t)(row->next + filter->space->numbers)};
 
-    const float length = distance_to(row->room, NULL, padded_numbers(filter->space->numbers), true);
-    const float slack = length * 0x1p-22F + 0x1p-50F;
+    narrow_row(filter, row, &lines);
+
     const int start = row->label;
     int still_open = 0;
 
-    row->upper = measure_pair(filter, row, start, slack);
+    row->upper = measure_pair(filter, row, start, &lines);
     for (int first = 0; first < filter->k; first += FLOAT_LANES) {
         for (uint64_t open = open_centres(filter, row, first); open != 0;) {
             const int centre = first + pop_bit(&open);
             const float upper =
-                centre != start ? measure_pair(filter, row, centre, slack) : INFINITY;
+                centre != start ? measure_pair(filter, row, centre, &lines) : INFINITY;
 
             row->label = upper < row->upper ? centre : row->label;
             row->upper = upper < row->upper ? upper : row->upper;

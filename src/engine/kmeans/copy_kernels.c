@@ -53,8 +53,7 @@ static void narrow(const Filter *shared, const double *const *positions, int cou
 
     for (int i = 0; i < count; i++, rows += space_columns(&space)) {
         fetch_ahead(ahead, 1);
-        narrow_numbers(rows, positions[i], filter.origin, filter.zoom, FILTER_LIMIT, space.numbers,
-                       NULL);
+        narrow_numbers(rows, positions[i], filter.origin, filter.zoom, FILTER_LIMIT, space.numbers);
         for (int j = 0; j < space.categories; j++)
             store_level(&space, j, positions[i][space.numbers + j], rows + space.numbers + j);
     }
