@@ -2,6 +2,7 @@
 #include "features/layout.h"
 
 #include "utils/builtins.h"
+#include "utils/pg_locale.h"
 
 #include "common/names.h"
 
@@ -131,6 +132,21 @@ void layout_arrange(Layout *layout)
     layout_find_runs(layout);
 }
 
+/* Money is read in hundredths, so that no setting can change a label. */
+static void check_currency(const Field *field)
+{
+    const int decimals =
+        field->type.encoding == ENCODING_MONEY ? PGLC_localeconv()->frac_digits : 2;
+
+    /* PostgreSQL takes any other count, as the C locale gives, for 2. */
+    if (decimals != 2 && decimals >= 0 && decimals <= 10)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("column \"%s\" holds money with %d decimals", field->name, decimals),
+                errdetail("Only money with 2 decimals is read as it is, and lc_monetary is \"%s\".",
+                          locale_monetary),
+                errhint("Cast it to numeric."));
+}
+
 Layout layout_choose(const Input *input, const Options *options, const NameList *columns, int key)
 {
     const char **names = names_of(input, options);
@@ -158,6 +174,7 @@ Layout layout_choose(const Input *input, const Options *options, const NameList 
         Field field = field_of(input, names, attribute);
         bool is_named_outright = columns != NULL || input->form != INPUT_NAMED;
 
+        check_currency(&field);
         set_category(&field, field.is_category || categorical[attribute]);
         field.is_chosen = field.is_category ? categorical[attribute] : is_named_outright;
         layout.fields[layout.field_count++] = field;

@@ -32,9 +32,9 @@ create icu "LOCALE_PROVIDER icu ICU_LOCALE 'tr'" "provider = icu, locale = 'und-
 
 styles=(
     ''
-    '-c lc_monetary=is_IS.ISO-8859-1 -c lc_numeric=is_IS.ISO-8859-1 -c DateStyle=German -c TimeZone=Asia/Kathmandu
+    '-c lc_numeric=is_IS.ISO-8859-1 -c DateStyle=German -c TimeZone=Asia/Kathmandu
      -c IntervalStyle=sql_standard -c extra_float_digits=-15 -c bytea_output=escape'
-    '-c lc_monetary=ar_KW.UTF-8 -c lc_time=ar_KW.UTF-8 -c DateStyle=SQL,MDY -c TimeZone=Europe/Berlin
+    '-c lc_time=ar_KW.UTF-8 -c DateStyle=SQL,MDY -c TimeZone=Europe/Berlin
      -c IntervalStyle=iso_8601 -c extra_float_digits=0'
     '-c lc_monetary=tr_TR.UTF-8 -c lc_numeric=tr_TR.UTF-8 -c DateStyle=Postgres,DMY -c IntervalStyle=postgres_verbose'
 )
@@ -42,8 +42,20 @@ styles=(
 styled() {
     PGOPTIONS=${styles[$2]} sql -d "$1" "${@:3}"
 }
-tap 'the locales take effect' \
-    "$(for style in 0 1 2; do styled plain $style -c "SELECT min(paid)::numeric FROM t WHERE id = 3"; done | xargs)" '3.00 300 0.300'
+tap 'the styles take effect' "$(styled plain 3 -c "SELECT to_char(1.5, '9D9'), date '2024-01-02'" | xargs)" '1,5|02-01-2024'
+
+model=$(sql -d plain -c 'SELECT fit()')
+labels="SELECT md5(array_agg(kmeans_predict(:'model', t) ORDER BY id)::text) FROM t"
+for currency in 0:is_IS.ISO-8859-1 3:ar_KW.UTF-8; do
+    setting="SET lc_monetary = '${currency#*:}'"
+    tap "a fit refuses money with ${currency%:*} decimals" \
+        "$(sql -d plain -c "$setting" -c 'SELECT fit()' 2>&1 | grep -o 'ERROR.*' || true)" \
+        "ERROR:  column \"paid\" holds money with ${currency%:*} decimals"
+    tap 'as numeric it keeps its unit' "$(sql -d plain -c "$setting" -c "
+        SELECT centroid FROM kmeans_centroids((SELECT kmeans_agg(i::money::numeric, 1) FROM generate_series(6, 8) i))")" '{7}'
+    tap 'and the setting changes no label' "$(sql -d plain -v model="$model" -c "$setting" -f - <<<"$labels")" \
+        "$(sql -d plain -v model="$model" <<<"$labels")"
+done
 
 # answers DATABASE FIT_STYLE REFRESH_STYLE: a line for each answer.
 answers() {
