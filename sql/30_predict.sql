@@ -1,7 +1,20 @@
 -- Applying a model to a row.
 
+CREATE FUNCTION _kmeans_predict_spread(internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'cluster_kmeans_predict_spread' LANGUAGE c STRICT;
+COMMENT ON FUNCTION _kmeans_predict_spread IS 'supports kmeans_predict: passes the features as arguments';
+
+CREATE FUNCTION _kmeans_predict_row(model kmeans_model, VARIADIC features "any") RETURNS integer
+AS 'MODULE_PATHNAME', 'cluster_kmeans_predict_row' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 5;
+COMMENT ON FUNCTION _kmeans_predict_row IS 'supports kmeans_predict: takes the fields of ROW(...)';
+
+CREATE FUNCTION _kmeans_predict_array(model kmeans_model, VARIADIC features "any") RETURNS integer
+AS 'MODULE_PATHNAME', 'cluster_kmeans_predict_array' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 5;
+COMMENT ON FUNCTION _kmeans_predict_array IS 'supports kmeans_predict: takes the elements of ARRAY[...]';
+
 CREATE FUNCTION kmeans_predict(model kmeans_model, features "any") RETURNS integer
-AS 'MODULE_PATHNAME', 'cluster_kmeans_predict' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 5;
+AS 'MODULE_PATHNAME', 'cluster_kmeans_predict'
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 5 SUPPORT _kmeans_predict_spread;
 COMMENT ON FUNCTION kmeans_predict IS 'the cluster whose centroid is nearest to a row';
 
 CREATE FUNCTION kmeans_distance(model kmeans_model, features "any", cluster integer DEFAULT NULL)

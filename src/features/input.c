@@ -37,13 +37,33 @@ Argument *argument_create(Oid type)
     return argument;
 }
 
-Argument *argument_of_fields(FunctionCallInfo fcinfo, int first)
+static Argument *argument_of_elements(FunctionCallInfo fcinfo, int first)
 {
+    Argument *argument = argument_create(FLOAT8ARRAYOID);
+    const int count = PG_NARGS() - first;
+
+    for (int i = first; i < PG_NARGS(); i++) {
+        if (get_fn_expr_argtype(fcinfo->flinfo, i) != FLOAT8OID)
+            ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                    errmsg("each feature must be of type double precision"),
+                    errhint("Call kmeans_predict() instead."));
+    }
+    argument->array = construct_array(palloc0(count * sizeof(Datum)), count, FLOAT8OID,
+                                      sizeof(float8), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+    argument_unpack(argument, PointerGetDatum(argument->array));
+    return argument;
+}
+
+Argument *argument_of_fields(FunctionCallInfo fcinfo, int first, Spreading spreading)
+{
+    if (spreading == SPREAD_ARRAY)
+        return argument_of_elements(fcinfo, first);
+
     Argument *argument = argument_create(RECORDOID);
     int count = PG_NARGS() - first;
 
     argument->input = (Input){INPUT_POSITIONAL, count, palloc(count * sizeof(char *)),
-                              palloc(count * sizeof(Oid)), false};
+                              palloc(count * sizeof(Oid)), spreading == SPREAD_ROW};
     argument->values = palloc(count * sizeof(Datum));
     argument->nulls = palloc(count * sizeof(bool));
     for (int i = 0; i < count; i++) {
@@ -53,13 +73,18 @@ Argument *argument_of_fields(FunctionCallInfo fcinfo, int first)
     return argument;
 }
 
-static bool has_made_up_names(const Input *input)
+bool is_made_up_name(const char *name, int index)
 {
     char made_up[NAMEDATALEN];
 
+    snprintf(made_up, sizeof made_up, "f%d", index + 1);
+    return name != NULL && strcmp(name, made_up) == 0;
+}
+
+static bool has_made_up_names(const Input *input)
+{
     for (int i = 0; i < input->count; i++) {
-        snprintf(made_up, sizeof made_up, "f%d", i + 1);
-        if (input->names[i] == NULL || strcmp(input->names[i], made_up) != 0)
+        if (!is_made_up_name(input->names[i], i))
             return false;
     }
     return true;

@@ -6,6 +6,9 @@
 
 #include "access/tupdesc.h"
 #include "fmgr.h"
+#include "utils/array.h"
+
+#include <math.h>
 
 typedef enum InputForm {
     INPUT_NAMED,      /* a table's row, or a subquery's */
@@ -23,6 +26,17 @@ typedef struct Input {
 
 Input input_of_row(TupleDesc row);
 
+/* Whether a name is the one that ROW(...) gives to its field of that index, from 0. */
+bool is_made_up_name(const char *name, int index);
+
+/* What a call's features stand for, if each is an argument of its own. */
+typedef enum Spreading {
+    SPREAD_NOT,
+    SPREAD_FIELDS, /* fields that are matched by position, whatever the model's names */
+    SPREAD_ROW,    /* ROW(...) */
+    SPREAD_ARRAY   /* ARRAY[...] of float8 */
+} Spreading;
+
 /* A features argument, taken apart.  input describes values and nulls. */
 typedef struct Argument {
     Input input;
@@ -33,6 +47,7 @@ typedef struct Argument {
     MemoryContext context;
     Oid type;
     bool is_row;
+    ArrayType *array; /* under SPREAD_ARRAY, filled anew for each row */
     TupleDesc row;
     uint64 row_version;
     const uint64 *latest_version; /* the type cache's, which ALTER TYPE or ALTER TABLE changes */
@@ -42,7 +57,7 @@ typedef struct Argument {
 Argument *argument_create(Oid type);
 
 /* The same for features that come as a call's arguments, from the first given to the last. */
-Argument *argument_of_fields(FunctionCallInfo fcinfo, int first);
+Argument *argument_of_fields(FunctionCallInfo fcinfo, int first, Spreading spreading);
 
 /*
  * Take a value, which is not NULL, apart.  Returns true if input has changed, as it does at the
@@ -53,9 +68,19 @@ bool argument_unpack(Argument *argument, Datum value);
 /* The same for one that argument_of_fields made: it takes the call's last arguments. */
 static inline void argument_take_fields(Argument *argument, FunctionCallInfo fcinfo)
 {
-    const NullableDatum *fields = fcinfo->args + PG_NARGS() - argument->input.count;
+    const int count =
+        argument->array != NULL ? ARR_DIMS(argument->array)[0] : argument->input.count;
+    const NullableDatum *fields = fcinfo->args + PG_NARGS() - count;
 
-    for (int i = 0; i < argument->input.count; i++) {
+    if (argument->array != NULL) {
+        double *elements = (double *)ARR_DATA_PTR(argument->array);
+
+        /* A NaN is as missing as a NULL. */
+        for (int i = 0; i < count; i++)
+            elements[i] = fields[i].isnull ? NAN : DatumGetFloat8(fields[i].value);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
         argument->values[i] = fields[i].value;
         argument->nulls[i] = fields[i].isnull;
     }

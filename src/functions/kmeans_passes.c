@@ -131,7 +131,7 @@ static void add_columns(FunctionCallInfo fcinfo, PassState *state)
     if (unlikely(state->features == NULL)) {
         MemoryContext previous = MemoryContextSwitchTo(state->pass->context);
 
-        state->features = argument_of_fields(fcinfo, FIRST_COLUMN);
+        state->features = argument_of_fields(fcinfo, FIRST_COLUMN, SPREAD_FIELDS);
         MemoryContextSwitchTo(previous);
         match_input(state->pass, state->features->input, true);
     }

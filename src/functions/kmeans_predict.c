@@ -5,19 +5,41 @@
 #include "models/explanation.h"
 
 PG_FUNCTION_INFO_V1(cluster_kmeans_predict);
+PG_FUNCTION_INFO_V1(cluster_kmeans_predict_row);
+PG_FUNCTION_INFO_V1(cluster_kmeans_predict_array);
 PG_FUNCTION_INFO_V1(cluster_kmeans_distance);
 PG_FUNCTION_INFO_V1(cluster_kmeans_memberships);
 PG_FUNCTION_INFO_V1(cluster_kmeans_explain);
 
-Datum cluster_kmeans_predict(PG_FUNCTION_ARGS)
+static inline Datum predict(FunctionCallInfo fcinfo, Spreading spreading)
 {
+    if (PG_ARGISNULL(0))
+        PG_RETURN_NULL();
+
     bool is_placed;
-    const Predictor *predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
+    const Predictor *predictor = spreading == SPREAD_NOT
+                                     ? predictor_for_call(fcinfo, 0, 1, &is_placed)
+                                     : predictor_for_fields(fcinfo, spreading, &is_placed);
     double squared;
 
     if (!is_placed)
         PG_RETURN_NULL();
     PG_RETURN_INT32(predictor_nearest(predictor, &squared) + 1);
+}
+
+Datum cluster_kmeans_predict(PG_FUNCTION_ARGS)
+{
+    return predict(fcinfo, SPREAD_NOT);
+}
+
+Datum cluster_kmeans_predict_row(PG_FUNCTION_ARGS)
+{
+    return predict(fcinfo, SPREAD_ROW);
+}
+
+Datum cluster_kmeans_predict_array(PG_FUNCTION_ARGS)
+{
+    return predict(fcinfo, SPREAD_ARRAY);
 }
 
 Datum cluster_kmeans_distance(PG_FUNCTION_ARGS)

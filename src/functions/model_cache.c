@@ -68,14 +68,15 @@ static void clear(ModelCache *cache)
     cache->last = NULL;
 }
 
-static ModelCache *cache_create(FunctionCallInfo fcinfo, int features_argument, bool as_fields)
+static ModelCache *cache_create(FunctionCallInfo fcinfo, int features_argument, Spreading spreading)
 {
     FmgrInfo *function = fcinfo->flinfo;
     MemoryContext previous = MemoryContextSwitchTo(function->fn_mcxt);
     ModelCache *cache = palloc0(sizeof(ModelCache));
 
-    cache->features = as_fields ? argument_of_fields(fcinfo, features_argument)
-                                : argument_create(get_fn_expr_argtype(function, features_argument));
+    cache->features = spreading != SPREAD_NOT
+                          ? argument_of_fields(fcinfo, features_argument, spreading)
+                          : argument_create(get_fn_expr_argtype(function, features_argument));
     cache->context =
         AllocSetContextCreate(CurrentMemoryContext, "cluster models", ALLOCSET_DEFAULT_SIZES);
     clear(cache);
@@ -120,7 +121,7 @@ Predictor *predictor_for_call(FunctionCallInfo fcinfo, int model_argument, int f
                               bool *is_placed)
 {
     if (unlikely(fcinfo->flinfo->fn_extra == NULL))
-        fcinfo->flinfo->fn_extra = cache_create(fcinfo, features_argument, false);
+        fcinfo->flinfo->fn_extra = cache_create(fcinfo, features_argument, SPREAD_NOT);
 
     ModelCache *cache = fcinfo->flinfo->fn_extra;
 
@@ -129,10 +130,10 @@ Predictor *predictor_for_call(FunctionCallInfo fcinfo, int model_argument, int f
     return read_features(cache, PG_GETARG_DATUM(model_argument), is_placed);
 }
 
-Predictor *predictor_for_fields(FunctionCallInfo fcinfo, bool *is_placed)
+Predictor *predictor_for_fields(FunctionCallInfo fcinfo, Spreading spreading, bool *is_placed)
 {
     if (unlikely(fcinfo->flinfo->fn_extra == NULL))
-        fcinfo->flinfo->fn_extra = cache_create(fcinfo, 1, true);
+        fcinfo->flinfo->fn_extra = cache_create(fcinfo, 1, spreading);
 
     ModelCache *cache = fcinfo->flinfo->fn_extra;
 

@@ -10,8 +10,9 @@
 #define LEADS_NANOSECONDS 6
 /* With so many columns, a scan waits for memory however few the centres are. */
 #define LEADS_COLUMNS 24
+/* Bounds repay from so many numbers, given many centres; with few, from four times as many. */
 #define BOUNDS_NUMBERS 48
-#define BOUNDS_CENTRES 24
+#define MANY_CENTRES 24
 /* Bounds may always take so many floats, and otherwise the room of the copy that they replace. */
 #define BOUNDS_FLOATS 2000000
 
@@ -21,7 +22,8 @@ static Way choose_way(const Space *space, int64_t count, int capacity)
 {
     if (count < FILTER_ROWS)
         return WAY_EXACT;
-    if (space->numbers >= BOUNDS_NUMBERS && capacity >= BOUNDS_CENTRES && space->categories == 0 &&
+    if (space->numbers >= (capacity >= MANY_CENTRES ? BOUNDS_NUMBERS : 4 * BOUNDS_NUMBERS) &&
+        space->categories == 0 &&
         bounds_stride(capacity) <= larger(space->numbers, BOUNDS_FLOATS / count))
         return WAY_BOUNDS;
     return scan_nanoseconds(space, capacity) < LEADS_NANOSECONDS &&
