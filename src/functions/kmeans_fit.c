@@ -98,24 +98,24 @@ Datum cluster_kmeans_fit(PG_FUNCTION_ARGS)
     return end_work(caller, model_store(&model));
 }
 
-typedef struct Labeller {
+typedef struct LabelWriter {
     Results *results;
     Predictor *predictor; /* NULL if there is no model */
     int key;
     FmgrInfo *key_output;
-} Labeller;
+} LabelWriter;
 
-static void add_label(const Labeller *labeller, const char *id, bool is_placed)
+static void add_label(const LabelWriter *writer, const char *id, bool is_placed)
 {
-    Results *results = labeller->results;
+    Results *results = writer->results;
     double squared;
 
     results_begin_row(results);
     results_add_text(results, id);
     if (is_placed) {
-        results_add(results, Int32GetDatum(predictor_nearest(labeller->predictor, &squared) + 1));
+        results_add(results, Int32GetDatum(predictor_nearest(writer->predictor, &squared) + 1));
         results_add_double(
-            results, distance_from_squared(&labeller->predictor->model.features.space, squared));
+            results, distance_from_squared(&writer->predictor->model.features.space, squared));
     } else {
         results_add_null(results);
         results_add_null(results);
@@ -125,15 +125,15 @@ static void add_label(const Labeller *labeller, const char *id, bool is_placed)
 
 static void label_scanned_row(void *context, const Datum *values, const bool *nulls)
 {
-    const Labeller *labeller = context;
-    int key = labeller->key;
+    const LabelWriter *writer = context;
+    int key = writer->key;
 
-    add_label(labeller, nulls[key] ? NULL : id_to_text(labeller->key_output, values[key]),
-              labeller->predictor != NULL && predictor_read(labeller->predictor, values, nulls));
+    add_label(writer, nulls[key] ? NULL : id_to_text(writer->key_output, values[key]),
+              writer->predictor != NULL && predictor_read(writer->predictor, values, nulls));
 }
 
 /* The rows were not kept, so read them once more. */
-static void label_source(Labeller *labeller, const SourcePoints *points)
+static void label_source(LabelWriter *writer, const SourcePoints *points)
 {
     Layout layout = points->sampled != NULL ? points->sampled->query.layout : points->call.layout;
     int kept = 0;
@@ -143,14 +143,14 @@ static void label_source(Labeller *labeller, const SourcePoints *points)
             layout.fields[kept++] = layout.fields[i];
     }
     layout.field_count = kept;
-    labeller->key = points->call.key_attribute;
-    labeller->key_output = &points->call.group->ids->output;
+    writer->key = points->call.key_attribute;
+    writer->key_output = &points->call.group->ids->output;
 
-    Selection selection = source_select(&points->call.source, &layout, &labeller->key);
+    Selection selection = source_select(&points->call.source, &layout, &writer->key);
 
-    if (labeller->predictor != NULL)
-        labeller->predictor->layout = layout;
-    source_scan(selection, label_scanned_row, labeller);
+    if (writer->predictor != NULL)
+        writer->predictor->layout = layout;
+    source_scan(selection, label_scanned_row, writer);
 }
 
 Datum cluster_kmeans_labels(PG_FUNCTION_ARGS)
@@ -162,7 +162,7 @@ Datum cluster_kmeans_labels(PG_FUNCTION_ARGS)
                                         .options = 4,
                                         .weight = NO_ARGUMENT,
                                         .way_out = SOURCE_WAY_OUT};
-    Labeller labeller = {.results = results_open(fcinfo)};
+    LabelWriter writer = {.results = results_open(fcinfo)};
     MemoryContext caller = begin_work();
     SourcePoints points = source_points(fcinfo, &signature, fit_memory);
     const RowGroup *group = points.call.group;
@@ -170,14 +170,14 @@ Datum cluster_kmeans_labels(PG_FUNCTION_ARGS)
     if (points.prepared != NULL) {
         Model model = fit_source(&points);
 
-        labeller.predictor = predictor_create(&model);
+        writer.predictor = predictor_create(&model);
     }
     for (int64 i = 0; i < group->row_count; i++)
-        add_label(&labeller, group->ids->texts[i],
+        add_label(&writer, group->ids->texts[i],
                   points.prepared != NULL && dataset_place(&group->dataset, points.prepared, i,
-                                                           labeller.predictor->position));
+                                                           writer.predictor->position));
     if (!points.is_in_memory)
-        label_source(&labeller, &points);
+        label_source(&writer, &points);
     return end_work(caller, NULL);
 }
 
