@@ -1,12 +1,12 @@
 #include "engine/cloud.h"
 
 #define LINE_DOUBLES 8
-#define LONG_ROW_COLUMNS 64
+#define SMALL_BATCH_COLUMNS 64
 #define CACHED_VALUES 32768
 
 static int batch_rows(const Space *space)
 {
-    return space_columns(space) <= LONG_ROW_COLUMNS ? WALK_BATCH : WALK_BATCH / 4;
+    return space_columns(space) <= SMALL_BATCH_COLUMNS ? WALK_BATCH : WALK_BATCH / 4;
 }
 
 /* Whole cache lines, so that workers share none. */

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stddef.h>
 
+/* Rows so long are placed a few at a time, with fetches between. */
 #define LONG_ROW_COLUMNS 16
 
 static double squared_length(const double *position, int numbers)

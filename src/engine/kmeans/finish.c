@@ -15,6 +15,9 @@
 /* Tied rows can swap two means for ever.  After so many tries, exact labels come first. */
 #define MAX_RENUMBERINGS 16
 
+/* A huge page of labels, so that no two threads wait for the same one. */
+#define RELABEL_ROWS ((int64_t)(HUGE_PAGE / sizeof(int32_t)))
+
 #define MANY_ROWS 1000
 #define NEGLIGIBLE_MOVE 1e-26 /* squared, as a share of a row's mean cost */
 
@@ -149,6 +152,22 @@ static bool settle(Host *host, Lloyd *lloyd, const KmeansSettings *settings, Pro
     }
 }
 
+typedef struct Relabelling {
+    const Assigner *assigner;
+    const int32_t *numbers;
+    int32_t *labels;
+} Relabelling;
+
+static void relabel_piece(void *argument, int64_t piece, int worker)
+{
+    const Relabelling job = *(const Relabelling *)argument;
+    const int32_t *old_labels = job.assigner->labels;
+    const int64_t end = smaller((piece + 1) * RELABEL_ROWS, job.assigner->cloud->count);
+
+    for (int64_t row = piece * RELABEL_ROWS; row < end; row++)
+        job.labels[row] = job.numbers[old_labels[row]];
+}
+
 KmeansFit finish_fit(Host *host, Lloyd *lloyd, const KmeansSettings *settings, Progress progress)
 {
     const Cloud *cloud = lloyd->cloud;
@@ -162,10 +181,8 @@ KmeansFit finish_fit(Host *host, Lloyd *lloyd, const KmeansSettings *settings, P
         renumber_tally(host, cloud->space, &fit.tally, numbers);
     permute(fit.centres, lloyd->centres, centre_bytes, numbers, lloyd->k);
     fit.labels = host_alloc(host, cloud->count, sizeof(int32_t));
-    for (int64_t row = 0; row < cloud->count; row++) {
-        fit.labels[row] = numbers[lloyd->assigner.labels[row]];
-        check_at_row(host, row);
-    }
+    host_run(host, relabel_piece, &(Relabelling){&lloyd->assigner, numbers, fit.labels},
+             divide_up(cloud->count, RELABEL_ROWS), 2.0 * (double)cloud->count);
     fit.k = lloyd->k;
     fit.iterations = progress.iterations;
     fit.converged = progress.ending != ENDED_AT_LIMIT;
