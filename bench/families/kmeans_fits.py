@@ -17,6 +17,8 @@ ITERATIONS = 30
 OTHER_SHAPES = (
     Shape("many_clusters", 200_000, 2, 200),
     Shape("few_clusters", 500_000, 50, 3),
+    Shape("thousand_clusters", 100_000, 8, 1_000),
+    Shape("one_feature", 1_000_000, 1, 5),
     Shape("small", 1_000, 8, 5),
     Shape("large", 5_000_000, 8, 8),
 )

@@ -81,6 +81,17 @@ VECTOR_OPERATIONS(longs, Longs, Longs, int64_t)
 #define doubles_max(a, b) doubles_select((a) > (b), a, b)
 #endif
 
+/* Load into a register.  Left alone, gcc may load a value again for each use. */
+KERNEL_INLINE Floats floats_load_once(const float *from)
+{
+    Floats values = floats_load(from);
+
+#ifdef X86
+    __asm__("" : "+v"(values));
+#endif
+    return values;
+}
+
 /* a * b + c, fused where the CPU can.  Its rounding varies, so it may only feed a filter. */
 KERNEL_INLINE Floats floats_multiply_add(Floats a, Floats b, Floats c)
 {

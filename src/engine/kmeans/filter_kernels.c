@@ -10,8 +10,11 @@
 /* Covers whatever underflows. */
 #define SLACK 0x1p-100F
 
-/* What a scan has to handle.  Each combination in use is compiled on its own. */
-enum { WITH_GAPS = 1, WITH_LEVELS = 2, WITH_ALL_BOUNDS = 4 };
+/*
+ * What a scan has to handle.  Each combination in use is compiled on its own.  AS_FIRST marks the
+ * first tile, whose first centre has no rival yet.
+ */
+enum { WITH_GAPS = 1, WITH_LEVELS = 2, WITH_ALL_BOUNDS = 4, AS_FIRST = 8 };
 
 /* The two best scores so far, for a strip. */
 typedef struct Race {
@@ -52,7 +55,7 @@ KERNEL_INLINE void score_tile(const Filter *filter, const float *strip, int firs
                               int with, Floats scores[TILE_CENTRES][STRIP_VECTORS])
 {
     const size_t numbers = filter->space->numbers;
-    const float *factors = filter->factors + first * numbers;
+    const float *factors = filter_factors(filter, first);
     const Floats quarter = floats_all((1 - filter->error) / 4);
 
     for (int c = 0; c < centres; c++) {
@@ -61,7 +64,7 @@ KERNEL_INLINE void score_tile(const Filter *filter, const float *strip, int firs
     }
     for (size_t j = 0; j < numbers; j++) {
         for (size_t v = 0; v < STRIP_VECTORS; v++) {
-            Floats x = floats_load(strip + j * STRIP_ROWS + v * FLOAT_LANES);
+            Floats x = floats_load_once(strip + j * STRIP_ROWS + v * FLOAT_LANES);
 
             for (int c = 0; c < centres; c++) {
                 Floats factor = floats_all(factors[j * TILE_CENTRES + c]);
@@ -106,6 +109,10 @@ KERNEL_INLINE void run_tile(const Filter *filter, const float *strip, int first,
             if (with & WITH_ALL_BOUNDS)
                 floats_store(all_bounds + (size_t)(first + c) * BLOCK_ROWS + v * FLOAT_LANES,
                              roots(lower_bound(filter, score, race->lengths[v])) * ROUND_DOWN);
+            if (with & AS_FIRST && c == 0) {
+                race->best[v] = score;
+                continue;
+            }
             race->labels[v] =
                 ints_select(score < race->best[v], ints_all(first + c), race->labels[v]);
             race->second[v] = floats_min(race->second[v], floats_max(race->best[v], score));
@@ -173,6 +180,11 @@ KERNEL_INLINE void scan(const Filter *shared, const float *block, int with, Verd
         Race race = start_race(&filter, strip, with);
         int first = 0;
 
+        if (with == 0 && filter.k >= TILE_CENTRES) {
+            fetch_ahead(&ahead, share);
+            run_tile(&filter, strip, 0, TILE_CENTRES, AS_FIRST, &race, bounds);
+            first = TILE_CENTRES;
+        }
         for (; first + TILE_CENTRES <= filter.k; first += TILE_CENTRES) {
             fetch_ahead(&ahead, share);
             run_tile(&filter, strip, first, TILE_CENTRES, with, &race, bounds);
@@ -189,6 +201,27 @@ KERNEL_INLINE void scan(const Filter *shared, const float *block, int with, Verd
     verdict->doubts = doubts;
 }
 
+/* So few numbers stay in registers, while the centres come one at a time. */
+KERNEL_INLINE void scan_narrow(int numbers, const Filter *shared, const float *block,
+                               Verdict *verdict)
+{
+    Space space = {.numbers = numbers};
+    Filter filter = *shared;
+    uint64_t doubts = 0;
+
+    filter.space = &space;
+    for (size_t row = 0; row < BLOCK_ROWS; row += STRIP_ROWS) {
+        const float *strip = block + row * numbers;
+        Race race = start_race(&filter, strip, 0);
+
+        run_tile(&filter, strip, 0, 1, AS_FIRST, &race, NULL);
+        for (int centre = 1; centre < filter.k; centre++)
+            run_tile(&filter, strip, centre, 1, 0, &race, NULL);
+        doubts |= end_race(&filter, &race, row, verdict);
+    }
+    verdict->doubts = doubts;
+}
+
 static void judge(const Filter *filter, const float *block, Verdict *verdict, Ahead ahead)
 {
     if (filter->has_missing && filter->space->categories > 0)
@@ -197,6 +230,10 @@ static void judge(const Filter *filter, const float *block, Verdict *verdict, Ah
         scan(filter, block, WITH_GAPS, verdict, NULL, ahead);
     else if (filter->space->categories > 0)
         scan(filter, block, WITH_LEVELS, verdict, NULL, ahead);
+    else if (filter->space->numbers == 2)
+        scan_narrow(2, filter, block, verdict);
+    else if (filter->space->numbers == 3)
+        scan_narrow(3, filter, block, verdict);
     else
         scan(filter, block, 0, verdict, NULL, ahead);
 }
