@@ -19,7 +19,7 @@ static int pick(Random *random, int count, const int *choices)
 static TableShape random_shape(Random *random, int rows)
 {
     TableShape shape = {.rows = rows / 2 + 1 + random_below(random, rows / 2 + 1),
-                        .numbers = PICK(random, 1, 2, 2, 3, 5, 8, 11, 20, 50, 67),
+                        .numbers = PICK(random, 1, 2, 2, 3, 5, 8, 11, 30, 67, 193),
                         .blobs = PICK(random, 1, 3, 10),
                         .missing = PICK(random, 0, 0, 0, 2, 30) / 100.0,
                         .weighted = PICK(random, 0, 0, 1),
@@ -220,7 +220,7 @@ static void small_fits_keep_the_promises_at_any_width(void)
     for (uint64_t seed = 1; seed <= 300; seed++) {
         Random random = {seed};
 
-        check_random_fit(seed, random_shape(&random, PICK(&random, 2, 8, 20, 60, 60, 400)),
+        check_random_fit(seed, random_shape(&random, PICK(&random, 2, 8, 20, 60, 200, 400)),
                          PICK(&random, 4, 12, 40));
     }
 }
@@ -234,6 +234,7 @@ static void sampled_fits_keep_the_promises_at_any_width(void)
         {21000, .categories = 3, .levels = 3, .blobs = 4},
         {21000, .numbers = 4, .blobs = 5, .metric = METRIC_COSINE},
         {17000, .numbers = 48, .blobs = 5},
+        {17000, .numbers = 192, .blobs = 5},
     };
 
     for (size_t i = 0; i < sizeof shapes / sizeof shapes[0]; i++)

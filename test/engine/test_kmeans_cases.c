@@ -261,7 +261,27 @@ static void tiny_groups_mostly_get_their_optimum(void)
             CHECK(is_close(total_sse(&fit), least, 1e-9), "seed %d", seed);
         }
     }
-    CHECK(misses <= 10, "%d misses", misses);
+    CHECK(misses <= 3, "%d misses", misses);
+}
+
+/* Far rows leave the sums over the table few digits, and must not mislead a swap. */
+static void swaps_find_every_blob_of_a_small_group(void)
+{
+    for (int seed = 1; seed <= 12; seed++) {
+        const int far_rows = seed % 3;
+        double *values = grid_of_blobs(25 * 10 + far_rows, 5, seed);
+
+        for (int i = 0; i < far_rows; i++)
+            values[2 * (size_t)(25 * 10 + i)] = i == 0 ? 1e9 : -1e30;
+
+        Points points = points_of(host, 25 * 10 + far_rows, 2, values, NULL);
+        KmeansFit fit = checked_fit(&points, default_settings(25 + far_rows, seed));
+        int blobs = 0;
+
+        for (int c = 0; c < fit.k; c++)
+            blobs += fit.tally.totals[c].rows == 10;
+        CHECK(blobs == 25, "seed %d: %d blobs", seed, blobs);
+    }
 }
 
 int main(void)
@@ -275,6 +295,7 @@ int main(void)
     RUN(the_search_finds_every_blob_from_a_random_start);
     RUN(far_rows_are_not_lost_to_sampling);
     RUN(tiny_groups_mostly_get_their_optimum);
+    RUN(swaps_find_every_blob_of_a_small_group);
     test_host_clear(&test);
     return 0;
 }

@@ -130,13 +130,20 @@ static void seed(const Table *table, int k, Random *random, Partition *partition
         add_row(table, partition, partition->labels[i], i, table->weights[i]);
 }
 
+KERNEL_INLINE bool is_alone(const Table *table, const Partition *partition, int row)
+{
+    const double weight = table->weights[row];
+
+    return partition->weights[partition->labels[row]] - weight <= LEAST_SAVING * weight;
+}
+
 /* Returns false, and does nothing, if that would leave its cluster empty. */
 KERNEL_INLINE bool move_row(const Table *table, Partition *partition, int row, int64_t to)
 {
     const int64_t from = partition->labels[row];
     const double weight = table->weights[row];
 
-    if (partition->weights[from] - weight <= LEAST_SAVING * weight)
+    if (is_alone(table, partition, row))
         return false;
     add_row(table, partition, from, row, -weight);
     add_row(table, partition, to, row, weight);
@@ -224,6 +231,8 @@ static bool swap_cluster(const Table *table, Partition *partition, Random *rando
                                      doubles_max(doubles_min(prices.leaving, prices.joining),
                                                  doubles_all(0))));
     }
+    for (int i = 0; i < table->count; i++)
+        costs[i] = partition->labels[i] != cluster && is_alone(table, partition, i) ? 0 : costs[i];
 
     const int heart = draw_row(table, costs, random);
 
