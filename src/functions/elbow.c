@@ -8,6 +8,8 @@
 
 PG_FUNCTION_INFO_V1(cluster_kmeans_elbow);
 
+/* A smaller sample of a large source cannot show whether its clusters stand apart. */
+#define VERDICT_ROWS_PER_CLUSTER 100
 #define BAR_WIDTH 40
 
 static double sweep_memory(const Host *host, const Options *options, const Space *space,
@@ -44,6 +46,7 @@ Elbow elbow_of_source(FunctionCallInfo fcinfo)
                                         .options = 3,
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
+                                        .sample_rows_per_cluster = VERDICT_ROWS_PER_CLUSTER,
                                         .way_out = "Or use a lower max_k, or fewer features."};
 
     if (PG_ARGISNULL(signature.k) || PG_GETARG_INT32(signature.k) < 1)

@@ -26,6 +26,7 @@ typedef struct SampleOrder {
     const Layout *layout; /* with the source's attributes */
     int k;
     FitMemory memory;
+    int rows_per_cluster; /* the fewest that the sample needs, if that is more than a fit does */
 } SampleOrder;
 
 typedef struct Sampled {

@@ -26,12 +26,15 @@
 /* The aggregate's state, its message and our own each hold the sample, twice over in parallel. */
 #define SAMPLE_COPIES 7
 #define SPARE_CAPACITY 1.5
+/* Sizes of sample are tried this far apart. */
+#define SIZE_STEP 1.05
 
 typedef struct Drawing {
     Sampled *sampled;
     Dataset empty; /* with every vector's length */
     Model outline; /* what a survey reads the rows by */
     int k;
+    int rows_per_cluster; /* at the least */
     FitMemory memory;
     int most_rows;
     Pass *survey;
@@ -74,27 +77,34 @@ static Model model_of_features(Host *host, const FeatureSpace *features)
                    .tally = tally_create(host, &features->space, 1)};
 }
 
-/* The most rows that a sample may have.  It is an error if that is too few for k clusters. */
+static double sample_need(const Drawing *drawing, const Space *space, double rows)
+{
+    const double bytes = rows * reservoir_row_bytes(space_columns(space));
+    Host alone = *drawing->sampled->host;
+
+    alone.threads = 1;
+    return fmax(SAMPLE_COPIES * bytes,
+                2 * bytes + SIZE_STEP * drawing->memory(&alone, drawing->sampled->recipe->options,
+                                                        space, (int64)rows, drawing->k));
+}
+
+/*
+ * The most rows that a sample may have.  It is an error if that is too few for k clusters.  A
+ * sample may come out smaller, and fewer rows can need more memory, so every size up to it must
+ * fit.
+ */
 static int rows_that_fit(const Drawing *drawing, const Space *space)
 {
     Host *host = drawing->sampled->host;
-    Host alone = *host;
-    double row_bytes = reservoir_row_bytes(space_columns(space));
-    double fewest = Max(FEWEST_ROWS_PER_CLUSTER * (double)drawing->k, FEWEST_ROWS);
-    double rows = fmin((double)host->memory_limit / SAMPLE_COPIES, MAX_SAMPLE_BYTES) / row_bytes;
-    double need;
+    const double most =
+        (double)MAX_SAMPLE_BYTES / (double)reservoir_row_bytes(space_columns(space));
+    double rows = Max(drawing->rows_per_cluster * (double)drawing->k, FEWEST_ROWS);
 
-    alone.threads = 1;
-    for (rows = fmax(rows, fewest);; rows = fmax(0.8 * rows, fewest)) {
-        need =
-            fmax(SAMPLE_COPIES * rows * row_bytes,
-                 2 * rows * row_bytes + drawing->memory(&alone, drawing->sampled->recipe->options,
-                                                        space, (int64)rows, drawing->k));
-        if (rows == fewest || need <= (double)host->memory_limit)
-            break;
-    }
-    host_require_memory(host, need - (double)host->memory_used);
-    return (int)fmin(rows, MAX_SAMPLE_BYTES / row_bytes);
+    host_require_memory(host, sample_need(drawing, space, rows) - (double)host->memory_used);
+    while (rows < most &&
+           sample_need(drawing, space, rows * SIZE_STEP) <= (double)host->memory_limit)
+        rows *= SIZE_STEP;
+    return (int)fmin(rows, most);
 }
 
 static Spread *measure_all_rows(void *context, const Space *space)
@@ -282,7 +292,10 @@ bool make_room_for(Host *host, FitMemory memory, const Options *options, const P
 Sampled *sample_source(Host *host, const Recipe *recipe, SampleOrder order)
 {
     Sampled *sampled = palloc0(sizeof(Sampled));
-    Drawing drawing = {.sampled = sampled, .k = Min(order.k, MAX_CLUSTERS), .memory = order.memory};
+    Drawing drawing = {.sampled = sampled,
+                       .k = Min(order.k, MAX_CLUSTERS),
+                       .rows_per_cluster = Max(order.rows_per_cluster, FEWEST_ROWS_PER_CLUSTER),
+                       .memory = order.memory};
 
     recipe_init_dataset(recipe, order.layout, host, &drawing.empty);
     size_vectors(&drawing.empty, order.source);

@@ -110,6 +110,17 @@ FROM kmeans_elbow('customers', 6, '{point, visits}', '{"feature_weights": {"poin
 SET LOCAL cluster.max_memory = '2MB';
 SELECT is(verdict, 'none', 'which is none for one blob')
 FROM kmeans_elbow('SELECT point[1] AS a, visits - 4 * (id % 2) AS b FROM customers', 6) WHERE suggested;
+
+CREATE FUNCTION sweep_under(kilobytes integer) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('cluster.max_memory', kilobytes::text, true);
+    RETURN left(error_of($q$SELECT kmeans_elbow('SELECT point[1] AS a, visits FROM customers', 20)$q$), 8);
+END
+$$;
+SELECT is(sweep_under(1024), '53400: c', 'a sweep is refused if its sample would be too small for a verdict');
+SELECT is(array_agg(DISTINCT sweep_under(kilobytes)), '{no error}', 'and once it fits, it fits under every higher limit')
+FROM generate_series(2816, 3328, 128) kilobytes;
+SET LOCAL cluster.max_memory = '2MB';
 SELECT is((kmeans_summary(kmeans_fit(
     (SELECT 'SELECT ' || string_agg(format('spend + %s AS c%1$s', j), ', ') || ' FROM customers WHERE id <= 4000' FROM generate_series(1, 120) j), 2))).n,
     4000::bigint, 'more columns than a function has arguments');
