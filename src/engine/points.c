@@ -107,10 +107,8 @@ static void deal_piece(void *job, int64_t piece, int worker)
         const int count = (int)smaller(DEALT_AT_ONCE, end - first);
         uint32_t taken[DEALT_AT_ONCE];
 
-        for (int i = 0; i < count; i++) {
-            if (hashes[i] != LEFT_OUT)
-                taken[i] = places[bucket_of(&ordering, hashes[i])]++;
-        }
+        for (int i = 0; i < count; i++)
+            taken[i] = hashes[i] != LEFT_OUT ? places[bucket_of(&ordering, hashes[i])]++ : 0;
         for (int i = 0; i < count; i++) {
             if (hashes[i] != LEFT_OUT)
                 ordering.slots[taken[i]].key = (uint64_t)hashes[i] << 32 | (first + i);
