@@ -37,16 +37,27 @@ Argument *argument_create(Oid type)
     return argument;
 }
 
+static ValueType element_type(Oid type)
+{
+    const ValueType element = value_type_of(type);
+
+    if (element.container != CONTAINER_NONE || element.encoding > ENCODING_NUMERIC)
+        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("each feature must be a number"),
+                errhint("Call kmeans_predict() instead."));
+    return element;
+}
+
+/* postgres_fdw sends no implicit cast, so on a shard the elements may be any numbers. */
 static Argument *argument_of_elements(FunctionCallInfo fcinfo, int first)
 {
     Argument *argument = argument_create(FLOAT8ARRAYOID);
     const int count = PG_NARGS() - first;
+    ValueType *types = palloc(count * sizeof(ValueType));
 
-    for (int i = first; i < PG_NARGS(); i++) {
-        if (get_fn_expr_argtype(fcinfo->flinfo, i) != FLOAT8OID)
-            ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-                    errmsg("each feature must be of type double precision"),
-                    errhint("Call kmeans_predict() instead."));
+    for (int i = 0; i < count; i++) {
+        types[i] = element_type(get_fn_expr_argtype(fcinfo->flinfo, first + i));
+        if (types[i].encoding != ENCODING_FLOAT8)
+            argument->element_types = types;
     }
     argument->array = construct_array(palloc0(count * sizeof(Datum)), count, FLOAT8OID,
                                       sizeof(float8), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);

@@ -8,6 +8,8 @@
 #include "fmgr.h"
 #include "utils/array.h"
 
+#include "features/values.h"
+
 #include <math.h>
 
 typedef enum InputForm {
@@ -47,7 +49,8 @@ typedef struct Argument {
     MemoryContext context;
     Oid type;
     bool is_row;
-    ArrayType *array; /* under SPREAD_ARRAY, filled anew for each row */
+    ArrayType *array;               /* under SPREAD_ARRAY, filled anew for each row */
+    const ValueType *element_types; /* NULL if all are float8 */
     TupleDesc row;
     uint64 row_version;
     const uint64 *latest_version; /* the type cache's, which ALTER TYPE or ALTER TABLE changes */
@@ -74,10 +77,13 @@ static inline void argument_take_fields(Argument *argument, FunctionCallInfo fci
 
     if (argument->array != NULL) {
         double *elements = (double *)ARR_DATA_PTR(argument->array);
+        const ValueType *types = argument->element_types;
 
         /* A NaN is as missing as a NULL. */
         for (int i = 0; i < count; i++)
-            elements[i] = fields[i].isnull ? NAN : DatumGetFloat8(fields[i].value);
+            elements[i] = fields[i].isnull        ? NAN
+                          : likely(types == NULL) ? DatumGetFloat8(fields[i].value)
+                                                  : value_to_number(types[i], fields[i].value);
         return;
     }
     for (int i = 0; i < count; i++) {

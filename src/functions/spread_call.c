@@ -10,6 +10,8 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
 #include "nodes/supportnodes.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -77,11 +79,33 @@ static bool is_positional(const RowExpr *row)
     return row->row_typeid == RECORDOID && list_length(row->colnames) == list_length(row->args);
 }
 
+/*
+ * What a query groups by must stay whole: its parts are not grouped, nor NULL in a ROLLUP's total.
+ * This goes by type, since the query's own expressions may not have been simplified yet.
+ */
+static bool may_be_grouped(const PlannerInfo *root, const Node *features)
+{
+    const ListCell *cell;
+
+    if (root == NULL || root->parse == NULL || root->parse->groupClause == NIL)
+        return false;
+    foreach (cell, root->parse->targetList) {
+        const TargetEntry *entry = lfirst_node(TargetEntry, cell);
+
+        if (entry->ressortgroupref != 0 &&
+            getBaseType(exprType((Node *)entry->expr)) == exprType(features))
+            return true;
+    }
+    return false;
+}
+
 Datum cluster_kmeans_predict_spread(PG_FUNCTION_ARGS)
 {
-    const FuncExpr *call = call_to_simplify((Node *)PG_GETARG_POINTER(0));
+    const Node *request = (Node *)PG_GETARG_POINTER(0);
+    const FuncExpr *call = call_to_simplify(request);
 
-    if (call == NULL)
+    if (call == NULL ||
+        may_be_grouped(((const SupportRequestSimplify *)request)->root, lsecond(call->args)))
         PG_RETURN_POINTER(NULL);
 
     const RowExpr *row = lsecond(call->args);

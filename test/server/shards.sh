@@ -56,6 +56,16 @@ SET cluster.max_memory = '32MB';
 SELECT is(sizes(fit('single')), sizes(model), 'a single server past its memory gives the same clusters') FROM pushed;
 RESET cluster.max_memory;
 
+-- postgres_fdw leaves out implicit casts, and visits has another type on the shards.
+SELECT kmeans_agg(ARRAY[spend, visits, weight], 3) AS numbers FROM single WHERE id <= 1000 \gset
+SELECT results_eq(format(query, :'numbers', 'in_east'), format(query, :'numbers', 'single'), 'a shard ' || what)
+FROM (VALUES ('SELECT sum(id) FROM %2$s WHERE id <= 1000 AND kmeans_predict(%1$L, ARRAY[spend, visits, weight]) = 2',
+              'labels an array of mixed types'),
+             ('SELECT sum(id) FROM %2$s WHERE id <= 1000 AND kmeans_predict(%1$L, ROW(spend, NULL, ''2'')) = 2',
+              'labels a row with literals'),
+             ('SELECT kmeans_predict(%1$L, ARRAY[floor(spend), weight, 1]), count(*) FROM %2$s WHERE id <= 1000
+               GROUP BY ARRAY[floor(spend), weight, 1] ORDER BY 1, 2', 'labels an array that it groups by')) q (query, what);
+
 ALTER SERVER east OPTIONS (DROP extensions);
 ALTER SERVER west OPTIONS (DROP extensions);
 SELECT is(fit('sharded')::text, model::text, 'without the extension there, the rows are read') FROM expected;

@@ -38,12 +38,21 @@ SELECT *, format('SELECT count(*) FROM (SELECT b, nearest, a FROM naive) s, mode
 SELECT is(plan_of(query), planned, features || ' is planned as ' || planned) FROM queries;
 SELECT results_eq(query, ARRAY[0::bigint], features || ' gives the nearest centroid') FROM queries;
 
+-- The total's row has NULL for what is grouped, although its parts still hold some row's values.
+SELECT m AS literal FROM models \gset
+CREATE FUNCTION pair(a float8, b float8) RETURNS float8[] IMMUTABLE RETURN ARRAY[a, b];
+SELECT results_eq(
+    format('SELECT kmeans_predict(%L, %s) FROM naive WHERE id = 1 GROUP BY ROLLUP (%2$s) ORDER BY 1', :'literal', features),
+    'SELECT nearest FROM naive WHERE id = 1 UNION ALL SELECT NULL', 'the total over ' || features || ' has no label')
+FROM unnest(ARRAY['ARRAY[a, b]', 'ROW(a, b)', 'pair(a, b)']) features;
+SELECT is(plan_of('SELECT kmeans_predict(m, ARRAY[a, b]) FROM t, models GROUP BY 1'), '_kmeans_predict_array',
+          'grouping by the label still passes arguments');
+
 SELECT is(count(kmeans_predict(nullif(m::text, m::text)::kmeans_model, ARRAY[a, b])), 0::bigint, 'no model gives no label') FROM t, models;
 SELECT alike(error_of('SELECT kmeans_predict(m, ARRAY[a, b, a]) FROM t, models'), '2202E: arrays differ in length: expected 2 features, not 3%', 'a long array is refused');
 SELECT alike(error_of('SELECT kmeans_predict(m, ARRAY[a, 1e200 * b]) FROM t, models'), '22003: %out of range%', 'and a huge value');
 SELECT alike(error_of($$SELECT _kmeans_predict_array(m, a, 'x'::text) FROM t, models$$), '42804: each feature must be%', 'the helper checks its types');
 
-SELECT m AS literal FROM models \gset
 CREATE INDEX by_label ON t (kmeans_predict(:'literal', ARRAY[a, b]));
 SET enable_seqscan = off;
 SELECT is(count(*), (SELECT count(*) FROM naive WHERE nearest = 2), 'an index on the call holds the labels')
