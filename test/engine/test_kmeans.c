@@ -260,10 +260,11 @@ static void the_memory_bound_is_tight_and_all_is_freed(void)
 }
 
 /* The host checks that no thread is alive when it jumps out. */
-static bool is_cancelled(const Points *points, int64_t checks)
+static bool is_cancelled(const Points *points, Effort effort, int64_t checks)
 {
-    const KmeansSettings settings = default_settings(7, 0);
+    KmeansSettings settings = default_settings(7, 0);
 
+    settings.effort = effort;
     test.checks_until_cancel = checks;
     test.expects_failure = true;
     if (setjmp(test.on_failure) != 0)
@@ -284,11 +285,23 @@ static void a_fit_can_be_cancelled_at_any_check(void)
             Table table = random_table(host, (TableShape){21000, numbers, .blobs = 5}, checks);
             Points points = points_from_rows(host, &table.rows, &table.space);
 
-            cancelled = is_cancelled(&points, checks);
+            cancelled = is_cancelled(&points, EFFORT_NORMAL, checks);
             test_host_clear(&test);
         }
         CHECK(checks > 10, "only %d checks", (int)checks);
     }
+}
+
+/* It makes hundreds of tries.  All the rest of the fit has only a few checks. */
+static void a_long_search_of_few_rows_can_be_cancelled(void)
+{
+    test_host_init(&test, 1);
+
+    Table table = random_table(host, (TableShape){200, 8, .blobs = 5}, 1);
+    Points points = points_from_rows(host, &table.rows, &table.space);
+
+    CHECK(is_cancelled(&points, EFFORT_BEST, 50), "it ran to its end");
+    test_host_clear(&test);
 }
 
 int main(void)
@@ -298,5 +311,6 @@ int main(void)
     RUN(sampled_fits_keep_the_promises_at_any_width);
     RUN(the_memory_bound_is_tight_and_all_is_freed);
     RUN(a_fit_can_be_cancelled_at_any_check);
+    RUN(a_long_search_of_few_rows_can_be_cancelled);
     return 0;
 }

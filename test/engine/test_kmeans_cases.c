@@ -264,6 +264,25 @@ static void tiny_groups_mostly_get_their_optimum(void)
     CHECK(misses <= 3, "%d misses", misses);
 }
 
+/* The two heaviest rows must part.  The third then costs 1.8e11 * 0.0755, and the rest little. */
+static void heavy_rows_do_not_mislead_a_tiny_search(void)
+{
+    double values[] = {0.164, 0.939, 0.619, 0.817, 0.0989, 0.672,  0.995,
+                       0.179, 0.609, 0.488, 0.945, 0.866,  0.0464, 0.786};
+
+    for (int seed = 0; seed < 200; seed++) {
+        /* A shift changes the order and the rounding. */
+        for (int i = 0; i < 14; i++)
+            values[i] += 0.001;
+
+        Points points = points_of(host, 7, 2, values,
+                                  VALUES(9.4e22, 3.1e14, 1.8e11, 1.4e7, 3.6e4, 1.8e3, 4.1e-6));
+        KmeansFit fit = checked_fit(&points, default_settings(2, seed));
+
+        CHECK(is_close(total_sse(&fit), 1.36e10, 0.01), "seed %d: SSE %g", seed, total_sse(&fit));
+    }
+}
+
 /* Far rows leave the sums over the table few digits, and must not mislead a swap. */
 static void swaps_find_every_blob_of_a_small_group(void)
 {
@@ -295,6 +314,7 @@ int main(void)
     RUN(the_search_finds_every_blob_from_a_random_start);
     RUN(far_rows_are_not_lost_to_sampling);
     RUN(tiny_groups_mostly_get_their_optimum);
+    RUN(heavy_rows_do_not_mislead_a_tiny_search);
     RUN(swaps_find_every_blob_of_a_small_group);
     test_host_clear(&test);
     return 0;

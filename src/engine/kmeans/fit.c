@@ -28,7 +28,7 @@
 /* What host_alloc adds to all the blocks that a fit holds at once. */
 #define ALLOCATION_OVERHEADS 4096
 
-/* Making a table of distances takes rows * rows * columns steps, and cannot be cancelled. */
+/* Making a table of distances takes rows * rows * columns steps, on one thread. */
 #define TINY_STEPS 1e8
 /* Past half of TINY_ROWS, it repays only with so many clusters times columns. */
 #define TINY_CELLS 32
@@ -228,7 +228,7 @@ static KmeansFit fit_tiny(Host *host, Lloyd *all, const KmeansSettings *settings
     double *room = host_alloc(host, tiny_doubles(cloud->count, settings->k), sizeof(double));
 
     all->k = SIMD_PICK(tiny_kernels)
-                 ->cluster(&placed, settings->k, tiny_tries(cloud, settings), random, room,
+                 ->cluster(host, &placed, settings->k, tiny_tries(cloud, settings), random, room,
                            all->centres);
     host_free(host, room);
     cloud_free(host, &placed);

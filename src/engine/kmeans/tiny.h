@@ -31,7 +31,7 @@ typedef struct TinyKernels {
      * Write k centres, or fewer if every row then lies on one, and return how many.  The cloud is
      * placed, is within the limits above, and suits Hartigan's method.  room has tiny_doubles.
      */
-    int (*cluster)(const Cloud *cloud, int k, Tries tries, Random *random, double *room,
+    int (*cluster)(Host *host, const Cloud *cloud, int k, Tries tries, Random *random, double *room,
                    double *centres);
 } TinyKernels;
 

@@ -12,13 +12,17 @@
 #include <math.h>
 
 #define MAX_PASSES 32
+#define STEPS_BETWEEN_CHECKS 16 /* rows of the table, or tries */
 /* A move must save this share, so that rounding cannot send a row back and forth. */
 #define LEAST_SAVING 1e-9
+/* With weights so far apart, a row that leaves a cluster takes the others' digits along. */
+#define LOPSIDED 1e4
 
 /* Entries past the count are 0, up to the stride. */
 typedef struct Table {
     int count;
     int stride;
+    bool is_lopsided;
     double *distances; /* [row][stride] */
     double weights[TINY_ROWS];
 } Table;
@@ -42,7 +46,7 @@ KERNEL_INLINE double *reaches_of(const Table *table, const Partition *partition,
     return partition->reaches + cluster * table->stride;
 }
 
-KERNEL_INLINE void measure_pairs(int numbers, const Cloud *cloud, Table *table)
+KERNEL_INLINE void measure_pairs(int numbers, Host *host, const Cloud *cloud, Table *table)
 {
     const Space *space = cloud->space;
     const size_t stride = table->stride;
@@ -63,7 +67,21 @@ KERNEL_INLINE void measure_pairs(int numbers, const Cloud *cloud, Table *table)
                 distance += a[numbers + j] != b[numbers + j] ? space->mismatch[j] : 0;
             distances[i * stride + other] = distances[other * stride + i] = distance;
         }
+        if ((i + 1) % STEPS_BETWEEN_CHECKS == 0)
+            host_check(host);
     }
+}
+
+static bool is_lopsided(const Table *table)
+{
+    double least = INFINITY;
+    double most = 0;
+
+    for (int i = 0; i < table->count; i++) {
+        least = table->weights[i] < least ? table->weights[i] : least;
+        most = table->weights[i] > most ? table->weights[i] : most;
+    }
+    return most > LOPSIDED * least;
 }
 
 /* A row drawn in proportion to its weighted cost, or -1 if none has any. */
@@ -105,6 +123,14 @@ KERNEL_INLINE void empty_cluster(const Table *table, Partition *partition, int c
     memset(reaches_of(table, partition, cluster), 0, table->stride * sizeof(double));
 }
 
+static void add_all_rows(const Table *table, Partition *partition)
+{
+    for (int cluster = 0; cluster < partition->k; cluster++)
+        empty_cluster(table, partition, cluster);
+    for (int i = 0; i < table->count; i++)
+        add_row(table, partition, partition->labels[i], i, table->weights[i]);
+}
+
 static void seed(const Table *table, int k, Random *random, Partition *partition)
 {
     double costs[TINY_ROWS];
@@ -124,10 +150,7 @@ static void seed(const Table *table, int k, Random *random, Partition *partition
             doubles_store(costs + i, doubles_min(distance, cost));
         }
     }
-    for (int cluster = 0; cluster < partition->k; cluster++)
-        empty_cluster(table, partition, cluster);
-    for (int i = 0; i < table->count; i++)
-        add_row(table, partition, partition->labels[i], i, table->weights[i]);
+    add_all_rows(table, partition);
 }
 
 KERNEL_INLINE bool is_alone(const Table *table, const Partition *partition, int row)
@@ -205,13 +228,26 @@ static bool pass_over_rows(const Table *table, Partition *partition)
     return moved;
 }
 
-static void settle(const Table *table, Partition *partition)
+static double total_sse(const Partition *partition)
+{
+    double sse = 0;
+
+    for (int cluster = 0; cluster < partition->k; cluster++)
+        sse += partition->sses[cluster];
+    return sse;
+}
+
+/* Returns whether the SSE ends below the one to beat. */
+static bool settle(const Table *table, Partition *partition, double to_beat)
 {
     for (int pass = 0; pass < MAX_PASSES && pass_over_rows(table, partition); pass++)
         ;
-    partition->sse = 0;
-    for (int cluster = 0; cluster < partition->k; cluster++)
-        partition->sse += partition->sses[cluster];
+
+    /* It may only seem to win. */
+    if (table->is_lopsided && !(total_sse(partition) >= to_beat))
+        add_all_rows(table, partition);
+    partition->sse = total_sse(partition);
+    return partition->sse < to_beat;
 }
 
 /* Share out a random cluster's rows, and start it again around a costly row.  It may fail. */
@@ -284,7 +320,7 @@ static void take_means(const Cloud *cloud, const int64_t *labels, int k, double 
     }
 }
 
-static int cluster(const Cloud *cloud, int k, Tries tries, Random *random, double *room,
+static int cluster(Host *host, const Cloud *cloud, int k, Tries tries, Random *random, double *room,
                    double *centres)
 {
     Table table;
@@ -297,10 +333,13 @@ static int cluster(const Cloud *cloud, int k, Tries tries, Random *random, doubl
     table.distances = room + (size_t)2 * k * table.stride;
     best->reaches = room;
     trial->reaches = room + (size_t)k * table.stride;
-    CALL_UNROLLED(measure_pairs, cloud->space->numbers, cloud, &table);
+    CALL_UNROLLED(measure_pairs, cloud->space->numbers, host, cloud, &table);
+    table.is_lopsided = is_lopsided(&table);
     seed(&table, k, random, best);
-    settle(&table, best);
+    settle(&table, best, INFINITY);
     for (int try = 1; try < tries.starts + tries.swaps && best->k > 1; try++) {
+        if (try % STEPS_BETWEEN_CHECKS == 0)
+            host_check(host);
         if (try < tries.starts)
             seed(&table, k, random, trial);
         else {
@@ -308,8 +347,7 @@ static int cluster(const Cloud *cloud, int k, Tries tries, Random *random, doubl
             if (!swap_cluster(&table, trial, random))
                 continue;
         }
-        settle(&table, trial);
-        if (trial->sse < best->sse) {
+        if (settle(&table, trial, best->sse)) {
             Partition *beaten = best;
 
             best = trial;
