@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -25,6 +26,7 @@ typedef struct Locker {
     Oid role;
     SubTransactionId subtransaction;
     TupleTableSlot *row;
+    BlockNumber blocks; /* the table has at least so many */
 } Locker;
 
 /* Anyone can call the function, so it allows no more than the query would. */
@@ -41,9 +43,9 @@ static void check_may_lock(Oid relation)
         aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relation));
 }
 
-static const Locker *locker_for(FmgrInfo *call, Oid relation)
+static Locker *locker_for(FmgrInfo *call, Oid relation)
 {
-    const Locker *last = call->fn_extra;
+    Locker *last = call->fn_extra;
 
     if (last != NULL && last->relation == relation && last->role == GetUserId() &&
         last->subtransaction == GetCurrentSubTransactionId())
@@ -55,12 +57,20 @@ static const Locker *locker_for(FmgrInfo *call, Oid relation)
     Locker *locker = palloc(sizeof(Locker));
 
     /* No column is read, and the table's own descriptor would have to be released. */
-    *locker =
-        (Locker){relation, GetUserId(), GetCurrentSubTransactionId(),
-                 MakeSingleTupleTableSlot(CreateTemplateTupleDesc(0), table_slot_callbacks(table))};
+    *locker = (Locker){
+        relation, GetUserId(), GetCurrentSubTransactionId(),
+        MakeSingleTupleTableSlot(CreateTemplateTupleDesc(0), table_slot_callbacks(table)), 0};
     MemoryContextSwitchTo(previous);
     table_close(table, NoLock);
     return call->fn_extra = locker;
+}
+
+/* Reading past the end would be reported as damaged data. */
+static bool has_block(Locker *locker, Relation table, BlockNumber block)
+{
+    if (block >= locker->blocks)
+        locker->blocks = RelationGetNumberOfBlocks(table);
+    return block < locker->blocks;
 }
 
 /*
@@ -73,13 +83,14 @@ Datum cluster_segment_try_lock(PG_FUNCTION_ARGS)
     if (!OidIsValid(PG_GETARG_OID(0)))
         PG_RETURN_BOOL(false);
 
-    const Locker *locker = locker_for(fcinfo->flinfo, PG_GETARG_OID(0));
+    Locker *locker = locker_for(fcinfo->flinfo, PG_GETARG_OID(0));
     ItemPointerData address = *(ItemPointer)PG_GETARG_POINTER(1);
     Relation table = table_open(locker->relation, NoLock);
     TM_FailureData failure;
     /* Locking assumes that there is a row at the address. */
     bool is_locked =
-        ItemPointerIsValid(&address) && BlockNumberIsValid(ItemPointerGetBlockNumber(&address)) &&
+        ItemPointerIsValid(&address) &&
+        has_block(locker, table, ItemPointerGetBlockNumber(&address)) &&
         table_tuple_fetch_row_version(table, &address, SnapshotAny, locker->row) &&
         table_tuple_lock(table, &address, GetActiveSnapshot(), locker->row,
                          GetCurrentCommandId(true), LockTupleNoKeyExclusive, LockWaitSkip,

@@ -129,6 +129,7 @@ SELECT alike(outcome(change || '; SET LOCAL ROLE ' || role, call), expected, con
     ('regress_owner', '', $$_segment_try_lock('secret'::regclass, (SELECT min(ctid) FROM secret))$$, 't%'),
     ('regress_owner', '', $$_segment_try_lock('secret'::regclass, '(0, 999)')$$, 'f%'),
     ('regress_owner', '', $$_segment_try_lock('secret'::regclass, '(4294967295, 1)')$$, 'f%'),
+    ('regress_owner', '', $$_segment_try_lock('secret'::regclass, '(99999, 1)')$$, 'f%'),
     ('regress_owner', '', $$_segment_try_lock('v'::regclass, '(0, 1)')$$, '42809:%'),
     ('regress_other', 'GRANT SELECT ON secret TO regress_other', $$_segment_try_lock('secret'::regclass, '(0, 1)')$$, '42501:%'),
     ('regress_owner', 'ALTER TABLE secret ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY',
