@@ -54,12 +54,13 @@ typedef struct Plan {
     int failures;
     double passes;      /* the search may take as long as so many scans of every row, */
     double nanoseconds; /* and this much more */
+    double least_scans; /* of the sample: what the first start has for breaths, whatever is left */
 } Plan;
 
 static const Plan plans[] = {
-    [EFFORT_FAST] = {128, 64, 16384, 1, 1, 2, 4, 5e6},
-    [EFFORT_NORMAL] = {128, 32, 20480, 12, 2, 3, 24, 100e6},
-    [EFFORT_BEST] = {192, 12, 80000, 60, 20, 12, 400, 2e9},
+    [EFFORT_FAST] = {128, 64, 16384, 1, 1, 2, 4, 5e6, 0},
+    [EFFORT_NORMAL] = {128, 32, 20480, 12, 2, 3, 24, 100e6, 60},
+    [EFFORT_BEST] = {192, 12, 80000, 60, 20, 12, 400, 2e9, 60},
 };
 
 int64_t search_sample_size(int64_t count, int k, Effort effort)
@@ -154,6 +155,8 @@ static double search_sample(Host *host, Lloyd *all, const Cloud *sample,
     const int k = settings->k;
     const double scan = (double)all->cloud->count * scan_nanoseconds(sample->space, k);
     const double budget = plan->passes * scan + plan->nanoseconds;
+    const double least_budget =
+        plan->least_scans * (double)sample->count * scan_nanoseconds(sample->space, k);
     const double seeding =
         (double)pilot_size(sample->count, k) * k * (4 + 0.6 * space_columns(sample->space));
     Breathing search = breathing_create(host, sample, k, random_bits(random));
@@ -164,7 +167,9 @@ static double search_sample(Host *host, Lloyd *all, const Cloud *sample,
     search.finalists = &finalists;
     breathing_start(host, &search, all->k, all->centres, k);
     for (int start = 1, agreeing = 0;; start++) {
-        breathing_improve(host, &search, (Patience){plan->failures, budget - search.spent});
+        breathing_improve(
+            host, &search,
+            (Patience){plan->failures, fmax(budget - search.spent, start == 1 ? least_budget : 0)});
 
         const double sse = search.best.sse;
 
