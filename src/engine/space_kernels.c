@@ -108,8 +108,10 @@ KERNEL_INLINE void scale_rows(int numbers, int categories, const double *restric
         }
         for (int j = 0; j < numbers; j++)
             position[j] = row[j] * scale[j];
+
+        /* Adding 0 keeps the compiler from calling memcpy for a few values. */
         for (int j = numbers; j < numbers + categories; j++)
-            position[j] = row[j];
+            position[j] = row[j] + 0.0;
     }
 }
 
@@ -121,7 +123,7 @@ static void log_and_scale(const Space *space, const double *const *rows, int cou
     if (space->categories == 0)
         CALL_UNROLLED(scale_rows, numbers, 0, space->scale, rows, count, positions);
     else
-        scale_rows(numbers, space->categories, space->scale, rows, count, positions);
+        CALL_UNROLLED(scale_rows, numbers, space->categories, space->scale, rows, count, positions);
     for (int j = 0; j < numbers; j++) {
         if (space->log_unit[j] > 0) {
             place_logs(space, rows, count, positions);
