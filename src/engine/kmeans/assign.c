@@ -56,8 +56,7 @@ static void lay_out_benches(Assigner *assigner, Cutter *cutter, const Space *spa
         Bench bench = {.distances = cut(cutter, assigner->capacity, sizeof(double))};
 
         bench.block = cut(cutter, gathers ? space_columns(space) : 0, BLOCK_ROWS * sizeof(float));
-        bench.rows = cut(cutter, bounds ? space_columns(space) * BLOCK_ROWS + GATHER_PADDING : 0,
-                         sizeof(float));
+        bench.rows = cut(cutter, bounds ? space_columns(space) * BLOCK_ROWS : 0, sizeof(float));
         bench.bounds = cut(cutter, bounds ? assigner->capacity : 0, BLOCK_ROWS * sizeof(float));
         if (assigner->benches != NULL)
             assigner->benches[worker] = bench;
@@ -77,7 +76,7 @@ static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int6
     assigner->changed = cut(&cutter, blocks, sizeof(uint64_t));
     assigner->labels = cut(&cutter, rows, sizeof(int32_t));
     if (assigner->way == WAY_SCAN || assigner->way == WAY_LEADS)
-        assigner->copy = cut(&cutter, rows * space_columns(space) + GATHER_PADDING, sizeof(float));
+        assigner->copy = cut(&cutter, rows * space_columns(space), sizeof(float));
     if (assigner->way == WAY_LEADS)
         assigner->leads = cut(&cutter, rows, sizeof(float));
     if (assigner->way == WAY_BOUNDS) {

@@ -7,9 +7,6 @@
 
 #include "engine/kmeans/filter.h"
 
-/* The floats after the last of some rows that gather may read. */
-#define GATHER_PADDING 3
-
 typedef struct CopyKernels {
     /* Put count positions in a block from row first on, which is a multiple of 8. */
     void (*pack)(const Filter *filter, const double *const *positions, int count, float *block,

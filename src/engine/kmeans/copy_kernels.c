@@ -59,13 +59,13 @@ static void narrow(const Filter *shared, const double *const *positions, int cou
     }
 }
 
-KERNEL_INLINE void turn_columns(const float *const rows[4], int first, int columns, float *to)
+KERNEL_INLINE void turn_columns(const float *const rows[4], int first, float *to)
 {
     Quad quads[4];
 
     for (int i = 0; i < 4; i++)
         memcpy(&quads[i], rows[i] + first, sizeof(Quad));
-    store_turned(to + first * STRIP_ROWS, quads, columns);
+    store_turned(to + first * STRIP_ROWS, quads);
 }
 
 static void gather(int columns, const float *const *rows, int count, float *block)
@@ -78,9 +78,11 @@ static void gather(int columns, const float *const *rows, int count, float *bloc
         for (int i = 0; i < 4; i++)
             four[i] = rows[smaller(first + i, count - 1)];
         for (; j + 4 <= columns; j += 4)
-            turn_columns(four, j, 4, to);
-        if (j < columns)
-            turn_columns(four, j, columns - j, to);
+            turn_columns(four, j, to);
+        for (; j < columns; j++) {
+            for (int i = 0; i < 4; i++)
+                memcpy(to + j * STRIP_ROWS + i, four[i] + j, sizeof(float));
+        }
     }
 }
 

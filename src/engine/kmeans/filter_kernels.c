@@ -46,7 +46,7 @@ KERNEL_INLINE void sum_levels(const Filter *filter, const float *strip, int firs
                 sums[i] += cost;
             }
         }
-        store_turned(&costs[0][row], sums, TILE_CENTRES);
+        store_turned(&costs[0][row], sums);
     }
 }
 

@@ -26,8 +26,8 @@ KERNEL_INLINE size_t row_offset(size_t row, size_t columns)
     return row / STRIP_ROWS * STRIP_ROWS * columns + row % STRIP_ROWS;
 }
 
-/* Store the first so many columns of four rows, a strip's column apart. */
-KERNEL_INLINE void store_turned(float *to, const Quad rows[4], int columns)
+/* Store four columns of four rows, a strip's column apart. */
+KERNEL_INLINE void store_turned(float *to, const Quad rows[4])
 {
     Quad low01 = SHUFFLE(rows[0], rows[1], 0, 4, 1, 5);
     Quad low23 = SHUFFLE(rows[2], rows[3], 0, 4, 1, 5);
@@ -36,10 +36,8 @@ KERNEL_INLINE void store_turned(float *to, const Quad rows[4], int columns)
     Quad turned[4] = {SHUFFLE(low01, low23, 0, 1, 4, 5), SHUFFLE(low01, low23, 2, 3, 6, 7),
                       SHUFFLE(high01, high23, 0, 1, 4, 5), SHUFFLE(high01, high23, 2, 3, 6, 7)};
 
-    for (int j = 0; j < 4; j++) {
-        if (j < columns)
-            memcpy(to + j * STRIP_ROWS, &turned[j], sizeof(Quad));
-    }
+    for (int j = 0; j < 4; j++)
+        memcpy(to + j * STRIP_ROWS, &turned[j], sizeof(Quad));
 }
 
 #endif
