@@ -58,7 +58,7 @@ static inline int space_centre_width(const Space *space)
  */
 void space_place(const Space *space, const double *const *rows, int count, double *positions);
 
-/* The same, while it fetches about half as many of the rows ahead. */
+/* The same, while it fetches some of the rows ahead. */
 void space_place_ahead(const Space *space, const double *const *rows, int count, double *positions,
                        Ahead *ahead);
 

@@ -6,8 +6,9 @@
 
 #include "access/htup_details.h"
 
+#include "engine/ahead.h"
+
 #define BYTES_AHEAD 1024
-#define LINE_BYTES 64
 
 /* Neighbouring columns of one length, with no padding between them. */
 typedef struct Run {

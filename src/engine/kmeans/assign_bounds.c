@@ -147,8 +147,7 @@ void assign_by_bounds(void *argument, int64_t task, int worker)
     renew_rows(assigner, worker, &many, &few);
     walk_start(&walk, assigner->cloud, worker, few.rows, 0, few.count);
     while (walk_next(&walk)) {
-        for (int i = 0; i < walk.count; i++) {
+        for (int i = 0; i < walk.count; i++)
             measure_open_pairs(assigner, worker, &walk, i);
-        }
     }
 }
