@@ -22,7 +22,9 @@ BUILD = build/extension
 
 MODULE_big = cluster
 OBJS = $(call objects,$(wildcard $(ROOT)/src/*/*.c $(ROOT)/src/engine/*/*.c))
-DATA_built = build/cluster--$(EXTVERSION).sql
+INSTALL_SQL = build/cluster--$(EXTVERSION).sql
+UPDATE_SQL = build/cluster--0.1.0--$(EXTVERSION).sql
+DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)
 # Libraries share one namespace in a backend, so only the SQL entry points are exported.
 SHLIB_LINK = -pthread -lm -Wl,--version-script=$(ROOT)/src/exports.map
 EXTRA_CLEAN = build
@@ -44,9 +46,19 @@ include $(PGXS)
 # not be the compiler that built the server.
 override CFLAGS := $(filter-out -Wdeclaration-after-statement -Wmissing-variable-declarations,$(CFLAGS))
 
-$(DATA_built): $(sort $(wildcard sql/*.sql))
+# Both scripts are made from the same definitions. The folder is a prerequisite, to notice a removal.
+SQL_HEADER = sql/00_header.sql
+SQL_DEFINITIONS = $(filter-out $(SQL_HEADER),$(sort $(wildcard sql/*.sql)))
+.DELETE_ON_ERROR:
+
+$(INSTALL_SQL): $(SQL_HEADER) $(SQL_DEFINITIONS) sql/.
 	@mkdir -p $(@D)
-	cat $^ </dev/null >$@
+	cat $(SQL_HEADER) $(SQL_DEFINITIONS) >$@
+
+$(UPDATE_SQL): $(INSTALL_SQL) $(wildcard sql/update/*)
+	cat $(SQL_HEADER) sql/update/before.sql >$@
+	awk -f sql/update/replace.awk sql/update/kept.txt $(SQL_DEFINITIONS) >>$@
+	cat sql/update/after.sql >>$@
 
 .PHONY: objects
 objects: $(OBJS)

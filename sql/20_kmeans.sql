@@ -23,7 +23,7 @@ IS 'supports kmeans_agg';
 
 CREATE FUNCTION kmeans_agg_final(internal) RETURNS kmeans_model
 AS 'MODULE_PATHNAME', 'cluster_kmeans_final' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION kmeans_agg_final IS 'supports kmeans_agg';
+COMMENT ON FUNCTION kmeans_agg_final(internal) IS 'supports kmeans_agg';
 
 CREATE AGGREGATE kmeans_agg(features "any", k integer) (
     SFUNC = kmeans_agg_transition, STYPE = internal, FINALFUNC = kmeans_agg_final, PARALLEL = SAFE
@@ -45,7 +45,8 @@ IS 'a k-means model of the weighted rows';
 CREATE FUNCTION kmeans_fit(source text, k integer, columns text[] DEFAULT NULL, options jsonb DEFAULT '{}')
 RETURNS kmeans_model
 AS 'MODULE_PATHNAME', 'cluster_kmeans_fit' LANGUAGE c VOLATILE;
-COMMENT ON FUNCTION kmeans_fit IS 'a k-means model of a table, a view or a query';
+COMMENT ON FUNCTION kmeans_fit(text, integer, text[], jsonb)
+IS 'a k-means model of a table, a view or a query';
 
 CREATE TYPE kmeans_labels_row AS (
     id text,
@@ -57,7 +58,8 @@ CREATE FUNCTION kmeans_labels(
     source text, key text, k integer, columns text[] DEFAULT NULL, options jsonb DEFAULT '{}')
 RETURNS SETOF kmeans_labels_row
 AS 'MODULE_PATHNAME', 'cluster_kmeans_labels' LANGUAGE c VOLATILE ROWS 10000;
-COMMENT ON FUNCTION kmeans_labels IS 'the k-means cluster of each row of a table, a view or a query';
+COMMENT ON FUNCTION kmeans_labels(text, text, integer, text[], jsonb)
+IS 'the k-means cluster of each row of a table, a view or a query';
 
 CREATE TYPE kmeans_steps_row AS (
     iteration integer,
@@ -71,5 +73,6 @@ CREATE TYPE kmeans_steps_row AS (
 CREATE FUNCTION kmeans_steps(source text, k integer, columns text[] DEFAULT NULL, options jsonb DEFAULT '{}')
 RETURNS SETOF kmeans_steps_row
 AS 'MODULE_PATHNAME', 'cluster_kmeans_steps' LANGUAGE c VOLATILE ROWS 100;
-COMMENT ON FUNCTION kmeans_steps IS 'each iteration of plain Lloyd k-means';
+COMMENT ON FUNCTION kmeans_steps(text, integer, text[], jsonb)
+IS 'each iteration of plain Lloyd k-means';
 

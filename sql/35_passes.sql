@@ -2,15 +2,18 @@
 
 CREATE FUNCTION kmeans_pass_combine(internal, internal) RETURNS internal
 AS 'MODULE_PATHNAME', 'cluster_pass_combine' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION kmeans_pass_combine IS 'supports kmeans_step_agg and kmeans_pass_agg';
+COMMENT ON FUNCTION kmeans_pass_combine(internal, internal)
+IS 'supports kmeans_step_agg and kmeans_pass_agg';
 
 CREATE FUNCTION kmeans_pass_serialize(internal) RETURNS bytea
 AS 'MODULE_PATHNAME', 'cluster_pass_serialize' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION kmeans_pass_serialize IS 'supports kmeans_step_agg and kmeans_pass_agg';
+COMMENT ON FUNCTION kmeans_pass_serialize(internal)
+IS 'supports kmeans_step_agg and kmeans_pass_agg';
 
 CREATE FUNCTION kmeans_pass_deserialize(bytea, internal) RETURNS internal
 AS 'MODULE_PATHNAME', 'cluster_pass_deserialize' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION kmeans_pass_deserialize IS 'supports kmeans_step_agg and kmeans_pass_agg';
+COMMENT ON FUNCTION kmeans_pass_deserialize(bytea, internal)
+IS 'supports kmeans_step_agg and kmeans_pass_agg';
 
 -- The costs are what make the planner choose a parallel plan.
 CREATE FUNCTION kmeans_step_transition(internal, kmeans_model, "any") RETURNS internal
@@ -24,7 +27,7 @@ IS 'supports kmeans_step_agg';
 
 CREATE FUNCTION kmeans_step_final(internal) RETURNS kmeans_model
 AS 'MODULE_PATHNAME', 'cluster_step_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION kmeans_step_final IS 'supports kmeans_step_agg';
+COMMENT ON FUNCTION kmeans_step_final(internal) IS 'supports kmeans_step_agg';
 
 CREATE AGGREGATE kmeans_step_agg(model kmeans_model, features "any") (
     SFUNC = kmeans_step_transition, STYPE = internal, FINALFUNC = kmeans_step_final,
@@ -44,11 +47,11 @@ IS 'the model after one Lloyd iteration over the weighted rows';
 
 CREATE FUNCTION kmeans_merge_transition(internal, kmeans_model) RETURNS internal
 AS 'MODULE_PATHNAME', 'cluster_merge_transition' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION kmeans_merge_transition IS 'supports kmeans_merge_agg';
+COMMENT ON FUNCTION kmeans_merge_transition(internal, kmeans_model) IS 'supports kmeans_merge_agg';
 
 CREATE FUNCTION kmeans_merge_final(internal) RETURNS kmeans_model
 AS 'MODULE_PATHNAME', 'cluster_merge_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION kmeans_merge_final IS 'supports kmeans_merge_agg';
+COMMENT ON FUNCTION kmeans_merge_final(internal) IS 'supports kmeans_merge_agg';
 
 CREATE AGGREGATE kmeans_merge_agg(model kmeans_model) (
     SFUNC = kmeans_merge_transition, STYPE = internal, FINALFUNC = kmeans_merge_final, PARALLEL = SAFE
@@ -58,11 +61,12 @@ IS 'joins the results of kmeans_step_agg over separate rows';
 
 CREATE FUNCTION kmeans_pass_transition(internal, kmeans_model, bytea, VARIADIC "any") RETURNS internal
 AS 'MODULE_PATHNAME', 'cluster_pass_transition' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10;
-COMMENT ON FUNCTION kmeans_pass_transition IS 'supports kmeans_pass_agg';
+COMMENT ON FUNCTION kmeans_pass_transition(internal, kmeans_model, bytea, VARIADIC "any")
+IS 'supports kmeans_pass_agg';
 
 CREATE FUNCTION kmeans_pass_final(internal) RETURNS bytea
 AS 'MODULE_PATHNAME', 'cluster_pass_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION kmeans_pass_final IS 'supports kmeans_pass_agg';
+COMMENT ON FUNCTION kmeans_pass_final(internal) IS 'supports kmeans_pass_agg';
 
 CREATE AGGREGATE kmeans_pass_agg(model kmeans_model, request bytea, VARIADIC columns "any") (
     SFUNC = kmeans_pass_transition, STYPE = internal, FINALFUNC = kmeans_pass_final,

@@ -19,7 +19,8 @@ CREATE FUNCTION kmeans_elbow(
     source text, max_k integer DEFAULT 20, columns text[] DEFAULT NULL, options jsonb DEFAULT '{}')
 RETURNS SETOF kmeans_elbow_row
 AS 'MODULE_PATHNAME', 'cluster_kmeans_elbow' LANGUAGE c VOLATILE ROWS 20;
-COMMENT ON FUNCTION kmeans_elbow IS 'a k-means model and its scores for each k, and the k to choose';
+COMMENT ON FUNCTION kmeans_elbow(text, integer, text[], jsonb)
+IS 'a k-means model and its scores for each k, and the k to choose';
 
 CREATE FUNCTION silhouette(features "any", cluster "any", options jsonb DEFAULT '{}')
 RETURNS float8
@@ -29,11 +30,12 @@ IS 'how much nearer each row is to its own cluster than to the next, from -1 to 
 
 CREATE FUNCTION adjusted_rand_index_transition(internal, "any", "any") RETURNS internal
 AS 'MODULE_PATHNAME', 'cluster_rand_index_transition' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION adjusted_rand_index_transition IS 'supports adjusted_rand_index';
+COMMENT ON FUNCTION adjusted_rand_index_transition(internal, "any", "any")
+IS 'supports adjusted_rand_index';
 
 CREATE FUNCTION adjusted_rand_index_final(internal) RETURNS float8
 AS 'MODULE_PATHNAME', 'cluster_rand_index_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION adjusted_rand_index_final IS 'supports adjusted_rand_index';
+COMMENT ON FUNCTION adjusted_rand_index_final(internal) IS 'supports adjusted_rand_index';
 
 CREATE AGGREGATE adjusted_rand_index(a "any", b "any") (
     SFUNC = adjusted_rand_index_transition, STYPE = internal, FINALFUNC = adjusted_rand_index_final,

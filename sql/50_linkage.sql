@@ -4,19 +4,20 @@ CREATE TYPE linkage_tree;
 
 CREATE FUNCTION linkage_tree_in(cstring) RETURNS linkage_tree
 AS 'MODULE_PATHNAME', 'cluster_tree_in' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION linkage_tree_in IS 'reads a linkage tree from JSON text';
+COMMENT ON FUNCTION linkage_tree_in(cstring) IS 'reads a linkage tree from JSON text';
 
 CREATE FUNCTION linkage_tree_out(linkage_tree) RETURNS cstring
 AS 'MODULE_PATHNAME', 'cluster_tree_out' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION linkage_tree_out IS 'writes a linkage tree as JSON text';
+COMMENT ON FUNCTION linkage_tree_out(linkage_tree) IS 'writes a linkage tree as JSON text';
 
 CREATE FUNCTION linkage_tree_recv(internal) RETURNS linkage_tree
 AS 'MODULE_PATHNAME', 'cluster_tree_receive' LANGUAGE c STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION linkage_tree_recv IS 'reads a linkage tree in the binary protocol';
+COMMENT ON FUNCTION linkage_tree_recv(internal) IS 'reads a linkage tree in the binary protocol';
 
 CREATE FUNCTION linkage_tree_send(linkage_tree) RETURNS bytea
 AS 'MODULE_PATHNAME', 'cluster_tree_send' LANGUAGE c STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION linkage_tree_send IS 'writes a linkage tree in the binary protocol';
+COMMENT ON FUNCTION linkage_tree_send(linkage_tree)
+IS 'writes a linkage tree in the binary protocol';
 
 -- Compressing a large tree would save little, and could not be cancelled.
 CREATE TYPE linkage_tree (
@@ -31,9 +32,9 @@ COMMENT ON TYPE linkage_tree IS 'the merges of a hierarchical clustering, and th
 
 CREATE FUNCTION linkage_tree_json(linkage_tree) RETURNS json
 AS 'MODULE_PATHNAME', 'cluster_tree_to_json' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION linkage_tree_json IS 'casts a linkage tree to json';
+COMMENT ON FUNCTION linkage_tree_json(linkage_tree) IS 'casts a linkage tree to json';
 
-CREATE CAST (linkage_tree AS json) WITH FUNCTION linkage_tree_json AS ASSIGNMENT;
+CREATE CAST (linkage_tree AS json) WITH FUNCTION linkage_tree_json(linkage_tree) AS ASSIGNMENT;
 CREATE CAST (linkage_tree AS jsonb) WITH INOUT AS ASSIGNMENT;
 CREATE CAST (json AS linkage_tree) WITH INOUT AS ASSIGNMENT;
 CREATE CAST (jsonb AS linkage_tree) WITH INOUT AS ASSIGNMENT;
@@ -53,7 +54,7 @@ COMMENT ON FUNCTION linkage_agg_transition(internal, "any", "any", jsonb) IS 'su
 
 CREATE FUNCTION linkage_agg_final(internal) RETURNS linkage_tree
 AS 'MODULE_PATHNAME', 'cluster_linkage_final' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION linkage_agg_final IS 'supports linkage_agg';
+COMMENT ON FUNCTION linkage_agg_final(internal) IS 'supports linkage_agg';
 
 CREATE AGGREGATE linkage_agg(id "any", features "any") (
     SFUNC = linkage_agg_transition, STYPE = internal, FINALFUNC = linkage_agg_final, PARALLEL = SAFE
@@ -77,7 +78,7 @@ IS 'supports linkage_pairs_agg';
 
 CREATE FUNCTION linkage_pairs_agg_final(internal) RETURNS linkage_tree
 AS 'MODULE_PATHNAME', 'cluster_linkage_pairs_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION linkage_pairs_agg_final IS 'supports linkage_pairs_agg';
+COMMENT ON FUNCTION linkage_pairs_agg_final(internal) IS 'supports linkage_pairs_agg';
 
 CREATE AGGREGATE linkage_pairs_agg(id_a "any", id_b "any", distance float8) (
     SFUNC = linkage_pairs_agg_transition, STYPE = internal, FINALFUNC = linkage_pairs_agg_final,
@@ -96,7 +97,8 @@ IS 'the linkage tree of some ids, from the distance between every two';
 CREATE FUNCTION linkage_fit(source text, key text, columns text[] DEFAULT NULL, options jsonb DEFAULT '{}')
 RETURNS linkage_tree
 AS 'MODULE_PATHNAME', 'cluster_linkage_fit' LANGUAGE c VOLATILE;
-COMMENT ON FUNCTION linkage_fit IS 'the linkage tree of a table, a view or a query';
+COMMENT ON FUNCTION linkage_fit(text, text, text[], jsonb)
+IS 'the linkage tree of a table, a view or a query';
 
 CREATE TYPE linkage_merges_row AS (
     step integer,
@@ -111,7 +113,7 @@ CREATE TYPE linkage_merges_row AS (
 
 CREATE FUNCTION linkage_merges(tree linkage_tree) RETURNS SETOF linkage_merges_row
 AS 'MODULE_PATHNAME', 'cluster_linkage_merges' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 10000;
-COMMENT ON FUNCTION linkage_merges IS 'each merge of a tree, in order';
+COMMENT ON FUNCTION linkage_merges(linkage_tree) IS 'each merge of a tree, in order';
 
 CREATE TYPE linkage_leaves_row AS (
     node integer,
@@ -121,7 +123,8 @@ CREATE TYPE linkage_leaves_row AS (
 
 CREATE FUNCTION linkage_leaves(tree linkage_tree) RETURNS SETOF linkage_leaves_row
 AS 'MODULE_PATHNAME', 'cluster_linkage_leaves' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 10000;
-COMMENT ON FUNCTION linkage_leaves IS 'each leaf of a tree, and its place in the dendrogram';
+COMMENT ON FUNCTION linkage_leaves(linkage_tree)
+IS 'each leaf of a tree, and its place in the dendrogram';
 
 CREATE TYPE linkage_cut_row AS (
     id text,
@@ -131,8 +134,10 @@ CREATE TYPE linkage_cut_row AS (
 CREATE FUNCTION linkage_cut(tree linkage_tree, k integer DEFAULT NULL, height float8 DEFAULT NULL)
 RETURNS SETOF linkage_cut_row
 AS 'MODULE_PATHNAME', 'cluster_linkage_cut' LANGUAGE c IMMUTABLE PARALLEL SAFE ROWS 10000;
-COMMENT ON FUNCTION linkage_cut IS 'the cluster of each row, when a tree is cut into k or at a height';
+COMMENT ON FUNCTION linkage_cut(linkage_tree, integer, float8)
+IS 'the cluster of each row, when a tree is cut into k or at a height';
 
 CREATE FUNCTION linkage_print(tree linkage_tree, max_leaves integer DEFAULT 40) RETURNS SETOF text
 AS 'MODULE_PATHNAME', 'cluster_linkage_print' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 40;
-COMMENT ON FUNCTION linkage_print IS 'the dendrogram of a tree, as lines of text';
+COMMENT ON FUNCTION linkage_print(linkage_tree, integer)
+IS 'the dendrogram of a tree, as lines of text';

@@ -49,11 +49,13 @@ COMMENT ON TYPE segment_state_row IS 'supports the segment functions';
 
 CREATE FUNCTION _segment_relation(name text) RETURNS regclass
 AS 'MODULE_PATHNAME', 'cluster_segment_relation' LANGUAGE c STABLE STRICT;
-COMMENT ON FUNCTION _segment_relation IS 'supports the segment functions: the relation of a name';
+COMMENT ON FUNCTION _segment_relation(text)
+IS 'supports the segment functions: the relation of a name';
 
 CREATE FUNCTION _segment_match(name text, columns text[], missing_ok boolean) RETURNS text
 AS 'MODULE_PATHNAME', 'cluster_segment_match' LANGUAGE c STABLE STRICT;
-COMMENT ON FUNCTION _segment_match IS 'supports the segment functions: the column that a name means';
+COMMENT ON FUNCTION _segment_match(text, text[], boolean)
+IS 'supports the segment functions: the column that a name means';
 
 CREATE FUNCTION _segment_resolve(name text, search_path text) RETURNS regclass
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -62,7 +64,7 @@ BEGIN
     RETURN @extschema@._segment_relation(name);
 END
 $$;
-COMMENT ON FUNCTION _segment_resolve
+COMMENT ON FUNCTION _segment_resolve(text, text)
 IS 'supports the segment functions: the relation of a name, as the caller sees it';
 
 CREATE FUNCTION _segment_name_parts(relation regclass) RETURNS text[]
@@ -70,7 +72,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT ARRAY[n.nspname, c.relname]::text[]
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = relation
 $$;
-COMMENT ON FUNCTION _segment_name_parts
+COMMENT ON FUNCTION _segment_name_parts(regclass)
 IS 'supports the segment functions: the schema and name of a relation, if it exists';
 
 CREATE FUNCTION _segment_name(relation regclass) RETURNS text
@@ -78,7 +80,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT quote_ident(parts[1]) || '.' || quote_ident(parts[2])
     FROM @extschema@._segment_name_parts(relation) parts
 $$;
-COMMENT ON FUNCTION _segment_name
+COMMENT ON FUNCTION _segment_name(regclass)
 IS 'supports the segment functions: the quoted, qualified name of a relation, if it exists';
 
 CREATE FUNCTION _segment_named(schema text, name text) RETURNS regclass
@@ -86,20 +88,23 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = schema::name AND c.relname = name::name
 $$;
-COMMENT ON FUNCTION _segment_named IS 'supports the segment functions: the relation in a schema';
+COMMENT ON FUNCTION _segment_named(text, text)
+IS 'supports the segment functions: the relation in a schema';
 
 CREATE FUNCTION _segment_owner(relation regclass) RETURNS regrole
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT relowner::regrole FROM pg_class WHERE oid = relation
 $$;
-COMMENT ON FUNCTION _segment_owner IS 'supports the segment functions: the owner of a relation';
+COMMENT ON FUNCTION _segment_owner(regclass)
+IS 'supports the segment functions: the owner of a relation';
 
 CREATE FUNCTION _segment_columns(relation regclass) RETURNS text[]
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT ARRAY(SELECT attname::text FROM pg_attribute
                  WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
 $$;
-COMMENT ON FUNCTION _segment_columns IS 'supports the segment functions: the columns of a relation';
+COMMENT ON FUNCTION _segment_columns(regclass)
+IS 'supports the segment functions: the columns of a relation';
 
 -- The pattern is for format(), with the name and its place from 1 as arguments.
 CREATE FUNCTION _segment_list(pattern text, names text[]) RETURNS text
@@ -107,7 +112,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT string_agg(format(pattern, name, place), ', ' ORDER BY place)
     FROM unnest(names) WITH ORDINALITY AS list (name, place)
 $$;
-COMMENT ON FUNCTION _segment_list IS 'supports the segment functions: a list of columns, as SQL';
+COMMENT ON FUNCTION _segment_list(text, text[])
+IS 'supports the segment functions: a list of columns, as SQL';
 
 -- Cutting alone would give long names the same 63 bytes, so a hash stands for what is cut.
 CREATE FUNCTION _segment_short_name(stem text, suffix text) RETURNS text
@@ -122,14 +128,16 @@ BEGIN
     RETURN stem || suffix;
 END
 $$;
-COMMENT ON FUNCTION _segment_short_name IS 'supports the segment functions: a name of up to 63 bytes';
+COMMENT ON FUNCTION _segment_short_name(text, text)
+IS 'supports the segment functions: a name of up to 63 bytes';
 
 CREATE FUNCTION _segment_side_name(state segment_state_row, side text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT @extschema@._segment_short_name(parts[2] || '_' || state.segment_column, '_' || side)
     FROM @extschema@._segment_name_parts(state.target) parts
 $$;
-COMMENT ON FUNCTION _segment_side_name IS 'supports the segment functions: the name for a side table';
+COMMENT ON FUNCTION _segment_side_name(segment_state_row, text)
+IS 'supports the segment functions: the name for a side table';
 
 -- Runs a statement under the caller's search_path. In it, $1 is the run and $2 its model.
 CREATE FUNCTION _segment_execute(state segment_state_row, statement text) RETURNS void
@@ -139,7 +147,8 @@ BEGIN
     EXECUTE statement USING state.run, (state.run).model;
 END
 $$;
-COMMENT ON FUNCTION _segment_execute IS 'supports the segment functions: runs a statement';
+COMMENT ON FUNCTION _segment_execute(segment_state_row, text)
+IS 'supports the segment functions: runs a statement';
 
 -- The same for a query, and returns its one value, which must read as JSON. $3 is the earlier model.
 CREATE FUNCTION _segment_fetch(state segment_state_row, query text, earlier kmeans_model)
@@ -153,5 +162,6 @@ BEGIN
     RETURN result;
 END
 $$;
-COMMENT ON FUNCTION _segment_fetch IS 'supports the segment functions: runs a query';
+COMMENT ON FUNCTION _segment_fetch(segment_state_row, text, kmeans_model)
+IS 'supports the segment functions: runs a query';
 

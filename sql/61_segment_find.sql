@@ -4,7 +4,8 @@ CREATE FUNCTION _segment_mark(id text) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT 'Written by segment_table(), id ' || id || '.'
 $$;
-COMMENT ON FUNCTION _segment_mark IS 'supports the segment functions: the comment on a segment column';
+COMMENT ON FUNCTION _segment_mark(text)
+IS 'supports the segment functions: the comment on a segment column';
 
 -- A column is known by its place, which a new comment leaves alone, or by its comment, which a
 -- restore leaves alone. Its name proves nothing.
@@ -16,7 +17,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
           AND (ARRAY[attrelid::bigint, attnum] = run.column_place
                OR strpos(col_description(attrelid, attnum), @extschema@._segment_mark(run.id)) > 0))
 $$;
-COMMENT ON FUNCTION _segment_own_columns
+COMMENT ON FUNCTION _segment_own_columns(regclass, segment_run_row)
 IS 'supports the segment functions: the column that a segmentation made, by its present name';
 
 -- The latest run in each of a role's tables of runs that the caller may read, or in those of one
@@ -50,13 +51,14 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION _segment_latest_runs IS 'supports the segment functions: a role''s segmentations';
+COMMENT ON FUNCTION _segment_latest_runs(regrole, text)
+IS 'supports the segment functions: a role''s segmentations';
 
 CREATE FUNCTION _segment_key_name(id text, side text) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT 'segmentation_' || id || '_' || side
 $$;
-COMMENT ON FUNCTION _segment_key_name
+COMMENT ON FUNCTION _segment_key_name(text, text)
 IS 'supports the segment functions: the name of a side table''s primary key';
 
 -- A side table is known by the name of its primary key, so users may rename it.
@@ -72,7 +74,8 @@ BEGIN
     RETURN relation;
 END
 $$;
-COMMENT ON FUNCTION _segment_side_table IS 'supports the segment functions: finds a side table';
+COMMENT ON FUNCTION _segment_side_table(segment_state_row, text)
+IS 'supports the segment functions: finds a side table';
 
 CREATE FUNCTION _segment_check_owner(side_table regclass, owner regrole) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -85,7 +88,7 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_owner
+COMMENT ON FUNCTION _segment_check_owner(regclass, regrole)
 IS 'supports the segment functions: refuses another role''s side table';
 
 CREATE FUNCTION _segment_with_side_tables(state segment_state_row) RETURNS segment_state_row
@@ -102,7 +105,7 @@ BEGIN
     RETURN state;
 END
 $$;
-COMMENT ON FUNCTION _segment_with_side_tables
+COMMENT ON FUNCTION _segment_with_side_tables(segment_state_row)
 IS 'supports the segment functions: checks the format, and finds the side tables';
 
 -- The segmentation that made a column, or else one that had a column of that name. It follows a
@@ -118,7 +121,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
       AND state.segment_column = ANY (own || (l.run).segment_column)
     ORDER BY state.segment_column = ANY (own) DESC LIMIT 1
 $$;
-COMMENT ON FUNCTION _segment_best_match IS 'supports the segment functions: picks a segmentation';
+COMMENT ON FUNCTION _segment_best_match(segment_state_row, text)
+IS 'supports the segment functions: picks a segmentation';
 
 -- The segmentation of a table's column; runs is NULL if there is none.
 CREATE FUNCTION _segment_search(target regclass, segment_column text, search_path text)
@@ -144,7 +148,8 @@ BEGIN
     RETURN @extschema@._segment_with_side_tables(match);
 END
 $$;
-COMMENT ON FUNCTION _segment_search IS 'supports the segment functions: looks for a segmentation';
+COMMENT ON FUNCTION _segment_search(regclass, text, text)
+IS 'supports the segment functions: looks for a segmentation';
 
 -- The caller's own segmentation of a table that no longer has this name; runs is NULL if none.
 CREATE FUNCTION _segment_search_gone(target text, segment_column text, search_path text)
@@ -160,7 +165,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                AND l.runs = @extschema@._segment_resolve(
                    quote_ident((@extschema@._segment_name_parts(l.runs))[2]), search_path)))
 $$;
-COMMENT ON FUNCTION _segment_search_gone
+COMMENT ON FUNCTION _segment_search_gone(text, text, text)
 IS 'supports the segment functions: looks for the segmentation of a dropped or renamed table';
 
 CREATE FUNCTION _segment_refuse_missing(target text, segment_column text, search_path text)
@@ -185,7 +190,7 @@ BEGIN
         END;
 END
 $$;
-COMMENT ON FUNCTION _segment_refuse_missing
+COMMENT ON FUNCTION _segment_refuse_missing(text, text, text)
 IS 'supports the segment functions: says what became of a table';
 
 CREATE FUNCTION _segment_target(target text, segment_column text, search_path text) RETURNS regclass
@@ -206,7 +211,8 @@ BEGIN
     RETURN relation;
 END
 $$;
-COMMENT ON FUNCTION _segment_target IS 'supports the segment functions: the table that a name means';
+COMMENT ON FUNCTION _segment_target(text, text, text)
+IS 'supports the segment functions: the table that a name means';
 
 -- Makes calls on one table take turns, and blocks neither its readers nor its writers.
 CREATE FUNCTION _segment_lock(target text, segment_column text, search_path text) RETURNS regclass
@@ -225,7 +231,8 @@ BEGIN
     RETURN relation;
 END
 $$;
-COMMENT ON FUNCTION _segment_lock IS 'supports the segment functions: locks a table';
+COMMENT ON FUNCTION _segment_lock(text, text, text)
+IS 'supports the segment functions: locks a table';
 
 CREATE FUNCTION _segment_refuse_unsegmented(state segment_state_row) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -251,7 +258,7 @@ BEGIN
         HINT = coalesce('Pass segment_column => ' || others || '.', 'Make one with segment_table().');
 END
 $$;
-COMMENT ON FUNCTION _segment_refuse_unsegmented
+COMMENT ON FUNCTION _segment_refuse_unsegmented(segment_state_row)
 IS 'supports the segment functions: says why no segmentation was found';
 
 -- The segmentation that a user's arguments name, or an error. It takes no lock on the table.
@@ -268,7 +275,8 @@ BEGIN
     RETURN state;
 END
 $$;
-COMMENT ON FUNCTION _segment_find IS 'supports the segment functions: finds a segmentation';
+COMMENT ON FUNCTION _segment_find(text, text, text)
+IS 'supports the segment functions: finds a segmentation';
 
 CREATE FUNCTION _segment_model(target text, segment_column text, run integer, search_path text)
 RETURNS kmeans_model
@@ -287,10 +295,11 @@ BEGIN
     RETURN model;
 END
 $$;
-COMMENT ON FUNCTION _segment_model IS 'supports segment_model';
+COMMENT ON FUNCTION _segment_model(text, text, integer, text) IS 'supports segment_model';
 
 CREATE FUNCTION segment_model(target text, segment_column text DEFAULT 'segment', run integer DEFAULT NULL)
 RETURNS kmeans_model
 AS 'MODULE_PATHNAME', 'cluster_segment_model' LANGUAGE c STABLE;
-COMMENT ON FUNCTION segment_model IS 'the current model of a segmented table, or that of an earlier run';
+COMMENT ON FUNCTION segment_model(text, text, integer)
+IS 'the current model of a segmented table, or that of an earlier run';
 

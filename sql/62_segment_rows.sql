@@ -7,7 +7,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM pg_constraint c JOIN pg_attribute a ON a.attrelid = c.conrelid AND a.attnum = ANY (c.conkey)
     WHERE c.conrelid = relation AND c.contype = 'p'
 $$;
-COMMENT ON FUNCTION _segment_primary_key IS 'supports the segment functions: a table''s primary key';
+COMMENT ON FUNCTION _segment_primary_key(regclass)
+IS 'supports the segment functions: a table''s primary key';
 
 -- The columns that a key argument names: one, or a list as 'a, b' or '{a, b}'. '{}' gives NULL.
 CREATE FUNCTION _segment_key(target regclass, key text) RETURNS text[]
@@ -25,7 +26,8 @@ BEGIN
             FROM unnest(names) name);
 END
 $$;
-COMMENT ON FUNCTION _segment_key IS 'supports the segment functions: reads the key argument';
+COMMENT ON FUNCTION _segment_key(regclass, text)
+IS 'supports the segment functions: reads the key argument';
 
 CREATE FUNCTION _segment_column_type(relation regclass, column_name text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -33,7 +35,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
     WHERE a.attrelid = relation AND a.attname = column_name::name
 $$;
-COMMENT ON FUNCTION _segment_column_type
+COMMENT ON FUNCTION _segment_column_type(regclass, text)
 IS 'supports the segment functions: the qualified type of a column, if it exists';
 
 -- A column of the source, or else of the target, as SQL.
@@ -51,7 +53,8 @@ BEGIN
     RETURN format('%s.%I', CASE WHEN run.source IS NULL THEN 't' ELSE 's' END, name);
 END
 $$;
-COMMENT ON FUNCTION _segment_input IS 'supports the segment functions: an input column, as SQL';
+COMMENT ON FUNCTION _segment_input(segment_run_row, text)
+IS 'supports the segment functions: an input column, as SQL';
 
 -- The collations of the target's columns, other than the default.
 CREATE FUNCTION _segment_collations(target regclass, columns text[])
@@ -61,7 +64,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM pg_attribute a JOIN pg_collation c ON c.oid = a.attcollation
     WHERE a.attrelid = target AND a.attname = ANY (columns::name[]) AND c.collprovider <> 'd'
 $$;
-COMMENT ON FUNCTION _segment_collations IS 'supports the segment functions: the collations of a key';
+COMMENT ON FUNCTION _segment_collations(regclass, text[])
+IS 'supports the segment functions: the collations of a key';
 
 -- Equality for a key column. An extension's type, such as citext, has its own operator: the one
 -- in its default btree class, which only a superuser can have made. Where the source has another
@@ -86,13 +90,15 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
          format('(t.%I%s)', key_column,
                 (SELECT ' COLLATE ' || name FROM @extschema@._segment_collations(run.target, ARRAY[key_column]))) own_key
 $$;
-COMMENT ON FUNCTION _segment_equality IS 'supports the segment functions: compares keys, as SQL';
+COMMENT ON FUNCTION _segment_equality(segment_run_row, text)
+IS 'supports the segment functions: compares keys, as SQL';
 
 CREATE FUNCTION _segment_join(run segment_run_row) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT string_agg(@extschema@._segment_equality(run, name), ' AND ') FROM unnest(run.key) name
 $$;
-COMMENT ON FUNCTION _segment_join IS 'supports the segment functions: the join to the source, as SQL';
+COMMENT ON FUNCTION _segment_join(segment_run_row)
+IS 'supports the segment functions: the join to the source, as SQL';
 
 CREATE FUNCTION _segment_from(run segment_run_row, join_type text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -100,7 +106,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         format(' %s JOIN %s s ON %s', join_type, @extschema@._segment_name(run.source),
                @extschema@._segment_join(run)) END
 $$;
-COMMENT ON FUNCTION _segment_from IS 'supports the segment functions: the target and its source, as SQL';
+COMMENT ON FUNCTION _segment_from(segment_run_row, text)
+IS 'supports the segment functions: the target and its source, as SQL';
 
 -- Only the features: a whole wide row would cost far more to build.
 CREATE FUNCTION _segment_features(run segment_run_row) RETURNS text
@@ -108,7 +115,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT 'ROW(' || string_agg(@extschema@._segment_input(run, name), ', ' ORDER BY place) || ')'
     FROM unnest(run.columns) WITH ORDINALITY AS list (name, place)
 $$;
-COMMENT ON FUNCTION _segment_features IS 'supports the segment functions: a row''s features, as SQL';
+COMMENT ON FUNCTION _segment_features(segment_run_row)
+IS 'supports the segment functions: a row''s features, as SQL';
 
 -- The source argument for kmeans_fit. Rows of the source that the target lacks do not count.
 CREATE FUNCTION _segment_fit_source(run segment_run_row) RETURNS text
@@ -116,7 +124,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN run.source IS NULL THEN @extschema@._segment_name(run.target)
                 ELSE 'SELECT s.* FROM ' || @extschema@._segment_from(run, 'INNER') END
 $$;
-COMMENT ON FUNCTION _segment_fit_source IS 'supports the segment functions: the rows to fit';
+COMMENT ON FUNCTION _segment_fit_source(segment_run_row)
+IS 'supports the segment functions: the rows to fit';
 
 CREATE FUNCTION _segment_fit(source text, k integer, columns text[], options jsonb, search_path text)
 RETURNS kmeans_model
@@ -126,7 +135,8 @@ BEGIN
     RETURN @extschema@.kmeans_fit(source, k, columns, options);
 END
 $$;
-COMMENT ON FUNCTION _segment_fit IS 'supports the segment functions: kmeans_fit, as the caller';
+COMMENT ON FUNCTION _segment_fit(text, integer, text[], jsonb, text)
+IS 'supports the segment functions: kmeans_fit, as the caller';
 
 -- Today's source for a run. A view is often dropped and made again, so its name comes first, unless
 -- a stranger has taken that name.
@@ -147,7 +157,8 @@ BEGIN
                       @extschema@._segment_owner(run.target));
 END
 $$;
-COMMENT ON FUNCTION _segment_source IS 'supports segment_refresh: finds the source';
+COMMENT ON FUNCTION _segment_source(segment_run_row)
+IS 'supports segment_refresh: finds the source';
 
 CREATE FUNCTION _segment_descendants(target regclass) RETURNS SETOF regclass
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -156,7 +167,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
     SELECT member::regclass FROM family
 $$;
-COMMENT ON FUNCTION _segment_descendants
+COMMENT ON FUNCTION _segment_descendants(regclass)
 IS 'supports the segment functions: a table''s partitions and children';
 
 -- A primary key does not reach into the children of plain inheritance.
@@ -165,7 +176,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(@extschema@._segment_primary_key(relation) <@ key, false) AND (relkind = 'p' OR NOT relhassubclass)
     FROM pg_class WHERE oid = relation
 $$;
-COMMENT ON FUNCTION _segment_is_keyed IS 'supports the segment functions: whether a key is sure to be unique';
+COMMENT ON FUNCTION _segment_is_keyed(regclass, text[])
+IS 'supports the segment functions: whether a key is sure to be unique';
 
 -- Refuses a key that is repeated among the rows, which are SQL, where they meet a condition.
 CREATE FUNCTION _segment_check_unique(state segment_state_row, relation regclass, rows text, condition text)
@@ -186,7 +198,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_unique IS 'supports the segment functions: refuses a repeated key';
+COMMENT ON FUNCTION _segment_check_unique(segment_state_row, regclass, text, text)
+IS 'supports the segment functions: refuses a repeated key';
 
 -- The planner leaves out an outer join that cannot add rows, so a view that groups by the key is
 -- not read here. Under a nondeterministic collation, keys that differ there may yet be equal.
@@ -209,7 +222,7 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_source_key
+COMMENT ON FUNCTION _segment_check_source_key(segment_state_row)
 IS 'supports the segment functions: refuses a source with several rows for one of the target';
 
 CREATE FUNCTION _segment_check_key(state segment_state_row) RETURNS void
@@ -236,7 +249,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_key IS 'supports the segment functions: checks the key';
+COMMENT ON FUNCTION _segment_check_key(segment_state_row)
+IS 'supports the segment functions: checks the key';
 
 CREATE FUNCTION _segment_check_visible(state segment_state_row) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -251,7 +265,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_visible IS 'supports the segment functions: refuses row security';
+COMMENT ON FUNCTION _segment_check_visible(segment_state_row)
+IS 'supports the segment functions: refuses row security';
 
 -- Refuses rows that could not all be read, written and told apart.
 CREATE FUNCTION _segment_check_rows(state segment_state_row) RETURNS void
@@ -269,5 +284,6 @@ BEGIN
     PERFORM @extschema@._segment_check_key(state);
 END
 $$;
-COMMENT ON FUNCTION _segment_check_rows IS 'supports the segment functions: checks the target and source';
+COMMENT ON FUNCTION _segment_check_rows(segment_state_row)
+IS 'supports the segment functions: checks the target and source';
 

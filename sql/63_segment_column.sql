@@ -15,7 +15,7 @@ BEGIN
             state.target, state.segment_column) END;
 END
 $$;
-COMMENT ON FUNCTION _segment_refuse_lost_column
+COMMENT ON FUNCTION _segment_refuse_lost_column(segment_state_row)
 IS 'supports segment_refresh: says what became of the segment column';
 
 -- Whether the column exists. If so, it is ours or it is empty; anything else is an error.
@@ -63,7 +63,7 @@ BEGIN
     RETURN true;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_column
+COMMENT ON FUNCTION _segment_check_column(segment_state_row)
 IS 'supports the segment functions: refuses a column that is not ours to write';
 
 -- Every reader queues behind a wait for this lock, so the wait is short unless the caller chose one.
@@ -84,7 +84,8 @@ EXCEPTION WHEN lock_not_available THEN
         HINT = 'Try again, or raise lock_timeout. ' || way_around;
 END
 $$;
-COMMENT ON FUNCTION _segment_alter_target IS 'supports the segment functions: adds or drops a column';
+COMMENT ON FUNCTION _segment_alter_target(segment_state_row, text, text)
+IS 'supports the segment functions: adds or drops a column';
 
 -- Adds the mark to the column's comment, or takes it out. What the user wrote there stays.
 CREATE FUNCTION _segment_set_mark(state segment_state_row, is_marked boolean) RETURNS void
@@ -101,7 +102,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_set_mark IS 'supports the segment functions: marks the segment column';
+COMMENT ON FUNCTION _segment_set_mark(segment_state_row, boolean)
+IS 'supports the segment functions: marks the segment column';
 
 -- Marks the column as ours, and notes in the run where it and its tables are today.
 CREATE FUNCTION _segment_claim_column(state segment_state_row) RETURNS segment_run_row
@@ -120,5 +122,6 @@ BEGIN
     RETURN run;
 END
 $$;
-COMMENT ON FUNCTION _segment_claim_column IS 'supports the segment functions: claims the segment column';
+COMMENT ON FUNCTION _segment_claim_column(segment_state_row)
+IS 'supports the segment functions: claims the segment column';
 

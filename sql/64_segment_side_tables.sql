@@ -16,7 +16,8 @@ BEGIN
     RETURN free;
 END
 $$;
-COMMENT ON FUNCTION _segment_free_names IS 'supports the segment functions: avoids clashing names';
+COMMENT ON FUNCTION _segment_free_names(text[], text[])
+IS 'supports the segment functions: avoids clashing names';
 
 CREATE FUNCTION _segment_centroid_columns(model kmeans_model)
 RETURNS TABLE (place bigint, feature text, name text, type text)
@@ -33,7 +34,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                                                    '{segment, name, size, share, description}'::text[]) free
     ORDER BY place
 $$;
-COMMENT ON FUNCTION _segment_centroid_columns
+COMMENT ON FUNCTION _segment_centroid_columns(kmeans_model)
 IS 'supports the segment functions: the feature columns of a table of centroids';
 
 CREATE FUNCTION _segment_move_columns(run segment_run_row) RETURNS TABLE (name text, type text)
@@ -42,7 +43,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM unnest(run.key, @extschema@._segment_free_names(
         run.key, '{run, from_segment, to_segment, cause}'::text[])) AS list (key, name)
 $$;
-COMMENT ON FUNCTION _segment_move_columns
+COMMENT ON FUNCTION _segment_move_columns(segment_run_row)
 IS 'supports the segment functions: the key columns of a table of moves';
 
 -- Default privileges would show the table to roles that cannot read the target.
@@ -59,7 +60,7 @@ BEGIN
         'REVOKE ALL ON %1$s FROM PUBLIC%2$s; ALTER TABLE %1$s OWNER TO %3$s', name, grantees, owner));
 END
 $$;
-COMMENT ON FUNCTION _segment_make_private
+COMMENT ON FUNCTION _segment_make_private(segment_state_row, regclass)
 IS 'supports segment_table: gives a side table to the target''s owner alone';
 
 -- The definition is left open, for the primary key to end it.
@@ -86,7 +87,8 @@ BEGIN
     RETURN created;
 END
 $$;
-COMMENT ON FUNCTION _segment_create_side_table IS 'supports segment_table: creates a side table';
+COMMENT ON FUNCTION _segment_create_side_table(segment_state_row, text, text, text)
+IS 'supports segment_table: creates a side table';
 
 -- The latest run is the segmentation's only record of itself, so pruning passes over it.
 CREATE FUNCTION _segment_keep_latest_run() RETURNS trigger
@@ -103,7 +105,8 @@ BEGIN
     RETURN OLD;
 END
 $$;
-COMMENT ON FUNCTION _segment_keep_latest_run IS 'supports the segment functions: guards the latest run';
+COMMENT ON FUNCTION _segment_keep_latest_run()
+IS 'supports the segment functions: guards the latest run';
 
 CREATE FUNCTION _segment_create_runs(state segment_state_row) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -118,7 +121,8 @@ BEGIN
     RETURN runs;
 END
 $$;
-COMMENT ON FUNCTION _segment_create_runs IS 'supports segment_table: creates the table of runs';
+COMMENT ON FUNCTION _segment_create_runs(segment_state_row)
+IS 'supports segment_table: creates the table of runs';
 
 -- A table that is there is altered, so that it keeps its grants, its views and users' own columns.
 CREATE FUNCTION _segment_shape_centroids(state segment_state_row, earlier kmeans_model) RETURNS regclass
@@ -144,7 +148,7 @@ BEGIN
     RETURN centroids;
 END
 $$;
-COMMENT ON FUNCTION _segment_shape_centroids
+COMMENT ON FUNCTION _segment_shape_centroids(segment_state_row, kmeans_model)
 IS 'supports segment_table: gives the table of centroids a column per feature';
 
 -- An empty table of moves for this key, or none. Earlier moves name segments that are gone.
@@ -172,7 +176,8 @@ BEGIN
         @extschema@._segment_name(state.runs), key.columns), 'run, ' || key.names);
 END
 $$;
-COMMENT ON FUNCTION _segment_shape_moves IS 'supports segment_table: makes the table of moves';
+COMMENT ON FUNCTION _segment_shape_moves(segment_state_row, text[])
+IS 'supports segment_table: makes the table of moves';
 
 CREATE FUNCTION _segment_check_present(state segment_state_row) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -188,7 +193,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_present IS 'supports the segment functions: refuses a lost side table';
+COMMENT ON FUNCTION _segment_check_present(segment_state_row)
+IS 'supports the segment functions: refuses a lost side table';
 
 CREATE FUNCTION _segment_check_side_column(side_table regclass, name text, type text) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -201,7 +207,7 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_side_column
+COMMENT ON FUNCTION _segment_check_side_column(regclass, text, text)
 IS 'supports the segment functions: refuses a side table that has lost a column';
 
 CREATE FUNCTION _segment_check_side_columns(state segment_state_row) RETURNS void
@@ -216,7 +222,8 @@ BEGIN
     WHERE state.moves IS NOT NULL;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_side_columns IS 'supports the segment functions: checks the side tables'' columns';
+COMMENT ON FUNCTION _segment_check_side_columns(segment_state_row)
+IS 'supports the segment functions: checks the side tables'' columns';
 
 -- Refuses to go on without a side table, and follows a key whose type has changed, as to bigint.
 CREATE FUNCTION _segment_check_side_tables(state segment_state_row) RETURNS void
@@ -234,7 +241,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_side_tables IS 'supports segment_refresh: checks the side tables';
+COMMENT ON FUNCTION _segment_check_side_tables(segment_state_row)
+IS 'supports segment_refresh: checks the side tables';
 
 -- Writes the run's centroids. Names are set only if they are given; a missing one gets a default.
 CREATE FUNCTION _segment_write_centroids(state segment_state_row, names text[]) RETURNS void
@@ -259,5 +267,6 @@ BEGIN
         CASE WHEN names IS NOT NULL THEN 'name = excluded.name,' END, features.assignments));
 END
 $$;
-COMMENT ON FUNCTION _segment_write_centroids IS 'supports the segment functions: writes the centroids';
+COMMENT ON FUNCTION _segment_write_centroids(segment_state_row, text[])
+IS 'supports the segment functions: writes the centroids';
 

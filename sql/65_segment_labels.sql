@@ -3,7 +3,8 @@
 -- Our SQL calls the forms that take a record, and the planner turns them into the quicker ones.
 CREATE FUNCTION _segment_spread(internal) RETURNS internal
 AS 'MODULE_PATHNAME', 'cluster_segment_spread' LANGUAGE c STRICT;
-COMMENT ON FUNCTION _segment_spread IS 'supports the segment functions: passes a row''s fields as arguments';
+COMMENT ON FUNCTION _segment_spread(internal)
+IS 'supports the segment functions: passes a row''s fields as arguments';
 
 CREATE FUNCTION _segment_predict(model kmeans_model, features record) RETURNS integer
 AS 'MODULE_PATHNAME', 'cluster_segment_predict'
@@ -34,14 +35,16 @@ CREATE FUNCTION _segment_label(run segment_run_row, parameter text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('%s._segment_predict(%s, %s)', '@extschema@', parameter, @extschema@._segment_features(run))
 $$;
-COMMENT ON FUNCTION _segment_label IS 'supports the segment functions: a row''s label, as SQL';
+COMMENT ON FUNCTION _segment_label(segment_run_row, text)
+IS 'supports the segment functions: a row''s label, as SQL';
 
 -- IS DISTINCT FROM for labels. The real one would look for its operator on the search_path.
 CREATE FUNCTION _segment_differs(a text, b text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('coalesce(%s, %3$s) OPERATOR(pg_catalog.<>) coalesce(%2$s, %3$s)', a, b, -2147483647)
 $$;
-COMMENT ON FUNCTION _segment_differs IS 'supports the segment functions: compares labels, as SQL';
+COMMENT ON FUNCTION _segment_differs(text, text)
+IS 'supports the segment functions: compares labels, as SQL';
 
 -- The end of a query that locks the rows whose label is stale, among those that meet a condition.
 -- It never waits for a row, so it cannot make the application the victim of a deadlock.
@@ -60,7 +63,8 @@ BEGIN
                   @extschema@._segment_from(run, 'LEFT'), is_stale, condition);
 END
 $$;
-COMMENT ON FUNCTION _segment_lock_stale IS 'supports the segment functions: locks stale rows, as SQL';
+COMMENT ON FUNCTION _segment_lock_stale(segment_run_row, text)
+IS 'supports the segment functions: locks stale rows, as SQL';
 
 -- For a column that this transaction added, whose lock keeps everyone else out.
 CREATE FUNCTION _segment_fill(state segment_state_row) RETURNS void
@@ -75,11 +79,13 @@ BEGIN
             'FROM %s s WHERE %s', @extschema@._segment_name(run.source), @extschema@._segment_join(run)) END));
 END
 $$;
-COMMENT ON FUNCTION _segment_fill IS 'supports segment_table: labels a new column';
+COMMENT ON FUNCTION _segment_fill(segment_state_row)
+IS 'supports segment_table: labels a new column';
 
 CREATE FUNCTION _segment_try_lock(part oid, address tid) RETURNS boolean
 AS 'MODULE_PATHNAME', 'cluster_segment_try_lock' LANGUAGE c STRICT;
-COMMENT ON FUNCTION _segment_try_lock IS 'supports segment_table: locks a row, unless that would wait';
+COMMENT ON FUNCTION _segment_try_lock(oid, tid)
+IS 'supports segment_table: locks a row, unless that would wait';
 
 -- For a column that others may be using. It passes over rows that they hold or have just changed.
 --
@@ -110,7 +116,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_fill_free_rows IS 'supports segment_table: labels a column that was there';
+COMMENT ON FUNCTION _segment_fill_free_rows(segment_state_row)
+IS 'supports segment_table: labels a column that was there';
 
 -- The part of _segment_relabel_statement that records the moves, if there are any to record.
 CREATE FUNCTION _segment_moves_clause(state segment_state_row) RETURNS text
@@ -129,7 +136,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         @extschema@._segment_differs('was', 'earlier_label'))
     WHERE state.moves IS NOT NULL
 $$;
-COMMENT ON FUNCTION _segment_moves_clause IS 'supports segment_refresh: records moves, as SQL';
+COMMENT ON FUNCTION _segment_moves_clause(segment_state_row)
+IS 'supports segment_refresh: records moves, as SQL';
 
 -- Writes the stale labels among the rows that meet a condition, and records the moves.
 --
@@ -165,7 +173,8 @@ BEGIN
         @extschema@._segment_differs('was', 'now'), @extschema@._segment_moves_clause(state));
 END
 $$;
-COMMENT ON FUNCTION _segment_relabel_statement IS 'supports the segment functions: relabels, as SQL';
+COMMENT ON FUNCTION _segment_relabel_statement(segment_state_row, text)
+IS 'supports the segment functions: relabels, as SQL';
 
 CREATE FUNCTION _segment_relabel(state segment_state_row, earlier kmeans_model) RETURNS segment_run_row
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -188,7 +197,8 @@ BEGIN
     RETURN run;
 END
 $$;
-COMMENT ON FUNCTION _segment_relabel IS 'supports the segment functions: writes the labels that are stale';
+COMMENT ON FUNCTION _segment_relabel(segment_state_row, kmeans_model)
+IS 'supports the segment functions: writes the labels that are stale';
 
 -- A row's weight as SQL, which is NULL if it is missing; or NULL if rows have no weights.
 CREATE FUNCTION _segment_weight(run segment_run_row) RETURNS text
@@ -198,7 +208,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         @extschema@._segment_input(run, run.options ->> 'weight') || '::pg_catalog.numeric')
     WHERE run.options ->> 'weight' IS NOT NULL
 $$;
-COMMENT ON FUNCTION _segment_weight IS 'supports the segment functions: a row''s weight, as SQL';
+COMMENT ON FUNCTION _segment_weight(segment_run_row)
+IS 'supports the segment functions: a row''s weight, as SQL';
 
 -- The stale rows, and the squared distances under the earlier model, as a JSON array: in one entry
 -- for "segment" 0, or for each label with its size and weight. The query can run in parallel.
@@ -222,7 +233,8 @@ BEGIN
         @extschema@._segment_from(run, 'LEFT'), CASE WHEN by_label THEN 'GROUP BY ' || label END), earlier);
 END
 $$;
-COMMENT ON FUNCTION _segment_survey IS 'supports the segment functions: reads the labels back';
+COMMENT ON FUNCTION _segment_survey(segment_state_row, kmeans_model, boolean)
+IS 'supports the segment functions: reads the labels back';
 
 -- A survey with the size of each segment. A model that was just fitted knows them, unless rows of
 -- weight 0 were left out of it; and if no label can be stale, no row need be read.
@@ -235,7 +247,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
              || (SELECT jsonb_agg(jsonb_build_object('segment', cluster, 'size', size, 'weight', size))
                  FROM @extschema@.kmeans_centroids((state.run).model)) END
 $$;
-COMMENT ON FUNCTION _segment_census IS 'supports the segment functions: counts the segments';
+COMMENT ON FUNCTION _segment_census(segment_state_row, kmeans_model, boolean)
+IS 'supports the segment functions: counts the segments';
 
 -- Under REPEATABLE READ, ON CONFLICT turns a run that we cannot see into a serialization failure.
 CREATE FUNCTION _segment_begin_run(state segment_state_row) RETURNS void
@@ -243,7 +256,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT @extschema@._segment_execute(state, format(
         'INSERT INTO %s SELECT ($1).* ON CONFLICT DO NOTHING', @extschema@._segment_name(state.runs)))
 $$;
-COMMENT ON FUNCTION _segment_begin_run IS 'supports the segment functions: adds a run';
+COMMENT ON FUNCTION _segment_begin_run(segment_state_row)
+IS 'supports the segment functions: adds a run';
 
 -- Completes the run, and the sizes of the segments.
 CREATE FUNCTION _segment_end_run(state segment_state_row, earlier kmeans_model, may_be_stale boolean)
@@ -288,5 +302,6 @@ BEGIN
     RETURN run;
 END
 $$;
-COMMENT ON FUNCTION _segment_end_run IS 'supports the segment functions: completes a run';
+COMMENT ON FUNCTION _segment_end_run(segment_state_row, kmeans_model, boolean)
+IS 'supports the segment functions: completes a run';
 

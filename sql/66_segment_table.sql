@@ -16,7 +16,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_require_owner IS 'supports the segment functions: refuses all but the owner';
+COMMENT ON FUNCTION _segment_require_owner(regclass)
+IS 'supports the segment functions: refuses all but the owner';
 
 CREATE FUNCTION _segment_check_names(names text[], k integer, options jsonb) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -36,7 +37,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_names IS 'supports segment_table: checks the names';
+COMMENT ON FUNCTION _segment_check_names(text[], integer, jsonb)
+IS 'supports segment_table: checks the names';
 
 -- A run with the settings that the arguments give, and no model yet.
 CREATE FUNCTION _segment_first_run(state segment_state_row, source text, key text, options jsonb)
@@ -65,7 +67,8 @@ BEGIN
     RETURN run;
 END
 $$;
-COMMENT ON FUNCTION _segment_first_run IS 'supports segment_table: reads its arguments';
+COMMENT ON FUNCTION _segment_first_run(segment_state_row, text, text, jsonb)
+IS 'supports segment_table: reads its arguments';
 
 -- With no list of columns, the key and the labels of any segmentation of the table are no features.
 CREATE FUNCTION _segment_default_exclusions(state segment_state_row) RETURNS jsonb
@@ -80,7 +83,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
              name, @extschema@._segment_columns(coalesce((state.run).source, state.target)), true) input
     WHERE input IS NOT NULL
 $$;
-COMMENT ON FUNCTION _segment_default_exclusions IS 'supports segment_table: the columns to leave out';
+COMMENT ON FUNCTION _segment_default_exclusions(segment_state_row)
+IS 'supports segment_table: the columns to leave out';
 
 CREATE FUNCTION _segment_first_fit(state segment_state_row, k integer, columns text[])
 RETURNS segment_run_row
@@ -116,7 +120,8 @@ BEGIN
     RETURN run;
 END
 $$;
-COMMENT ON FUNCTION _segment_first_fit IS 'supports segment_table: fits the model';
+COMMENT ON FUNCTION _segment_first_fit(segment_state_row, integer, text[])
+IS 'supports segment_table: fits the model';
 
 CREATE FUNCTION _segment_first_side_tables(state segment_state_row, earlier segment_run_row, names text[])
 RETURNS segment_state_row
@@ -130,7 +135,8 @@ BEGIN
     RETURN state;
 END
 $$;
-COMMENT ON FUNCTION _segment_first_side_tables IS 'supports segment_table: prepares the side tables';
+COMMENT ON FUNCTION _segment_first_side_tables(segment_state_row, segment_run_row, text[])
+IS 'supports segment_table: prepares the side tables';
 
 -- Adding the column blocks readers until the transaction ends, so this comes last.
 CREATE FUNCTION _segment_first_labels(state segment_state_row, has_column boolean) RETURNS void
@@ -170,7 +176,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_first_labels IS 'supports segment_table: writes the labels';
+COMMENT ON FUNCTION _segment_first_labels(segment_state_row, boolean)
+IS 'supports segment_table: writes the labels';
 
 CREATE FUNCTION _segment_table(
     target text, k integer, columns text[], segment_column text, names text[], source text, key text,
@@ -201,7 +208,8 @@ BEGIN
         'SELECT segment, name, size, share, description FROM %s ORDER BY segment', state.centroids);
 END
 $$;
-COMMENT ON FUNCTION _segment_table IS 'supports segment_table';
+COMMENT ON FUNCTION _segment_table(text, integer, text[], text, text[], text, text, jsonb, text)
+IS 'supports segment_table';
 
 CREATE FUNCTION segment_table(
     target text, k integer, columns text[] DEFAULT NULL, segment_column text DEFAULT 'segment',
@@ -211,6 +219,6 @@ BEGIN ATOMIC
     SELECT * FROM _segment_table(target, k, columns, segment_column, names, source, key, options,
                                  pg_catalog.current_setting('search_path'));
 END;
-COMMENT ON FUNCTION segment_table
+COMMENT ON FUNCTION segment_table(text, integer, text[], text, text[], text, text, jsonb)
 IS 'writes each row''s k-means segment into a column, and keeps a table of centroids beside it';
 

@@ -13,7 +13,7 @@ CREATE TYPE segment_refresh_row AS (
 CREATE FUNCTION _segment_shifts(earlier kmeans_model, later kmeans_model)
 RETURNS TABLE (segment integer, shift float8, nearest integer)
 AS 'MODULE_PATHNAME', 'cluster_segment_shifts' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 8;
-COMMENT ON FUNCTION _segment_shifts
+COMMENT ON FUNCTION _segment_shifts(kmeans_model, kmeans_model)
 IS 'supports segment_refresh: how far each centroid moved; no rows if the models do not correspond';
 
 -- The run after the latest, as it would be without a refit. The model holds the features and their
@@ -34,7 +34,8 @@ BEGIN
     RETURN run;
 END
 $$;
-COMMENT ON FUNCTION _segment_next_run IS 'supports segment_refresh: starts a run';
+COMMENT ON FUNCTION _segment_next_run(segment_state_row)
+IS 'supports segment_refresh: starts a run';
 
 -- Refits from the run's centroids. A refit in which a segment would vanish, or take the place of
 -- another, would put a name on the wrong rows: then the run keeps its model.
@@ -65,7 +66,8 @@ BEGIN
     RETURN run;
 END
 $$;
-COMMENT ON FUNCTION _segment_refit IS 'supports segment_refresh: refits the model';
+COMMENT ON FUNCTION _segment_refit(segment_state_row)
+IS 'supports segment_refresh: refits the model';
 
 CREATE FUNCTION _segment_check_refresh(state segment_state_row) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -82,7 +84,8 @@ BEGIN
     PERFORM @extschema@._segment_check_side_tables(state);
 END
 $$;
-COMMENT ON FUNCTION _segment_check_refresh IS 'supports segment_refresh: checks that all is still there';
+COMMENT ON FUNCTION _segment_check_refresh(segment_state_row)
+IS 'supports segment_refresh: checks that all is still there';
 
 CREATE FUNCTION _segment_refresh(target text, segment_column text, refit boolean, search_path text)
 RETURNS SETOF segment_refresh_row
@@ -111,7 +114,7 @@ BEGIN
     RETURN QUERY SELECT run.run, run.n, run.added, run.moved, run.skipped, run.centroid_shift, run.drift;
 END
 $$;
-COMMENT ON FUNCTION _segment_refresh IS 'supports segment_refresh';
+COMMENT ON FUNCTION _segment_refresh(text, text, boolean, text) IS 'supports segment_refresh';
 
 -- It returns a set, of one row, so that (segment_refresh(...)).* runs once and not for each column.
 CREATE FUNCTION segment_refresh(target text, segment_column text DEFAULT 'segment', refit boolean DEFAULT true)
@@ -119,6 +122,6 @@ RETURNS SETOF segment_refresh_row ROWS 1
 BEGIN ATOMIC
     SELECT * FROM _segment_refresh(target, segment_column, refit, pg_catalog.current_setting('search_path'));
 END;
-COMMENT ON FUNCTION segment_refresh
+COMMENT ON FUNCTION segment_refresh(text, text, boolean)
 IS 'brings the segments of a table up to date, and keeps their numbers and names';
 

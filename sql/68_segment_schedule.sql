@@ -9,13 +9,14 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         FROM string_to_table(value, NULL) WITH ORDINALITY AS letters (letter, place)) || '''' END
     FROM (VALUES (E'[%!\\\\\\x01-\\x1f]')) AS pattern (special)
 $$;
-COMMENT ON FUNCTION _segment_literal IS 'supports segment_schedule: quotes text for SQL';
+COMMENT ON FUNCTION _segment_literal(text) IS 'supports segment_schedule: quotes text for SQL';
 
 CREATE FUNCTION _segment_crontab_word(value text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT '"' || regexp_replace(value, E'["$`%\\\\]', E'\\\\\\&', 'g') || '"'
 $$;
-COMMENT ON FUNCTION _segment_crontab_word IS 'supports segment_schedule: quotes text for cron''s shell';
+COMMENT ON FUNCTION _segment_crontab_word(text)
+IS 'supports segment_schedule: quotes text for cron''s shell';
 
 -- A job has no search_path of its own, and the table's triggers may need the caller's.
 CREATE FUNCTION _segment_job_command(state segment_state_row, refit boolean) RETURNS text
@@ -26,7 +27,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                   @extschema@._segment_literal(@extschema@._segment_name(state.target)),
                   @extschema@._segment_literal(state.segment_column), refit::text)
 $$;
-COMMENT ON FUNCTION _segment_job_command IS 'supports segment_schedule: the SQL that a job runs';
+COMMENT ON FUNCTION _segment_job_command(segment_state_row, boolean)
+IS 'supports segment_schedule: the SQL that a job runs';
 
 -- A copy of the database has the same id, and must not take over the original's job.
 CREATE FUNCTION _segment_job_name(state segment_state_row) RETURNS text
@@ -34,14 +36,16 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT @extschema@._segment_short_name(
         format('segment_refresh %s in %s', (state.run).id, current_database()) COLLATE "default", '')
 $$;
-COMMENT ON FUNCTION _segment_job_name IS 'supports segment_schedule: the name of a job';
+COMMENT ON FUNCTION _segment_job_name(segment_state_row)
+IS 'supports segment_schedule: the name of a job';
 
 -- Anyone could make a schema called cron, so this asks for the extension.
 CREATE FUNCTION _segment_has_cron() RETURNS boolean
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_cron')
 $$;
-COMMENT ON FUNCTION _segment_has_cron IS 'supports segment_schedule: whether pg_cron is in this database';
+COMMENT ON FUNCTION _segment_has_cron()
+IS 'supports segment_schedule: whether pg_cron is in this database';
 
 CREATE FUNCTION _segment_refuse_without_cron(state segment_state_row, schedule text, refit boolean)
 RETURNS void
@@ -67,7 +71,8 @@ BEGIN
             @extschema@._segment_crontab_word(command)) END;
 END
 $$;
-COMMENT ON FUNCTION _segment_refuse_without_cron IS 'supports segment_schedule: gives the other ways';
+COMMENT ON FUNCTION _segment_refuse_without_cron(segment_state_row, text, boolean)
+IS 'supports segment_schedule: gives the other ways';
 
 CREATE FUNCTION _segment_unschedule(state segment_state_row) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -78,7 +83,8 @@ BEGIN
         @extschema@._segment_job_name(state)));
 END
 $$;
-COMMENT ON FUNCTION _segment_unschedule IS 'supports the segment functions: removes the job';
+COMMENT ON FUNCTION _segment_unschedule(segment_state_row)
+IS 'supports the segment functions: removes the job';
 
 CREATE FUNCTION _segment_check_schedule(state segment_state_row, schedule text, refit boolean) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -99,7 +105,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_check_schedule IS 'supports segment_schedule: checks that a job could run';
+COMMENT ON FUNCTION _segment_check_schedule(segment_state_row, text, boolean)
+IS 'supports segment_schedule: checks that a job could run';
 
 CREATE FUNCTION _segment_schedule(
     target text, schedule text, segment_column text, refit boolean, search_path text)
@@ -119,12 +126,13 @@ BEGIN
         (state.run).model)::bigint;
 END
 $$;
-COMMENT ON FUNCTION _segment_schedule IS 'supports segment_schedule';
+COMMENT ON FUNCTION _segment_schedule(text, text, text, boolean, text)
+IS 'supports segment_schedule';
 
 CREATE FUNCTION segment_schedule(
     target text, schedule text, segment_column text DEFAULT 'segment', refit boolean DEFAULT true)
 RETURNS bigint
 RETURN _segment_schedule(target, schedule, segment_column, refit, pg_catalog.current_setting('search_path'));
-COMMENT ON FUNCTION segment_schedule
+COMMENT ON FUNCTION segment_schedule(text, text, text, boolean)
 IS 'has pg_cron refresh the segments of a table, and returns the job''s id; a NULL schedule removes the job';
 

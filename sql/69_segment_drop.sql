@@ -18,7 +18,8 @@ BEGIN
     RETURN @extschema@._segment_find(target, segment_column, search_path);
 END
 $$;
-COMMENT ON FUNCTION _segment_find_to_drop IS 'supports segment_drop: finds and locks a segmentation';
+COMMENT ON FUNCTION _segment_find_to_drop(text, text, text)
+IS 'supports segment_drop: finds and locks a segmentation';
 
 CREATE FUNCTION _segment_drop(target text, segment_column text, keep_column boolean, search_path text)
 RETURNS void
@@ -46,10 +47,11 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _segment_drop IS 'supports segment_drop';
+COMMENT ON FUNCTION _segment_drop(text, text, boolean, text) IS 'supports segment_drop';
 
 CREATE FUNCTION segment_drop(target text, segment_column text DEFAULT 'segment', keep_column boolean DEFAULT true)
 RETURNS void
 RETURN _segment_drop(target, segment_column, keep_column, pg_catalog.current_setting('search_path'));
-COMMENT ON FUNCTION segment_drop IS 'removes the side tables and the job of a segmentation, and its column if asked';
+COMMENT ON FUNCTION segment_drop(text, text, boolean)
+IS 'removes the side tables and the job of a segmentation, and its column if asked';
 

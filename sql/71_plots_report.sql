@@ -19,7 +19,8 @@ BEGIN
     RETURN segments;
 END
 $$;
-COMMENT ON FUNCTION _segment_history_segments IS 'supports segment_report: the segments';
+COMMENT ON FUNCTION _segment_history_segments(segment_state_row)
+IS 'supports segment_report: the segments';
 
 -- NULL if moves are not recorded.
 CREATE FUNCTION _segment_history_flows(state segment_state_row) RETURNS jsonb
@@ -43,7 +44,8 @@ BEGIN
     RETURN flows;
 END
 $$;
-COMMENT ON FUNCTION _segment_history_flows IS 'supports segment_report: the moves of the last run';
+COMMENT ON FUNCTION _segment_history_flows(segment_state_row)
+IS 'supports segment_report: the moves of the last run';
 
 -- Up to 100 runs, and none from before the segments were last made anew.
 CREATE FUNCTION _segment_history_runs(state segment_state_row) RETURNS jsonb
@@ -64,11 +66,13 @@ BEGIN
     RETURN runs;
 END
 $$;
-COMMENT ON FUNCTION _segment_history_runs IS 'supports segment_report: the latest runs';
+COMMENT ON FUNCTION _segment_history_runs(segment_state_row)
+IS 'supports segment_report: the latest runs';
 
 CREATE FUNCTION _segment_page(model kmeans_model, source text, history jsonb) RETURNS text
 AS 'MODULE_PATHNAME', 'cluster_segment_page' LANGUAGE c VOLATILE STRICT;
-COMMENT ON FUNCTION _segment_page IS 'supports segment_report: writes the page';
+COMMENT ON FUNCTION _segment_page(kmeans_model, text, jsonb)
+IS 'supports segment_report: writes the page';
 
 CREATE FUNCTION _segment_report(target text, segment_column text, search_path text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -93,8 +97,8 @@ BEGIN
     RETURN @extschema@._segment_page(run.model, source, history);
 END
 $$;
-COMMENT ON FUNCTION _segment_report IS 'supports segment_report';
+COMMENT ON FUNCTION _segment_report(text, text, text) IS 'supports segment_report';
 
 CREATE FUNCTION segment_report(target text, segment_column text DEFAULT 'segment') RETURNS text STABLE
 RETURN _segment_report(target, segment_column, pg_catalog.current_setting('search_path'));
-COMMENT ON FUNCTION segment_report IS 'one HTML page about the segments of a table';
+COMMENT ON FUNCTION segment_report(text, text) IS 'one HTML page about the segments of a table';

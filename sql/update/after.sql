@@ -1,0 +1,4 @@
+-- The last part of the update from 0.1.0: migrates what that version stored.
+--
+-- It runs as a superuser, so it must not run a user's triggers, rules, defaults or index
+-- expressions. It does not run when a dump of 0.1.0 is restored.
