@@ -1,6 +1,6 @@
 /* The engine with no server around it, for engine.py to time. */
 #include "engine/kmeans/fit.h"
-#include "engine/simd.h"
+#include "engine/runtime/simd.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -15,7 +15,7 @@ objects = $(patsubst $(ROOT)/%.c,$(BUILD)/%.o,$(filter-out %_kernels.c,$(1))) \
 	$(foreach width,$(SIMD_WIDTHS),\
 		$(patsubst $(ROOT)/%.c,$(BUILD)/%.$(width).o,$(filter %_kernels.c,$(1))))
 
-ENGINE_OBJECTS = $(call objects,$(wildcard $(ROOT)/src/engine/*.c $(ROOT)/src/engine/*/*.c))
+ENGINE_OBJECTS = $(call objects,$(wildcard $(ROOT)/src/engine/*/*.c))
 
 $(BUILD)/%.o: $(ROOT)/%.c
 	@mkdir -p $(@D)

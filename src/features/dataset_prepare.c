@@ -3,8 +3,8 @@
 
 #include "miscadmin.h"
 
-#include "common/names.h"
 #include "features/mistakes.h"
+#include "pg/names.h"
 
 #include <float.h>
 #include <math.h>

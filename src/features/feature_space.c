@@ -1,7 +1,7 @@
 /* Naming features, and the stored form of a feature space. */
 #include "features/feature_space.h"
 
-#include "common/names.h"
+#include "pg/names.h"
 
 const char *const scaling_names[] = {"none", "standard", "log", "two values", "constant"};
 

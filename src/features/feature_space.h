@@ -2,8 +2,8 @@
 #ifndef FEATURES_FEATURE_SPACE_H
 #define FEATURES_FEATURE_SPACE_H
 
-#include "common/options.h"
-#include "features/values.h"
+#include "input/values.h"
+#include "pg/options.h"
 
 /* Of all the level labels in one model, so that its JSON form stays within jsonb's limit. */
 #define MAX_LABEL_BYTES (8 << 20)

@@ -4,7 +4,7 @@
 #include "utils/builtins.h"
 #include "utils/pg_locale.h"
 
-#include "common/names.h"
+#include "pg/names.h"
 
 static void set_category(Field *field, bool is_category)
 {

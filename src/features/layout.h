@@ -3,8 +3,8 @@
 #define FEATURES_LAYOUT_H
 
 #include "features/feature_space.h"
-#include "features/input.h"
 #include "features/levels.h"
+#include "input/input.h"
 
 typedef struct Field {
     const char *name;

@@ -2,7 +2,7 @@
 #ifndef FEATURES_LEVELS_H
 #define FEATURES_LEVELS_H
 
-#include "features/values.h"
+#include "input/values.h"
 
 #define MAX_LEVELS 10000
 

@@ -2,7 +2,7 @@
 #ifndef PLOTS_AXIS_H
 #define PLOTS_AXIS_H
 
-#include "features/values.h"
+#include "input/values.h"
 
 #define MOST_TICKS 64
 

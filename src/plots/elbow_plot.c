@@ -2,7 +2,7 @@
  */
 #include "plots/elbow_plot.h"
 
-#include "models/description.h"
+#include "explain/description.h"
 #include "plots/chart.h"
 #include "plots/figures.h"
 

@@ -2,7 +2,7 @@
 #ifndef PLOTS_ELBOW_PLOT_H
 #define PLOTS_ELBOW_PLOT_H
 
-#include "models/elbow.h"
+#include "kmeans/elbow.h"
 
 /* It has at least one step. */
 void draw_elbow(StringInfo out, const Elbow *elbow);

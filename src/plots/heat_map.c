@@ -3,8 +3,8 @@
 
 #include "miscadmin.h"
 
-#include "models/description.h"
-#include "models/dimensions.h"
+#include "explain/description.h"
+#include "plots/dimensions.h"
 #include "plots/figures.h"
 #include "plots/html.h"
 

@@ -2,8 +2,8 @@
 #ifndef PLOTS_HEAT_MAP_H
 #define PLOTS_HEAT_MAP_H
 
-#include "models/history.h"
-#include "models/profile.h"
+#include "explain/profile.h"
+#include "segment/history.h"
 
 void write_heat_map(StringInfo out, const Profile *profile, const Segment *segments);
 

@@ -2,7 +2,7 @@
 
 #include "miscadmin.h"
 
-#include "models/description.h"
+#include "explain/description.h"
 #include "plots/chart.h"
 #include "plots/figures.h"
 #include "plots/heat_map.h"

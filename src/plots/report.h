@@ -2,8 +2,8 @@
 #ifndef PLOTS_REPORT_H
 #define PLOTS_REPORT_H
 
-#include "models/history.h"
-#include "models/scatter.h"
+#include "plots/scatter.h"
+#include "segment/history.h"
 
 void write_report(StringInfo out, const History *history, const Scatter *scatter);
 

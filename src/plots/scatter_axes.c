@@ -1,6 +1,6 @@
 #include "plots/scatter_axes.h"
 
-#include "models/description.h"
+#include "explain/description.h"
 #include "plots/figures.h"
 #include "plots/lettering.h"
 

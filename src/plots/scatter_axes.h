@@ -2,8 +2,8 @@
 #ifndef PLOTS_SCATTER_AXES_H
 #define PLOTS_SCATTER_AXES_H
 
-#include "models/scatter.h"
 #include "plots/axis.h"
+#include "plots/scatter.h"
 
 typedef struct ScatterAxis {
     Axis axis;

@@ -1,7 +1,7 @@
 #include "plots/scatter_plot.h"
 
-#include "engine/random.h"
-#include "models/description.h"
+#include "engine/runtime/random.h"
+#include "explain/description.h"
 #include "plots/chart.h"
 #include "plots/figures.h"
 #include "plots/markers.h"

@@ -2,7 +2,7 @@
 #ifndef PLOTS_SCATTER_PLOT_H
 #define PLOTS_SCATTER_PLOT_H
 
-#include "models/scatter.h"
+#include "plots/scatter.h"
 
 /* The same picture without its heading, for a page on which the clusters are named segments. */
 void draw_segment_scatter(StringInfo out, const Scatter *scatter, const char *const *names);

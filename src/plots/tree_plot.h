@@ -2,7 +2,7 @@
 #ifndef PLOTS_TREE_PLOT_H
 #define PLOTS_TREE_PLOT_H
 
-#include "models/tree.h"
+#include "linkage/tree.h"
 
 /* A taller picture is more than browsers will show. */
 #define MOST_DRAWN_LEAVES 2000

@@ -2,9 +2,9 @@
 #ifndef TEST_SUPPORT_H
 #define TEST_SUPPORT_H
 
-#include "engine/points.h"
-#include "engine/random.h"
-#include "engine/simd.h"
+#include "engine/data/points.h"
+#include "engine/runtime/random.h"
+#include "engine/runtime/simd.h"
 
 #include <setjmp.h>
 

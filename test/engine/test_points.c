@@ -1,7 +1,7 @@
 /* The canonical order, positions and scaling, against naive versions. */
 #include "support.h"
 
-#include "engine/scaling.h"
+#include "engine/data/scaling.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The sample of distinct rows and the majority vote, against naive versions. */
 #include "support.h"
 
-#include "engine/majority.h"
-#include "engine/reservoir.h"
+#include "engine/sampling/majority.h"
+#include "engine/sampling/reservoir.h"
 
 #include <math.h>
 

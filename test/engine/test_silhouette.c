@@ -2,8 +2,8 @@
  */
 #include "naive_kmeans.h"
 
-#include "engine/linkage/sites.h"
-#include "engine/silhouette.h"
+#include "engine/data/unique_points.h"
+#include "engine/validity/silhouette.h"
 
 #include <math.h>
 #include <string.h>

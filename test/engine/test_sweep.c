@@ -1,7 +1,7 @@
 /* The sweep's promises on random tables, and its suggestion where the answer is known. */
 #include "naive_kmeans.h"
 
-#include "engine/kmeans/sweep.h"
+#include "engine/validity/sweep.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #define ENGINE_KMEANS_BREATHING_H
 
 #include "engine/kmeans/finalists.h"
-#include "engine/random.h"
+#include "engine/runtime/random.h"
 
 typedef struct Solution {
     int k;

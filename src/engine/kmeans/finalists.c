@@ -4,7 +4,7 @@
  */
 #include "engine/kmeans/finalists.h"
 
-#include "engine/kmeans/sample.h"
+#include "engine/sampling/sample.h"
 
 #include <math.h>
 #include <string.h>

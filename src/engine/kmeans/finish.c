@@ -7,7 +7,7 @@
 #include "engine/kmeans/finish.h"
 
 #include "engine/kmeans/numbering.h"
-#include "engine/kmeans/sample.h"
+#include "engine/sampling/sample.h"
 
 #include <math.h>
 #include <string.h>

@@ -10,10 +10,10 @@
 
 #include "engine/kmeans/finish.h"
 #include "engine/kmeans/hartigan.h"
-#include "engine/kmeans/line.h"
-#include "engine/kmeans/sample.h"
+#include "engine/kmeans/kmeans_1d.h"
 #include "engine/kmeans/seeding.h"
 #include "engine/kmeans/tiny.h"
+#include "engine/sampling/sample.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef ENGINE_KMEANS_FIT_H
 #define ENGINE_KMEANS_FIT_H
 
-#include "engine/tally.h"
+#include "engine/centroids/tally.h"
 
 #define MAX_CLUSTERS 65535
 

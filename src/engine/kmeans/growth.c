@@ -6,9 +6,9 @@
  */
 #include "engine/kmeans/growth.h"
 
-#include "engine/kmeans/line.h"
-#include "engine/kmeans/sample.h"
+#include "engine/kmeans/kmeans_1d.h"
 #include "engine/kmeans/seeding.h"
+#include "engine/sampling/sample.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef ENGINE_KMEANS_HARTIGAN_H
 #define ENGINE_KMEANS_HARTIGAN_H
 
-#include "engine/centres.h"
-#include "engine/cloud.h"
+#include "engine/centroids/centres.h"
+#include "engine/data/point_view.h"
 
 /* What a move saves is known only for plain means over whole rows. */
 static inline bool hartigan_applies(const Space *space, bool has_missing)

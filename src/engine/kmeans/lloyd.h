@@ -2,8 +2,8 @@
 #ifndef ENGINE_KMEANS_LLOYD_H
 #define ENGINE_KMEANS_LLOYD_H
 
-#include "engine/kmeans/costs.h"
-#include "engine/kmeans/sums.h"
+#include "engine/centroids/costs.h"
+#include "engine/centroids/sums.h"
 
 /*
  * Callers may change k and the centres as they like, and then call lloyd_assign or lloyd_run.  What

@@ -7,7 +7,7 @@
  */
 #include "engine/kmeans/seeding.h"
 
-#include "engine/kmeans/sample.h"
+#include "engine/sampling/sample.h"
 
 #include <math.h>
 #include <string.h>

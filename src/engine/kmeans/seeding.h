@@ -2,10 +2,10 @@
 #ifndef ENGINE_KMEANS_SEEDING_H
 #define ENGINE_KMEANS_SEEDING_H
 
-#include "engine/centres.h"
-#include "engine/cloud.h"
+#include "engine/centroids/centres.h"
+#include "engine/data/point_view.h"
 #include "engine/kmeans/fit.h"
-#include "engine/random.h"
+#include "engine/runtime/random.h"
 
 /* The rows of an even sample that is enough for rough centres. */
 static inline int64_t pilot_size(int64_t count, int k)

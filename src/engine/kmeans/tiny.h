@@ -2,9 +2,9 @@
 #ifndef ENGINE_KMEANS_TINY_H
 #define ENGINE_KMEANS_TINY_H
 
-#include "engine/cloud.h"
-#include "engine/random.h"
-#include "engine/simd.h"
+#include "engine/data/point_view.h"
+#include "engine/runtime/random.h"
+#include "engine/runtime/simd.h"
 
 #define TINY_ROWS 256
 #define TINY_CLUSTERS 32

@@ -6,7 +6,7 @@
  * single moves (Hartigan, 1975) n * k, whatever the columns.  Random swaps (Fränti, 2018) then move
  * one cluster at a time elsewhere.
  */
-#include "engine/gap.h"
+#include "engine/data/sqdist.h"
 #include "engine/kmeans/tiny.h"
 
 #include <math.h>

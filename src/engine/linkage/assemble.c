@@ -1,7 +1,7 @@
 /* A stable merge sort by height, then disjoint sets to number the nodes: O(n log n). */
 #include "engine/linkage/assemble.h"
 
-#include "engine/linkage/sets.h"
+#include "engine/runtime/union_find.h"
 
 #define JOINS_PER_CHECK 16384
 

@@ -15,8 +15,8 @@
 #ifndef ENGINE_LINKAGE_CLUSTERS_H
 #define ENGINE_LINKAGE_CLUSTERS_H
 
+#include "engine/data/unique_points.h"
 #include "engine/linkage/method.h"
-#include "engine/linkage/sites.h"
 
 #define NO_CLUSTER (-1)
 

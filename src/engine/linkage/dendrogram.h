@@ -6,7 +6,7 @@
 #ifndef ENGINE_LINKAGE_DENDROGRAM_H
 #define ENGINE_LINKAGE_DENDROGRAM_H
 
-#include "engine/host.h"
+#include "engine/runtime/host.h"
 
 /* Node numbers must fit in 32 bits. */
 #define MAX_LEAVES 1000000000

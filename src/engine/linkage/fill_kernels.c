@@ -1,7 +1,7 @@
 /* Exact float8 costs from a cluster's members to a block of sites.  Each lane is a site. */
 #include "engine/linkage/fill_kernels.h"
 
-#include "engine/linkage/block_gaps.h"
+#include "engine/neighbors/block_distances.h"
 
 KERNEL_INLINE void costs_to_stride(const Clusters *clusters, int32_t cluster, const double *block,
                                    bool manhattan, double *costs)

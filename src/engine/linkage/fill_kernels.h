@@ -1,9 +1,9 @@
 #ifndef ENGINE_LINKAGE_FILL_KERNELS_H
 #define ENGINE_LINKAGE_FILL_KERNELS_H
 
-#include "engine/linkage/blocks.h"
 #include "engine/linkage/clusters.h"
-#include "engine/simd.h"
+#include "engine/neighbors/blocks.h"
+#include "engine/runtime/simd.h"
 
 typedef struct FillKernels {
     /* The cost from a cluster to each site of a block, as if that were a cluster of its own. */

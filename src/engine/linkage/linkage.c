@@ -12,8 +12,8 @@
 #include "engine/linkage/linkage.h"
 
 #include "engine/linkage/assemble.h"
-#include "engine/linkage/spanning.h"
 #include "engine/linkage/spatial.h"
+#include "engine/neighbors/spanning.h"
 
 #include <float.h>
 #include <string.h>

@@ -6,7 +6,7 @@
  */
 #include "engine/linkage/matrix.h"
 
-#include "engine/linkage/sets.h"
+#include "engine/runtime/union_find.h"
 
 #include <string.h>
 

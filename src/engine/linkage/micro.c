@@ -9,7 +9,7 @@
 #include "engine/linkage/micro.h"
 
 #include "engine/kmeans/finish.h"
-#include "engine/kmeans/sample.h"
+#include "engine/sampling/sample.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "engine/linkage/spatial.h"
 
 #include "engine/linkage/matrix.h"
-#include "engine/linkage/search.h"
-#include "engine/linkage/sets.h"
+#include "engine/neighbors/search.h"
+#include "engine/runtime/union_find.h"
 
 /* A cluster stops growing once the cost between two like it takes about this many operations. */
 #define FROZEN_COST 8192

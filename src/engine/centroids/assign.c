@@ -1,0 +1,244 @@
+/* Choosing a way to label the rows, and running a pass of it. */
+#include "engine/centroids/assign.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Below so many rows, the filter does not repay setting it up. */
+#define FILTER_ROWS 33
+/* From so long a scan, in nanoseconds, skipping rows repays gathering the others. */
+#define LEADS_NANOSECONDS 6
+/* With so many columns, a scan waits for memory however few the centres are. */
+#define LEADS_COLUMNS 24
+/* Bounds repay from so many numbers, given many centres; with few, from four times as many. */
+#define BOUNDS_NUMBERS 48
+#define MANY_CENTRES 24
+/* Bounds may always take so many floats, and otherwise the room of the copy that they replace. */
+#define BOUNDS_FLOATS 2000000
+
+#define TASK_NANOSECONDS 200e3
+
+static Way choose_way(const Space *space, int64_t count, int capacity)
+{
+    if (count < FILTER_ROWS)
+        return WAY_EXACT;
+    if (space->numbers >= (capacity >= MANY_CENTRES ? BOUNDS_NUMBERS : 4 * BOUNDS_NUMBERS) &&
+        space->categories == 0 &&
+        bounds_stride(capacity) <= larger(space->numbers, BOUNDS_FLOATS / count))
+        return WAY_BOUNDS;
+    return scan_nanoseconds(space, capacity) < LEADS_NANOSECONDS &&
+                   space_columns(space) < LEADS_COLUMNS
+               ? WAY_SCAN
+               : WAY_LEADS;
+}
+
+/* Cuts one allocation into aligned pieces.  With no memory yet, it adds up their sizes. */
+typedef struct Cutter {
+    char *memory;
+    size_t used;
+} Cutter;
+
+static void *cut(Cutter *cutter, size_t count, size_t size)
+{
+    size_t start = cutter->used;
+
+    cutter->used += (count * size + 63) / 64 * 64;
+    return cutter->memory != NULL ? cutter->memory + start : NULL;
+}
+
+static void lay_out_benches(Assigner *assigner, Cutter *cutter, const Space *space, int threads)
+{
+    const bool gathers = assigner->way >= WAY_LEADS;
+    const bool bounds = assigner->way == WAY_BOUNDS;
+
+    assigner->benches = cut(cutter, threads, sizeof(Bench));
+    for (int worker = 0; worker < threads; worker++) {
+        Bench bench = {.distances = cut(cutter, assigner->capacity, sizeof(double))};
+
+        bench.block = cut(cutter, gathers ? space_columns(space) : 0, BLOCK_ROWS * sizeof(float));
+        bench.rows = cut(cutter, bounds ? space_columns(space) * BLOCK_ROWS : 0, sizeof(float));
+        bench.bounds = cut(cutter, bounds ? assigner->capacity : 0, BLOCK_ROWS * sizeof(float));
+        if (assigner->benches != NULL)
+            assigner->benches[worker] = bench;
+    }
+}
+
+/* Returns the bytes. */
+static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int64_t count,
+                      int threads)
+{
+    const size_t blocks = divide_up(count, BLOCK_ROWS);
+    const size_t rows = blocks * BLOCK_ROWS;
+    const size_t stride = bounds_stride(assigner->capacity);
+    Cutter cutter = {memory, 0};
+
+    lay_out_benches(assigner, &cutter, space, threads);
+    assigner->changed = cut(&cutter, blocks, sizeof(uint64_t));
+    assigner->labels = cut(&cutter, rows, sizeof(int32_t));
+    if (assigner->way == WAY_SCAN || assigner->way == WAY_LEADS)
+        assigner->copy = cut(&cutter, rows * space_columns(space), sizeof(float));
+    if (assigner->way == WAY_LEADS)
+        assigner->leads = cut(&cutter, rows, sizeof(float));
+    if (assigner->way == WAY_BOUNDS) {
+        assigner->filter.by_centre =
+            cut(&cutter, assigner->capacity, padded_numbers(space->numbers) * sizeof(float));
+        assigner->upper = cut(&cutter, rows, sizeof(float));
+        assigner->lower = cut(&cutter, rows, stride * sizeof(float));
+    }
+    if (assigner->way >= WAY_LEADS)
+        assigner->drifts = cut(&cutter, stride, sizeof(float));
+    assigner->previous =
+        cut(&cutter, assigner->capacity, space_centre_width(space) * sizeof(double));
+    return cutter.used;
+}
+
+double assigner_memory(const Host *host, const Space *space, int64_t count, int capacity)
+{
+    Assigner plan = {.way = choose_way(space, count, capacity), .capacity = capacity};
+
+    return (double)lay_out(&plan, NULL, space, count, host->threads) +
+           centres_memory(space, capacity) + filter_memory(space, capacity);
+}
+
+Assigner assigner_create(Host *host, const Cloud *cloud, int capacity)
+{
+    const Space *space = cloud->space;
+    Assigner assigner = {.cloud = cloud,
+                         .centres = centres_create(host, space, capacity),
+                         .way = choose_way(space, cloud->count, capacity),
+                         .capacity = capacity};
+    char *memory =
+        host_alloc(host, lay_out(&assigner, NULL, space, cloud->count, host->threads), 1);
+
+    if (assigner.way != WAY_EXACT)
+        assigner.filter = filter_create(host, cloud, capacity);
+    lay_out(&assigner, memory, space, cloud->count, host->threads);
+
+    /* The filter reads whole blocks, however few rows were put in them. */
+    for (int worker = 0; worker < host->threads && assigner.way >= WAY_LEADS; worker++)
+        memset(assigner.benches[worker].block, 0,
+               (size_t)space_columns(space) * BLOCK_ROWS * sizeof(float));
+    return assigner;
+}
+
+void assigner_free(Host *host, Assigner *assigner)
+{
+    filter_free(host, &assigner->filter);
+    host_free(host, assigner->benches);
+    centres_free(host, assigner->centres);
+}
+
+int exact_label(const Assigner *assigner, int worker, const double *position)
+{
+    Bench *bench = &assigner->benches[worker];
+    double least = INFINITY;
+    int label = 0;
+    int nearest_count = 0;
+
+    centres_distances(assigner->centres, position, bench->distances);
+    for (int c = 0; c < assigner->k; c++) {
+        label = bench->distances[c] < least ? c : label;
+        least = bench->distances[c] < least ? bench->distances[c] : least;
+    }
+    for (int c = 0; c < assigner->k; c++)
+        nearest_count += bench->distances[c] == least;
+    bench->tied |= nearest_count > 1;
+    return label;
+}
+
+static void assign_exactly(void *argument, int64_t task, int worker)
+{
+    const Assigner *assigner = argument;
+    Walk walk;
+
+    walk_start(&walk, assigner->cloud, worker, NULL, task * assigner->task_rows,
+               task_end(assigner, task));
+    while (walk_next(&walk)) {
+        for (int i = 0; i < walk.count; i++)
+            set_label(assigner, worker, walk.first + i,
+                      exact_label(assigner, worker, walk.positions[i]));
+    }
+}
+
+static void run_task(void *argument, int64_t task, int worker)
+{
+    static const Task ways[] = {assign_exactly, assign_scanning, assign_by_leads, assign_by_bounds};
+    const Assigner *assigner = argument;
+
+    if (assigner->is_first_pass) {
+        size_t first = task * assigner->task_rows / BLOCK_ROWS;
+        size_t blocks = divide_up(task_end(assigner, task), BLOCK_ROWS) - first;
+
+        memset(assigner->changed + first, 0, blocks * sizeof(uint64_t));
+        memset(assigner->labels + first * BLOCK_ROWS, -1, blocks * BLOCK_ROWS * sizeof(int32_t));
+    }
+    ways[assigner->way](argument, task, worker);
+}
+
+/* A centre that has just come or gone has moved infinitely far. */
+static void measure_drifts(Host *host, Assigner *assigner, int k, const double *centres)
+{
+    const Space *space = assigner->cloud->space;
+    const size_t width = space_centre_width(space);
+
+    for (int c = 0; c < bounds_stride(assigner->capacity); c++) {
+        const double *previous = assigner->previous + smaller(c, k) * width;
+
+        assigner->drifts[c] =
+            c < k && c < assigner->k
+                ? filter_above(&assigner->filter, centre_gap(space, centres + c * width, previous))
+                : INFINITY;
+        if (c % 256 == 255)
+            host_check(host);
+    }
+}
+
+/* A row's lead shrinks by no more than its own centre's drift and the largest of the others'. */
+static void drifts_to_losses(float *drifts, int k)
+{
+    float largest = 0;
+    float second = 0;
+
+    for (int c = 0; c < k; c++) {
+        second = fmaxf(second, fminf(largest, drifts[c]));
+        largest = fmaxf(largest, drifts[c]);
+    }
+    for (int c = 0; c < k; c++)
+        drifts[c] = (drifts[c] + (drifts[c] == largest ? second : largest)) * ROUND_UP;
+}
+
+int64_t assign(Host *host, Assigner *assigner, int k, const double *centres)
+{
+    const int64_t count = assigner->cloud->count;
+    const double row_time = scan_nanoseconds(assigner->cloud->space, k);
+    const int64_t task_rows =
+        smaller(smaller((int64_t)(TASK_NANOSECONDS / row_time), count / 8), MAX_TASK_ROWS);
+    const size_t bytes = k * sizeof(double) * space_centre_width(assigner->cloud->space);
+    int64_t moved = 0;
+
+    if (k == assigner->k && memcmp(centres, assigner->previous, bytes) == 0)
+        return 0;
+    centres_load(host, assigner->centres, k, centres);
+    if (assigner->way != WAY_EXACT)
+        filter_load(host, &assigner->filter, k, centres, assigner->centres);
+    if (assigner->way >= WAY_LEADS)
+        measure_drifts(host, assigner, k, centres);
+    if (assigner->way == WAY_LEADS)
+        drifts_to_losses(assigner->drifts, k);
+    memcpy(assigner->previous, centres, bytes);
+    assigner->is_first_pass = assigner->k == 0;
+    assigner->k = k;
+
+    /* Several blocks, so that the rows which a task gathers can fill one. */
+    assigner->task_rows = larger(task_rows / BLOCK_ROWS, row_time < 20e3 ? 8 : 1) * BLOCK_ROWS;
+    host_run(host, run_task, assigner, divide_up(count, assigner->task_rows),
+             (double)count * (row_time + (assigner->is_first_pass ? 8 : 0)));
+    assigner->tied = false;
+    for (Bench *bench = assigner->benches; bench < assigner->benches + host->threads; bench++) {
+        moved += bench->moved;
+        assigner->tied |= bench->tied;
+        bench->moved = 0;
+        bench->tied = false;
+    }
+    return moved;
+}

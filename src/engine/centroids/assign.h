@@ -1,0 +1,97 @@
+/* Labelling a cloud again and again, exactly as centres_nearest would, while its centres move. */
+#ifndef ENGINE_CENTROIDS_ASSIGN_H
+#define ENGINE_CENTROIDS_ASSIGN_H
+
+#include "engine/centroids/copy.h"
+
+/* The ways differ in speed and memory alone. */
+typedef enum Way {
+    WAY_EXACT, /* float8 throughout, for a few rows */
+    WAY_SCAN,  /* filter every row of a float32 copy */
+    WAY_LEADS, /* filter only the rows whose lead the centres' moves may have used up */
+    WAY_BOUNDS /* keep a bound per row and centre, and no copy: for many numbers */
+} Way;
+
+/* What one worker has to itself. */
+typedef struct Bench {
+    _Alignas(64) int64_t moved;
+    bool tied;
+    double *distances; /* [capacity] */
+    float *block;
+    float *rows;   /* a batch, on its way into the block */
+    float *bounds; /* [capacity][BLOCK_ROWS] */
+} Bench;
+
+typedef struct Assigner {
+    const Cloud *cloud;
+    Centres *centres;  /* those last given */
+    int32_t *labels;   /* -1 before the first pass */
+    uint64_t *changed; /* a bit per row, set when its label changes, for the caller to clear */
+    bool tied;         /* in the last pass some row was as near to a second centre */
+
+    /* The rest is for assign*.c and costs.c. */
+    Way way;
+    int capacity;
+    int k;
+    bool is_first_pass;
+    int64_t task_rows;
+    Bench *benches;
+    Filter filter;
+    double *previous; /* the centres of the pass before */
+    float *drifts;    /* how far each has moved since; for WAY_LEADS, what that costs its rows */
+    float *copy;      /* in blocks for WAY_SCAN, and row by row for WAY_LEADS */
+    float *leads;
+    float *upper; /* per row */
+    float *lower; /* [row][bounds_stride(capacity)] */
+} Assigner;
+
+/* For up to capacity centres.  The cloud must outlive it. */
+Assigner assigner_create(Host *host, const Cloud *cloud, int capacity);
+void assigner_free(Host *host, Assigner *assigner);
+double assigner_memory(const Host *host, const Space *space, int64_t count, int capacity);
+
+/* Label every row.  Returns how many labels changed. */
+int64_t assign(Host *host, Assigner *assigner, int k, const double *centres);
+
+/* Roughly the nanoseconds that filtering one row against k centres takes. */
+static inline double scan_nanoseconds(const Space *space, int k)
+{
+    return 0.4 + 0.03 * space->numbers +
+           k * (0.06 + 0.02 * space->numbers + 0.08 * space->categories);
+}
+
+/* What those files share. */
+
+/* No task has more rows. */
+#define MAX_TASK_ROWS 8192
+
+void assign_scanning(void *assigner, int64_t task, int worker);
+void assign_by_leads(void *assigner, int64_t task, int worker);
+void assign_by_bounds(void *assigner, int64_t task, int worker);
+
+/* The copy of the rows from first on.  It may lie on the worker's bench. */
+const float *block_at(const Assigner *assigner, int worker, int64_t first);
+
+/* The float8 label of a position. */
+int exact_label(const Assigner *assigner, int worker, const double *position);
+
+static inline int bounds_stride(int k)
+{
+    return (k + 15) / 16 * 16;
+}
+
+static inline int64_t task_end(const Assigner *assigner, int64_t task)
+{
+    return smaller((task + 1) * assigner->task_rows, assigner->cloud->count);
+}
+
+static inline void set_label(const Assigner *assigner, int worker, int64_t row, int label)
+{
+    uint64_t differs = assigner->labels[row] != label;
+
+    assigner->labels[row] = label;
+    assigner->changed[(uint64_t)row / BLOCK_ROWS] |= differs << ((uint64_t)row % BLOCK_ROWS);
+    assigner->benches[worker].moved += (int64_t)differs;
+}
+
+#endif

@@ -1,0 +1,153 @@
+/*
+ * Labelling with a lower bound from each row to each centre (Elkan, 2003): n * k steps, and one
+ * distance for each pair that the bounds leave open.
+ *
+ * A row with few open pairs has them measured one by one.  A row with many goes through the float32
+ * filter, which renews all of its bounds.
+ */
+#include "engine/centroids/assign.h"
+
+#include "engine/centroids/elkan_kernels.h"
+
+#include <math.h>
+
+/* Filtering a row against so many centres takes as long as measuring one pair. */
+#define CENTRES_PER_PAIR 4
+
+/* Adding squares in another order moves their sum by far less than this share. */
+#define NEAR_TIE 1e-10
+
+typedef struct RowList {
+    int32_t rows[MAX_TASK_ROWS];
+    int count;
+} RowList;
+
+static float *bounds_of(const Assigner *assigner, int64_t row)
+{
+    return assigner->lower + row * bounds_stride(assigner->capacity);
+}
+
+/* Float8 distances to the open centres alone settle all but a near tie. */
+static int label_in_doubt(const Assigner *assigner, int worker, const OpenRow *row)
+{
+    double least = INFINITY;
+    double second = INFINITY;
+    int label = 0;
+
+    for (int32_t c = 0; c < assigner->k; c++) {
+        double distance;
+
+        if (row->lower[c] > row->upper)
+            continue;
+        centres_own_distances(assigner->centres, &row->position, &c, 1, &distance);
+        second = fmin(second, fmax(least, distance));
+        label = distance < least ? c : label;
+        least = fmin(least, distance);
+    }
+    return least < second * (1 - NEAR_TIE) ? label : exact_label(assigner, worker, row->position);
+}
+
+static void measure_open_pairs(const Assigner *assigner, int worker, const Walk *walk, int i)
+{
+    const int64_t row = walk_index(walk, i);
+    const int label = assigner->labels[row];
+    const int64_t ahead =
+        smaller(walk->first + i + (assigner->cloud->placed ? 1 : walk->count), walk->end - 1);
+    OpenRow open = {.position = walk->positions[i],
+                    .next = assigner->cloud->rows[walk->indices[ahead]],
+                    .room = assigner->benches[worker].block,
+                    .lower = bounds_of(assigner, row),
+                    .label = label >= 0 && label < assigner->k ? label : 0};
+
+    if (!SIMD_PICK(bounds_kernels)->measure_open(&assigner->filter, &open))
+        open.label = label_in_doubt(assigner, worker, &open);
+    assigner->upper[row] = open.upper;
+    set_label(assigner, worker, row, open.label);
+}
+
+/* The bench holds these rows.  Those left in doubt join the list. */
+static void renew_block(const Assigner *assigner, int worker, const int32_t *rows, int count,
+                        RowList *doubtful)
+{
+    const Bench *bench = &assigner->benches[worker];
+    Verdict verdict;
+
+    gather_run(assigner->filter.space->numbers, bench->rows, count, bench->block);
+    SIMD_PICK(filter_kernels)->judge_all(&assigner->filter, bench->block, &verdict, bench->bounds);
+    for (int i = 0; i < count; i++) {
+        float *lower = bounds_of(assigner, rows[i]);
+
+        for (int c = 0; c < assigner->k; c++)
+            lower[c] = bench->bounds[(size_t)c * BLOCK_ROWS + i];
+        for (int c = assigner->k; c < bounds_stride(assigner->capacity); c++)
+            lower[c] = 0;
+        if (verdict.doubts >> i & 1)
+            doubtful->rows[doubtful->count++] = rows[i];
+        else {
+            assigner->upper[rows[i]] = sqrtf(verdict.upper[i]) * ROUND_UP;
+            set_label(assigner, worker, rows[i], verdict.labels[i]);
+        }
+    }
+}
+
+static void renew_rows(const Assigner *assigner, int worker, const RowList *list, RowList *doubtful)
+{
+    Walk walk;
+
+    walk_start(&walk, assigner->cloud, worker, list->rows, 0, list->count);
+    while (walk_next(&walk)) {
+        int within = (int)(walk.first % BLOCK_ROWS);
+
+        SIMD_PICK(copy_kernels)
+            ->narrow(&assigner->filter, walk.positions, walk.count,
+                     assigner->benches[worker].rows +
+                         (size_t)within * assigner->filter.space->numbers,
+                     &walk.ahead);
+        if (within + walk.count == BLOCK_ROWS || walk.first + walk.count == list->count)
+            renew_block(assigner, worker, list->rows + walk.first - within, within + walk.count,
+                        doubtful);
+    }
+}
+
+/* How many centres besides its own a row may now be nearest to. */
+static int open_pairs(const Assigner *assigner, int64_t row)
+{
+    const int k = assigner->k;
+
+    if (assigner->is_first_pass)
+        return INT32_MAX;
+
+    float upper = (assigner->upper[row] + assigner->drifts[assigner->labels[row]]) * ROUND_UP;
+    int within = SIMD_PICK(bounds_kernels)
+                     ->loosen(bounds_of(assigner, row), assigner->drifts, bounds_stride(k), upper);
+
+    /* The entries past k have drifted infinitely, so they always count. */
+    assigner->upper[row] = upper;
+    return within - (bounds_stride(k) - k) - (assigner->labels[row] < k);
+}
+
+void assign_by_bounds(void *argument, int64_t task, int worker)
+{
+    const Assigner *assigner = argument;
+    const int64_t end = task_end(assigner, task);
+    const int most_to_measure = assigner->k / CENTRES_PER_PAIR + 4;
+    RowList few;
+    RowList many;
+    Walk walk;
+
+    few.count = many.count = 0;
+    for (int64_t row = task * assigner->task_rows; row < end; row++) {
+        int open = open_pairs(assigner, row);
+
+        if (open > most_to_measure)
+            many.rows[many.count++] = (int32_t)row;
+        else if (open > 0)
+            few.rows[few.count++] = (int32_t)row;
+    }
+    renew_rows(assigner, worker, &many, &few);
+    walk_start(&walk, assigner->cloud, worker, few.rows, 0, few.count);
+    while (walk_next(&walk)) {
+        for (int i = 0; i < walk.count; i++)
+            measure_open_pairs(assigner, worker, &walk, i);
+    }
+}

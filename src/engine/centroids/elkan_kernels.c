@@ -1,0 +1,143 @@
+/*
+ * Float32 distances from one row to a few centres: a number per lane.
+ *
+ * Rounding x and c moves their distance D by at most 2^-24 (|x| + |c|), and |x| is at most |c| + D.
+ * Rounding the sum moves it by less than g D.
+ */
+#include "engine/centroids/elkan_kernels.h"
+#include "engine/runtime/vectors.h"
+
+#include <math.h>
+
+#define CHAINS (NUMBER_PADDING / FLOAT_LANES)
+
+/* A row or a centre that was cut off at FILTER_LIMIT gives an upper bound above this. */
+#define TRUSTED_DISTANCE 0x1p27F
+
+static int loosen(float *lower, const float *drifts, int count, float upper)
+{
+    int within = 0;
+
+    for (int c = 0; c < count; c += FLOAT_LANES) {
+        Floats bound = (floats_load(lower + c) - floats_load(drifts + c)) * ROUND_DOWN;
+
+        floats_store(lower + c, bound);
+        within += __builtin_popcount(ints_bits(bound <= upper));
+    }
+    return within;
+}
+
+/* The next row, which is fetched a line at a time while this one is measured. */
+typedef struct Lines {
+    uintptr_t next;
+    uintptr_t end;
+} Lines;
+
+KERNEL_INLINE void fetch_line(Lines *lines)
+{
+    if (lines->next < lines->end) {
+        __builtin_prefetch((const void *)lines->next);
+        lines->next += LINE_BYTES;
+    }
+}
+
+KERNEL_INLINE void narrow_row(const Filter *filter, const OpenRow *row, Lines *lines)
+{
+    const int numbers = filter->space->numbers;
+    const int whole = (numbers - 1) / NUMBER_PADDING * NUMBER_PADDING;
+    const int rest = (int)smaller(whole, numbers - DOUBLE_LANES);
+    const double *position = row->position;
+    const double *origin = filter->origin;
+    const double zoom = filter->zoom;
+    float *room = row->room;
+
+    for (int j = 0; j < whole; j += NUMBER_PADDING) {
+        fetch_line(lines);
+        fetch_line(lines);
+        narrow_numbers(room + j, position + j, origin + j, zoom, FILTER_LIMIT, NUMBER_PADDING);
+    }
+    narrow_numbers(room + rest, position + rest, origin + rest, zoom, FILTER_LIMIT, numbers - rest);
+    for (int j = numbers; j % NUMBER_PADDING != 0; j++)
+        room[j] = 0;
+}
+
+KERNEL_INLINE Floats add_square(Floats sum, const float *row, const float *centre, bool has_gaps)
+{
+    Floats gap = floats_load(row) - floats_load(centre);
+
+    gap = has_gaps ? where_present(gap, gap) : gap;
+    return floats_multiply_add(gap, gap, sum);
+}
+
+KERNEL_INLINE float distance_to(const float *row, const float *centre, int count, bool has_gaps,
+                                Lines *lines)
+{
+    Floats chains[CHAINS];
+    float lanes[FLOAT_LANES];
+
+    for (int v = 0, at = 0; v < CHAINS; v++, at += FLOAT_LANES)
+        chains[v] = add_square(floats_all(0), row + at, centre + at, has_gaps);
+    for (int j = NUMBER_PADDING; j < count; j += NUMBER_PADDING) {
+        fetch_line(lines);
+        for (int v = 0, at = j; v < CHAINS; v++, at += FLOAT_LANES)
+            chains[v] = add_square(chains[v], row + at, centre + at, has_gaps);
+    }
+    for (int v = 1; v < CHAINS; v++)
+        chains[0] += chains[v];
+    floats_store(lanes, chains[0]);
+    for (int half = FLOAT_LANES / 2; half > 0; half /= 2) {
+        for (int lane = 0; lane < half; lane++)
+            lanes[lane] += lanes[lane + half];
+    }
+    return sqrtf(lanes[0]);
+}
+
+/* Renews the lower bound, and returns the upper. */
+KERNEL_INLINE float measure_pair(const Filter *filter, const OpenRow *row, int centre, Lines *lines)
+{
+    const int count = padded_numbers(filter->space->numbers);
+    const float *to = filter->by_centre + (size_t)centre * count;
+    const float distance = filter->has_missing ? distance_to(row->room, to, count, true, lines)
+                                               : distance_to(row->room, to, count, false, lines);
+    const float error =
+        distance * filter->error + sqrtf(filter->offsets[centre]) * 0x1p-22F + 0x1p-50F;
+
+    row->lower[centre] = distance - error;
+    return distance + error;
+}
+
+/* A bit for each centre, in a vector from first on, whose bound is within the upper. */
+KERNEL_INLINE uint64_t open_centres(const Filter *filter, const OpenRow *row, int first)
+{
+    uint64_t open = ints_bits(floats_load(row->lower + first) <= row->upper);
+
+    return open & (((uint64_t)1 << smaller(filter->k - first, FLOAT_LANES)) - 1);
+}
+
+static bool measure_open(const Filter *filter, OpenRow *row)
+{
+    Lines lines = {(uintptr_t)row->next, (uintptr_t)(row->next + filter->space->numbers)};
+
+    narrow_row(filter, row, &lines);
+
+    const int start = row->label;
+    int still_open = 0;
+
+    row->upper = measure_pair(filter, row, start, &lines);
+    for (int first = 0; first < filter->k; first += FLOAT_LANES) {
+        for (uint64_t open = open_centres(filter, row, first); open != 0;) {
+            const int centre = first + pop_bit(&open);
+            const float upper =
+                centre != start ? measure_pair(filter, row, centre, &lines) : INFINITY;
+
+            row->label = upper < row->upper ? centre : row->label;
+            row->upper = upper < row->upper ? upper : row->upper;
+        }
+    }
+    for (int first = 0; first < filter->k; first += FLOAT_LANES)
+        still_open += __builtin_popcountll(open_centres(filter, row, first));
+    row->upper = row->upper < TRUSTED_DISTANCE ? row->upper : INFINITY;
+    return still_open == 1 && row->upper < INFINITY;
+}
+
+const BoundsKernels SIMD_NAME(bounds_kernels) = {loosen, measure_open};

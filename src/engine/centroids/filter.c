@@ -1,0 +1,109 @@
+/*
+ * Preparing centres for the float32 filter.
+ *
+ * The filter scores a centre by (1 - g) |c|^2 - 2 x.c.  With g = 2 (d + 4) 2^-24, rounding moves
+ * that by less than g (|x|^2 + |c|^2) (Higham, Accuracy and Stability of Numerical Algorithms,
+ * chapter 3).  The origin is a median, which keeps both lengths small for all but the outliers.
+ */
+#include "engine/centroids/filter.h"
+
+#include "engine/sampling/sample.h"
+
+#include <math.h>
+#include <string.h>
+
+#define CENTRES_BETWEEN_CHECKS 64
+
+/* A power of two that brings typical distances near 1, short of where float8 squares underflow. */
+static double choose_zoom(const Space *space, double reach)
+{
+    for (int j = 0; j < space->categories; j++)
+        reach = fmax(reach, sqrt(space->mismatch[j]));
+    return reach > 0 ? ldexp(1, (int)smaller(-ilogb(reach), 300)) : 1;
+}
+
+static size_t float_count(const Space *space, int capacity)
+{
+    return (size_t)centres_stride(capacity) * (space_centre_width(space) + 2);
+}
+
+double filter_memory(const Space *space, int capacity)
+{
+    return (double)float_count(space, capacity) * sizeof(float) + middle_memory(space);
+}
+
+Filter filter_create(Host *host, const Cloud *cloud, int capacity)
+{
+    const Space *space = cloud->space;
+    Filter filter = {.space = space, .has_missing = cloud->has_missing};
+    double reach;
+
+    filter.origin = cloud_middle(host, cloud, &reach);
+    filter.zoom = choose_zoom(space, reach);
+    filter.error = (float)(space_columns(space) + 4 + 2 * cloud->has_missing) * 0x1p-23F;
+    filter.level_costs = host_alloc(host, float_count(space, capacity), sizeof(float));
+    filter.offsets =
+        filter.level_costs + (size_t)centres_stride(capacity) * (space_levels(space) + 1);
+    filter.factors = filter.offsets + centres_stride(capacity);
+    return filter;
+}
+
+void filter_free(Host *host, Filter *filter)
+{
+    host_free(host, filter->origin);
+    host_free(host, filter->level_costs);
+}
+
+static void load_numbers(Filter *filter, int index, const double *centre)
+{
+    const int numbers = filter->space->numbers;
+    float *factors = filter_factors(filter, index);
+    double squares = 0;
+
+    for (int j = 0; j < numbers; j++) {
+        double coordinate = (centre[j] - filter->origin[j]) * filter->zoom;
+
+        coordinate = coordinate < FILTER_LIMIT ? coordinate : FILTER_LIMIT;
+        coordinate = coordinate > -FILTER_LIMIT ? coordinate : -FILTER_LIMIT;
+        factors[(size_t)j * TILE_CENTRES] = (float)(-2 * coordinate);
+        squares += coordinate * coordinate;
+    }
+    if (filter->by_centre != NULL) {
+        float *coordinates = filter->by_centre + (size_t)index * padded_numbers(numbers);
+
+        for (int j = 0; j < padded_numbers(numbers); j++)
+            coordinates[j] = j < numbers ? factors[(size_t)j * TILE_CENTRES] / -2 : 0;
+    }
+    filter->offsets[index] = (float)((1 - filter->error) * squares);
+}
+
+static void load_levels(Filter *filter, const Centres *centres)
+{
+    const size_t stride = centres_stride(filter->k);
+    const size_t count = stride * space_levels(filter->space);
+    const double factor = (1 - filter->error) * filter->zoom * filter->zoom;
+    const double *costs = centres_level_costs(centres);
+
+    for (size_t i = 0; i < count; i++)
+        filter->level_costs[i] = (float)(costs[i] * factor);
+    memset(filter->level_costs + count, 0, stride * sizeof(float));
+}
+
+void filter_load(Host *host, Filter *filter, int k, const double *values, const Centres *centres)
+{
+    filter->k = k;
+    for (int index = 0; index < k; index++) {
+        load_numbers(filter, index, values + (size_t)index * space_centre_width(filter->space));
+        if ((index + 1) % CENTRES_BETWEEN_CHECKS == 0)
+            host_check(host);
+    }
+    if (filter->space->categories > 0)
+        load_levels(filter, centres);
+}
+
+float filter_above(const Filter *filter, double squared_distance)
+{
+    double distance = sqrt(squared_distance) * filter->zoom;
+
+    return distance < FILTER_LIMIT ? (float)distance * ROUND_UP + 0x1p-50F : INFINITY;
+}

@@ -1,0 +1,32 @@
+/* Exact labels for rows that come a batch at a time and are seen once. */
+#ifndef ENGINE_CENTROIDS_LABELLER_H
+#define ENGINE_CENTROIDS_LABELLER_H
+
+#include "engine/centroids/filter.h"
+
+/* The label of a row whose distances are beyond the range of a double. */
+#define OUT_OF_REACH (-1)
+
+typedef struct Labeller {
+    /* The caller fills in some rows, each of which has a position. */
+    int capacity;
+    int count;
+    double *rows;
+    double *positions;
+    int32_t *labels;
+
+    /* Private. */
+    const Centres *centres;
+    Filter whole; /* for blocks with no missing value, on which it is twice as quick */
+    Filter gappy;
+    float *blocks; /* one for each worker */
+} Labeller;
+
+/* values holds the k centres, one after another. */
+Labeller labeller_create(Host *host, const Space *space, int k, const double *values);
+
+/* Give the rows their positions, and the labels that centres_nearest would.  It ends its threads.
+ */
+void labeller_label(Host *host, Labeller *labeller);
+
+#endif

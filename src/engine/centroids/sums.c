@@ -1,0 +1,290 @@
+/*
+ * Running float8 sums, at a cost in proportion to the rows that move.
+ *
+ * The rows are dealt into slices by their place alone.  Each slice has its own sums, changed in row
+ * order, and the slices are totalled in order, so the thread count cannot change a result.  A huge
+ * row that leaves a cluster takes the digits of the others with it; then all is summed afresh.
+ */
+#include "engine/centroids/sums.h"
+
+#include "engine/sampling/sample.h"
+
+#include <math.h>
+#include <string.h>
+
+#define MAX_SLICES 32
+#define SLICE_ROWS 2048
+/* The slices may always take so many bytes, and otherwise so many for each row. */
+#define SLICE_BYTES 2500000
+#define SLICE_BYTES_PER_ROW 3
+
+#define TASK_VALUES 1000000
+#define LIST_ROWS 2048
+
+/* The sums are suspect once a cluster holds less than this share of what it once did. */
+#define LEAST_WEIGHT_LEFT 1e-4
+#define LEAST_SQUARES_LEFT 1e-8
+/* A feature is absent from a cluster if less than this share of its weight has it. */
+#define LEAST_PRESENT 1e-9
+
+static size_t record_size(const Space *space, bool has_missing)
+{
+    return RECORD_SUMS + space_centre_width(space) + (has_missing ? space->numbers : 0);
+}
+
+/* Whole cache lines, so that threads share none. */
+static size_t slice_size(const Space *space, bool has_missing, int capacity)
+{
+    return (capacity * record_size(space, has_missing) + 7) / 8 * 8;
+}
+
+static int count_slices(const Space *space, int64_t count, int capacity)
+{
+    int64_t bytes = larger(SLICE_BYTES, SLICE_BYTES_PER_ROW * count);
+    int64_t affordable = bytes / (int64_t)(slice_size(space, false, capacity) * sizeof(double));
+    int64_t slices = smaller(smaller(count / SLICE_ROWS, larger(affordable, 2)), MAX_SLICES);
+
+    return slices < 2 ? 1 : (int)(slices - slices % 2);
+}
+
+double sums_memory(const Space *space, int64_t count, int capacity)
+{
+    double slices = count_slices(space, count, capacity) + 1;
+
+    return (slices * (double)slice_size(space, true, capacity) + 2.0 * capacity) * sizeof(double) +
+           (double)count * sizeof(uint16_t) + middle_memory(space);
+}
+
+Sums sums_create(Host *host, const Cloud *cloud, int capacity)
+{
+    const Space *space = cloud->space;
+    Sums sums = {.cloud = cloud,
+                 .capacity = capacity,
+                 .record_size = record_size(space, cloud->has_missing),
+                 .origin = cloud_middle(host, cloud, NULL),
+                 .counted = host_alloc(host, cloud->count, sizeof(uint16_t)),
+                 .slices = count_slices(space, cloud->count, capacity),
+                 .slice_size = slice_size(space, cloud->has_missing, capacity)};
+
+    sums.records = host_alloc(host, (sums.slices + 1) * sums.slice_size + 2 * (size_t)capacity,
+                              sizeof(double));
+    sums.slice_records = sums.records + sums.slice_size;
+    sums.peaks = sums.slice_records + sums.slices * sums.slice_size;
+    return sums;
+}
+
+void sums_free(Host *host, Sums *sums)
+{
+    host_free(host, sums->origin);
+    host_free(host, sums->counted);
+    host_free(host, sums->records);
+}
+
+typedef struct Update {
+    const Sums *sums;
+    Assigner *assigner;
+    bool afresh;
+    int64_t task_blocks;
+    int64_t round;
+} Update;
+
+static void transfer(const Update *update, int64_t slice, int worker, const int32_t *rows,
+                     int64_t first, int64_t end)
+{
+    const Sums *sums = update->sums;
+    Walk walk;
+
+    walk_start(&walk, sums->cloud, worker, rows, first, end);
+    while (walk_next(&walk))
+        SIMD_PICK(sums_kernels)
+            ->transfer(sums, sums->slice_records + slice * sums->slice_size, &walk,
+                       update->assigner->labels);
+}
+
+static void transfer_changed(const Update *update, int64_t slice, int worker, int64_t first_block,
+                             int64_t end_block)
+{
+    uint64_t *changed = update->assigner->changed;
+    int32_t rows[LIST_ROWS + BLOCK_ROWS];
+    int count = 0;
+
+    for (int64_t block = first_block; block < end_block; block++) {
+        while (changed[block] != 0)
+            rows[count++] = (int32_t)(block * BLOCK_ROWS + pop_bit(&changed[block]));
+        if (count >= LIST_ROWS || (count > 0 && block == end_block - 1)) {
+            transfer(update, slice, worker, rows, 0, count);
+            count = 0;
+        }
+    }
+}
+
+static void update_slice(void *argument, int64_t slice, int worker)
+{
+    const Update *update = argument;
+    const Sums *sums = update->sums;
+    const int64_t first_block = (update->round * sums->slices + slice) * update->task_blocks;
+    const int64_t first = first_block * BLOCK_ROWS;
+    const int64_t end = smaller(first + update->task_blocks * BLOCK_ROWS, sums->cloud->count);
+    const int64_t end_block = divide_up(end, BLOCK_ROWS);
+
+    if (update->afresh && update->round == 0)
+        memset(sums->slice_records + slice * sums->slice_size, 0,
+               sums->slice_size * sizeof(double));
+    if (first >= end)
+        return;
+    if (update->afresh) {
+        memset(update->assigner->changed + first_block, 0,
+               (end_block - first_block) * sizeof(uint64_t));
+        memset(sums->counted + first, 0xff, (end - first) * sizeof(uint16_t));
+        transfer(update, slice, worker, NULL, first, end);
+    } else
+        transfer_changed(update, slice, worker, first_block, end_block);
+}
+
+static void total_slices(Host *host, Sums *sums)
+{
+    const size_t size = sums->k * sums->record_size;
+    double *restrict records = sums->records;
+
+    memcpy(records, sums->slice_records, size * sizeof(double));
+    for (int slice = 1; slice < sums->slices; slice++) {
+        const double *restrict more = sums->slice_records + slice * sums->slice_size;
+
+        for (size_t i = 0; i < size; i++)
+            records[i] += more[i];
+        host_check(host);
+    }
+}
+
+static void run_update(Host *host, Sums *sums, Assigner *assigner, int64_t moved, bool afresh)
+{
+    const int columns = space_columns(sums->cloud->space);
+    const int64_t slice_blocks = divide_up(sums->cloud->count, (int64_t)BLOCK_ROWS * sums->slices);
+    const int64_t most_blocks = larger(TASK_VALUES / (columns + 8) / BLOCK_ROWS, 1);
+    const int64_t rounds = divide_up(slice_blocks, most_blocks);
+    Update update = {sums, assigner, afresh, divide_up(slice_blocks, rounds), 0};
+    double nanoseconds = (double)moved * (8 + 0.6 * columns) + (double)sums->cloud->count / 64;
+
+    if (afresh)
+        memset(sums->peaks, 0, 2 * (size_t)sums->capacity * sizeof(double));
+    for (; update.round < rounds; update.round++)
+        host_run(host, update_slice, &update, sums->slices, nanoseconds / (double)rounds);
+    sums->k = assigner->k;
+    total_slices(host, sums);
+}
+
+/* Notes the peaks too. */
+static bool has_lost_digits(Sums *sums)
+{
+    bool has_lost = false;
+
+    for (int cluster = 0; cluster < sums->k; cluster++) {
+        const double *record = sums_record(sums, cluster);
+        double *peaks = sums->peaks + 2 * (size_t)cluster;
+
+        peaks[0] = peaks[0] > record[RECORD_WEIGHT] ? peaks[0] : record[RECORD_WEIGHT];
+        peaks[1] = peaks[1] > record[RECORD_SQUARES] ? peaks[1] : record[RECORD_SQUARES];
+        has_lost |=
+            record[RECORD_ROWS] > 0 && (record[RECORD_WEIGHT] < LEAST_WEIGHT_LEFT * peaks[0] ||
+                                        record[RECORD_SQUARES] < LEAST_SQUARES_LEFT * peaks[1]);
+    }
+    return has_lost;
+}
+
+void sums_update(Host *host, Sums *sums, Assigner *assigner, int64_t moved)
+{
+    const int64_t count = sums->cloud->count;
+
+    /* A move takes a row out and puts it in, so most of the rows are quicker summed afresh. */
+    if (sums->k > 0 && moved <= count / 2) {
+        run_update(host, sums, assigner, moved, false);
+        if (!has_lost_digits(sums))
+            return;
+    }
+    run_update(host, sums, assigner, count, true);
+    has_lost_digits(sums);
+}
+
+/* Returns whether any row has the number. */
+static bool mean_of(const Sums *sums, const double *record, int number, double *mean)
+{
+    const double *lacking = record + RECORD_SUMS + space_centre_width(sums->cloud->space);
+    double weight = record[RECORD_WEIGHT] - (sums->cloud->has_missing ? lacking[number] : 0);
+
+    if (weight <= LEAST_PRESENT * record[RECORD_WEIGHT])
+        return false;
+    *mean = sums->origin[number] + record[RECORD_SUMS + number] / weight;
+    return true;
+}
+
+static bool has_direction(const Sums *sums, const double *record)
+{
+    double squares = 0;
+    double mean;
+
+    for (int j = 0; j < sums->cloud->space->numbers && squares <= SHORTEST_SQUARED_MEAN; j++)
+        squares += mean_of(sums, record, j, &mean) ? mean * mean : 0;
+    return squares > SHORTEST_SQUARED_MEAN;
+}
+
+void sums_move_centre(const Sums *sums, int cluster, double *centre)
+{
+    const Space *space = sums->cloud->space;
+    const double *record = sums_record(sums, cluster);
+    const bool cosine = space->metric == METRIC_COSINE;
+
+    if (record[RECORD_ROWS] == 0 || (cosine && !has_direction(sums, record)))
+        return;
+    for (int j = 0; j < space->numbers; j++) {
+        if (!mean_of(sums, record, j, &centre[j]) && cosine)
+            centre[j] = 0;
+    }
+    centre_normalise(space, centre);
+    centre_set_shares(space, centre, record + RECORD_SUMS + space->numbers,
+                      LEAST_PRESENT * record[RECORD_WEIGHT]);
+}
+
+/* One entry of the records, over all clusters. */
+static double grand_total(const Sums *sums, size_t entry)
+{
+    double total = 0;
+
+    for (int cluster = 0; cluster < sums->k; cluster++)
+        total += sums_record(sums, cluster)[entry];
+    return total;
+}
+
+/* What a category adds to the rows' squared distances from their mean. */
+static double category_squares(const Sums *sums, int category)
+{
+    const Space *space = sums->cloud->space;
+    double weight = 0;
+    double squares = 0;
+
+    for (int level = space->level_start[category]; level < space->level_start[category + 1];
+         level++) {
+        double level_weight = grand_total(sums, RECORD_SUMS + space->numbers + level);
+
+        weight += level_weight;
+        squares += level_weight * level_weight;
+    }
+    return weight > 0 ? space->mismatch[category] / 2 * (weight - squares / weight) : 0;
+}
+
+double sums_variance(const Sums *sums)
+{
+    const Space *space = sums->cloud->space;
+    const size_t lacking = RECORD_SUMS + space_centre_width(space);
+    const double weight = grand_total(sums, RECORD_WEIGHT);
+    double squares = grand_total(sums, RECORD_SQUARES);
+
+    for (int j = 0; j < space->numbers; j++) {
+        double sum = grand_total(sums, RECORD_SUMS + j);
+        double present = weight - (sums->cloud->has_missing ? grand_total(sums, lacking + j) : 0);
+
+        squares -= present > LEAST_PRESENT * weight ? sum / present * sum : 0;
+    }
+    for (int j = 0; j < space->categories; j++)
+        squares += category_squares(sums, j);
+    return fmax(squares, 0) / weight;
+}

@@ -1,0 +1,139 @@
+/* Making, merging and reading tallies.  Moments merge as in Chan, Golub and LeVeque (1979). */
+#include "engine/centroids/tally.h"
+
+#include <math.h>
+
+Tally tally_create(Host *host, const Space *space, int k)
+{
+    size_t cluster_bytes = sizeof(ClusterTotals) + space->numbers * sizeof(Moments) +
+                           space_levels(space) * sizeof(double);
+    ClusterTotals *totals = host_alloc_zero(host, k, cluster_bytes);
+    Moments *moments = (Moments *)(totals + k);
+
+    return (Tally){k, totals, moments, (double *)(moments + (size_t)k * space->numbers)};
+}
+
+void tally_free(Host *host, Tally *tally)
+{
+    host_free(host, tally->totals);
+    *tally = (Tally){0};
+}
+
+/* The heavier side is a, so that the mean moves by the lesser part of the gap. */
+static void merge_mean(double *mean, double *squares, const double a[3], const double b[3])
+{
+    double share = b[0] / (a[0] + b[0]);
+    double gap = b[1] - a[1];
+
+    *mean = a[1] + gap * share;
+    *squares = a[2] + b[2] + gap * gap * share * a[0];
+}
+
+void moments_merge(Moments *moments, const Moments *other)
+{
+    if (other->weight == 0)
+        return;
+
+    const Moments a = moments->weight >= other->weight ? *moments : *other;
+    const Moments b = moments->weight >= other->weight ? *other : *moments;
+
+    merge_mean(&moments->mean, &moments->squares, (double[]){a.weight, a.mean, a.squares},
+               (double[]){b.weight, b.mean, b.squares});
+    merge_mean(&moments->position_mean, &moments->position_squares,
+               (double[]){a.weight, a.position_mean, a.position_squares},
+               (double[]){b.weight, b.position_mean, b.position_squares});
+    moments->weight = a.weight + b.weight;
+}
+
+void totals_merge(ClusterTotals *totals, const ClusterTotals *other)
+{
+    totals->rows += other->rows;
+    totals->weight += other->weight;
+    totals->sse += other->sse;
+    totals->distance += other->distance;
+}
+
+void tally_merge(const Space *space, Tally *tally, const Tally *other)
+{
+    for (int cluster = 0; cluster < tally->k; cluster++)
+        totals_merge(&tally->totals[cluster], &other->totals[cluster]);
+    for (size_t i = 0; i < (size_t)tally->k * space->numbers; i++)
+        moments_merge(&tally->moments[i], &other->moments[i]);
+    for (size_t i = 0; i < (size_t)tally->k * space_levels(space); i++)
+        tally->level_weights[i] += other->level_weights[i];
+}
+
+static bool has_direction(const Moments *moments, int numbers)
+{
+    double squares = 0;
+
+    for (int j = 0; j < numbers; j++)
+        squares += moments[j].position_mean * moments[j].position_mean;
+    return squares > SHORTEST_SQUARED_MEAN;
+}
+
+void tally_move_centres(const Space *space, const Tally *tally, double *centres)
+{
+    const bool cosine = space->metric == METRIC_COSINE;
+
+    for (int cluster = 0; cluster < tally->k; cluster++) {
+        const Moments *moments = tally->moments + (size_t)cluster * space->numbers;
+        double *centre = centres + (size_t)cluster * space_centre_width(space);
+
+        if (cosine && !has_direction(moments, space->numbers))
+            continue;
+        for (int j = 0; j < space->numbers; j++) {
+            if (moments[j].weight > 0 || cosine)
+                centre[j] = moments[j].position_mean;
+        }
+        centre_normalise(space, centre);
+        centre_set_shares(space, centre,
+                          tally->level_weights + (size_t)cluster * space_levels(space), 0);
+    }
+}
+
+static double category_squares_about(const double *weights, const double *shares, int levels)
+{
+    double squared_shares = 0;
+    double sum = 0;
+
+    for (int i = 0; i < levels; i++)
+        squared_shares += shares[i] * shares[i];
+    for (int i = 0; i < levels; i++)
+        sum += weights[i] * fmax(1 - 2 * shares[i] + squared_shares, 0) / 2;
+    return sum;
+}
+
+double tally_squares_about(const Space *space, const Tally *tally, const double *centres)
+{
+    double sum = 0;
+
+    for (size_t cluster = 0; cluster < (size_t)tally->k; cluster++) {
+        const double *centre = centres + cluster * space_centre_width(space);
+        const Moments *moments = tally->moments + cluster * space->numbers;
+        const double *weights = tally->level_weights + cluster * space_levels(space);
+
+        for (int j = 0; j < space->numbers; j++) {
+            double offset = moments[j].position_mean - centre[j];
+
+            sum += moments[j].position_squares + moments[j].weight * offset * offset;
+        }
+        for (int j = 0; j < space->categories; j++) {
+            int first = space->level_start[j];
+
+            sum += space->mismatch[j] * category_squares_about(weights + first,
+                                                               centre + space->numbers + first,
+                                                               space->level_start[j + 1] - first);
+        }
+    }
+    return sum;
+}
+
+ClusterTotals tally_totals(const Tally *tally)
+{
+    ClusterTotals totals = {0};
+
+    for (int cluster = 0; cluster < tally->k; cluster++)
+        totals_merge(&totals, &tally->totals[cluster]);
+    return totals;
+}

@@ -1,0 +1,66 @@
+/* The statistics of each cluster, from labelled rows.  Tallies of separate rows can be merged. */
+#ifndef ENGINE_CENTROIDS_TALLY_H
+#define ENGINE_CENTROIDS_TALLY_H
+
+#include "engine/centroids/centres.h"
+#include "engine/data/point_view.h"
+
+/* One number within one cluster, over the rows that have it.  All zero if none has. */
+typedef struct Moments {
+    double weight;
+    double mean;    /* in the user's units; exact when all values are equal */
+    double squares; /* the weighted sum of (x - mean)^2 */
+    double position_mean;
+    double position_squares;
+} Moments;
+
+typedef struct ClusterTotals {
+    double rows;
+    double weight;
+    double sse;      /* the weighted sum of squared distances to the centre that gave the label */
+    double distance; /* the weighted sum of their roots */
+} ClusterTotals;
+
+/* Plain arrays of doubles, which a stored model holds as they are. */
+typedef struct Tally {
+    int k;
+    ClusterTotals *totals; /* [k] */
+    Moments *moments;      /* [k][numbers] */
+    double *level_weights; /* [k][levels] */
+} Tally;
+
+/* An empty tally. */
+Tally tally_create(Host *host, const Space *space, int k);
+void tally_free(Host *host, Tally *tally);
+
+/* Tally labelled points, in their order.  Labels count from 0. */
+Tally tally_points(Host *host, const Points *points, int k, const double *centres,
+                   const int32_t *labels);
+
+/* The same, for a caller that has the cloud and the centres at hand. */
+Tally tally_cloud(Host *host, const Cloud *cloud, int k, const Centres *centres,
+                  const int32_t *labels);
+
+/* No less than the bytes that tally_cloud takes, its result included. */
+double tally_memory(const Host *host, const Space *space, int64_t count, int k);
+
+/* Add other's rows to the tally. */
+void tally_merge(const Space *space, Tally *tally, const Tally *other);
+
+/* Add the rows behind other to the moments, or to the totals. */
+void moments_merge(Moments *moments, const Moments *other);
+void totals_merge(ClusterTotals *totals, const ClusterTotals *other);
+
+/*
+ * Move each centre to its cluster's mean.  A feature that none of its rows has stays put, or under
+ * cosine becomes 0.
+ */
+void tally_move_centres(const Space *space, const Tally *tally, double *centres);
+
+/* What the SSE would be if the same rows were measured from these centres. */
+double tally_squares_about(const Space *space, const Tally *tally, const double *centres);
+
+/* The sum of the clusters' totals. */
+ClusterTotals tally_totals(const Tally *tally);
+
+#endif

@@ -1,0 +1,372 @@
+/*
+ * Tallying labelled points, in one pass of n * columns steps.
+ *
+ * The points are sorted by label and cut into segments, which are summed on any thread and joined
+ * in order.  Sums are taken from a shift that is one of the heavier rows' own values (Chan, Golub
+ * and LeVeque, 1983).  So equal values give exactly that value, whole numbers stay whole until the
+ * one division, and a large offset costs no digits.
+ */
+#include "engine/centroids/tally_kernels.h"
+#include "engine/runtime/counting_sort.h"
+
+#include <math.h>
+#include <string.h>
+
+#define SEGMENT_ROWS 4096
+#define SEGMENT_VALUES 500000
+#define SEGMENTS_PER_THREAD 8
+#define SORT_SLICE_ROWS 65536
+
+/* The rows of one cluster that lie together in the order. */
+typedef struct Segment {
+    int cluster;
+    int32_t first;
+    int32_t end;
+    Partial partial;
+} Segment;
+
+typedef struct TallyJob {
+    const Cloud *cloud;
+    const Centres *centres;
+    const int32_t *labels;
+    int k;
+    int64_t slices;
+    int32_t *order;   /* the points, by label */
+    int32_t *cursors; /* [slices][k]: where each slice's next row of each cluster goes */
+    Segment *segments;
+} TallyJob;
+
+/* Slices are long when k is large, so that their cursors stay small beside the order. */
+static int64_t slice_rows(int k)
+{
+    return larger(SORT_SLICE_ROWS, 32 * (int64_t)k);
+}
+
+/* Whole cache lines, so that threads share none. */
+static int64_t cursor_stride(int k)
+{
+    return divide_up(k, 16) * 16;
+}
+
+static void count_slice(void *argument, int64_t slice, int worker)
+{
+    const TallyJob *job = argument;
+    const int64_t end = smaller((slice + 1) * slice_rows(job->k), job->cloud->count);
+    int32_t *counts = job->cursors + slice * cursor_stride(job->k);
+
+    memset(counts, 0, job->k * sizeof(int32_t));
+    for (int64_t i = slice * slice_rows(job->k); i < end; i++)
+        counts[job->labels[i]]++;
+}
+
+static void scatter_slice(void *argument, int64_t slice, int worker)
+{
+    const TallyJob *job = argument;
+    const int64_t end = smaller((slice + 1) * slice_rows(job->k), job->cloud->count);
+    int32_t *cursors = job->cursors + slice * cursor_stride(job->k);
+    const int32_t *labels = job->labels;
+    int32_t *order = job->order;
+
+    for (int64_t first = slice * slice_rows(job->k); first < end; first += DEALT_AT_ONCE) {
+        const int count = (int)smaller(DEALT_AT_ONCE, end - first);
+        int32_t taken[DEALT_AT_ONCE];
+
+        for (int i = 0; i < count; i++)
+            taken[i] = cursors[labels[first + i]]++;
+        for (int i = 0; i < count; i++)
+            order[taken[i]] = (int32_t)(first + i);
+    }
+}
+
+/* Returns where each cluster ends in the order. */
+static const int32_t *sort_by_label(Host *host, TallyJob *job)
+{
+    const int64_t stride = cursor_stride(job->k);
+    int32_t next = 0;
+
+    host_run(host, count_slice, job, job->slices, (double)job->cloud->count);
+    for (int cluster = 0; cluster < job->k; cluster++) {
+        for (int64_t slice = 0; slice < job->slices; slice++) {
+            int32_t count = job->cursors[slice * stride + cluster];
+
+            job->cursors[slice * stride + cluster] = next;
+            next += count;
+        }
+    }
+    host_run(host, scatter_slice, job, job->slices, (double)job->cloud->count);
+    return job->cursors + (job->slices - 1) * stride;
+}
+
+static int64_t partial_doubles(const Space *space)
+{
+    return divide_up(7 * (int64_t)space->numbers + space_levels(space), 8) * 8;
+}
+
+static Partial partial_in(double *room, size_t numbers)
+{
+    return (Partial){.weights = room,
+                     .values = {room + numbers, room + 2 * numbers, room + 3 * numbers},
+                     .positions = {room + 4 * numbers, room + 5 * numbers, room + 6 * numbers},
+                     .level_weights = room + 7 * numbers};
+}
+
+static void move_shift(ShiftedSums *side, int j, double weight, double shift)
+{
+    double step = side->shifts[j] - shift;
+
+    side->squares[j] += step * (2 * side->sums[j] + weight * step);
+    side->sums[j] += weight * step;
+    side->shifts[j] = shift;
+}
+
+static void move_shifts(Partial *partial, int j, double value, double position)
+{
+    move_shift(&partial->values, j, partial->weights[j], value);
+    move_shift(&partial->positions, j, partial->weights[j], position);
+}
+
+/* Shift a number to the batch's heaviest row that has it, if that outweighs all before. */
+static void choose_shift(Partial *partial, int j, const Walk *walk, const double *weights)
+{
+    double to_beat = partial->weights[j];
+    int chosen = -1;
+
+    for (int i = 0; i < walk->count; i++) {
+        if (weights[i] > to_beat && !isnan(walk->rows[i][j])) {
+            to_beat = weights[i];
+            chosen = i;
+        }
+    }
+    if (chosen >= 0)
+        move_shifts(partial, j, walk->rows[chosen][j], walk->positions[chosen][j]);
+}
+
+static void choose_shifts(Partial *partial, int numbers, const Walk *walk, const double *weights,
+                          int heaviest)
+{
+    for (int j = 0; j < numbers; j++) {
+        if (partial->weights[j] == 0 && !isnan(walk->rows[heaviest][j])) {
+            partial->values.shifts[j] = walk->rows[heaviest][j];
+            partial->positions.shifts[j] = walk->positions[heaviest][j];
+        } else if (partial->weights[j] < weights[heaviest])
+            choose_shift(partial, j, walk, weights);
+    }
+}
+
+static void add_levels(double *level_weights, const Space *space, const Walk *walk,
+                       const double *weights)
+{
+    for (int i = 0; i < walk->count && space->categories > 0; i++) {
+        const double *codes = walk->rows[i] + space->numbers;
+
+        for (int j = 0; j < space->categories; j++) {
+            if (!isnan(codes[j]))
+                level_weights[space->level_start[j] + (int)codes[j]] += weights[i];
+        }
+    }
+}
+
+static void add_batch(const TallyJob *job, int cluster, Walk *walk, Partial *partial)
+{
+    const Cloud *cloud = job->cloud;
+    int32_t labels[WALK_BATCH];
+    double weights[WALK_BATCH];
+    double distances[WALK_BATCH];
+    int heaviest = 0;
+
+    for (int i = 0; i < WALK_BATCH; i++) {
+        labels[i] = cluster;
+        weights[i] = 1;
+    }
+    for (int i = 0; i < walk->count && cloud->weights != NULL; i++) {
+        weights[i] = cloud->weights[walk_index(walk, i)];
+        heaviest = weights[i] > weights[heaviest] ? i : heaviest;
+    }
+    fetch_ahead(&walk->ahead, walk->count / 8);
+    centres_own_distances(job->centres, walk->positions, labels, walk->count, distances);
+    choose_shifts(partial, cloud->space->numbers, walk, weights, heaviest);
+    SIMD_PICK(tally_kernels)->add(partial, walk, weights, distances);
+    add_levels(partial->level_weights, cloud->space, walk, weights);
+}
+
+static void sum_segment(void *argument, int64_t task, int worker)
+{
+    const TallyJob *job = argument;
+    Segment *segment = &job->segments[task];
+    Partial partial = segment->partial;
+    Walk walk;
+
+    partial.totals = (ClusterTotals){0};
+    memset(partial.weights, 0, partial_doubles(job->cloud->space) * sizeof(double));
+    walk_start(&walk, job->cloud, worker, job->order, segment->first, segment->end);
+    while (walk_next(&walk))
+        add_batch(job, segment->cluster, &walk, &partial);
+    segment->partial.totals = partial.totals;
+}
+
+/* Add other to the partial.  The lighter of the two takes the other's shift. */
+static void join_partials(const Space *space, Partial *partial, Partial *other)
+{
+    totals_merge(&partial->totals, &other->totals);
+    for (int j = 0; j < space->numbers; j++) {
+        const Partial *heavier = partial->weights[j] >= other->weights[j] ? partial : other;
+
+        move_shifts(heavier == partial ? other : partial, j, heavier->values.shifts[j],
+                    heavier->positions.shifts[j]);
+        partial->weights[j] += other->weights[j];
+        partial->values.sums[j] += other->values.sums[j];
+        partial->values.squares[j] += other->values.squares[j];
+        partial->positions.sums[j] += other->positions.sums[j];
+        partial->positions.squares[j] += other->positions.squares[j];
+    }
+    for (int level = 0; level < space_levels(space); level++)
+        partial->level_weights[level] += other->level_weights[level];
+}
+
+static bool is_whole(double value)
+{
+    return fabs(value) < 0x1p52 && value == (double)(int64_t)value;
+}
+
+static inline void read_side(const ShiftedSums *side, int j, double weight, double *mean,
+                             double *squares)
+{
+    double shift = side->shifts[j];
+    double sum = side->sums[j];
+    double offset = sum / weight;
+    double about_mean = side->squares[j] - sum * offset;
+    bool is_exact = is_whole(shift) && is_whole(weight) && is_whole(shift * weight);
+
+    *mean = is_exact ? (shift * weight + sum) / weight : shift + offset;
+    *squares = about_mean > 0 ? about_mean : 0;
+}
+
+static void write_cluster(const Space *space, const Partial *partial, Tally *tally, int cluster)
+{
+    const size_t levels = space_levels(space);
+
+    tally->totals[cluster] = partial->totals;
+    for (int j = 0; j < space->numbers; j++) {
+        Moments *to = &tally->moments[(size_t)cluster * space->numbers + j];
+
+        to->weight = partial->weights[j];
+        if (to->weight > 0) {
+            read_side(&partial->values, j, to->weight, &to->mean, &to->squares);
+            read_side(&partial->positions, j, to->weight, &to->position_mean,
+                      &to->position_squares);
+        }
+    }
+    if (levels > 0)
+        memcpy(tally->level_weights + cluster * levels, partial->level_weights,
+               levels * sizeof(double));
+}
+
+static int32_t segment_rows(const Space *space)
+{
+    return (int32_t)larger(WALK_BATCH,
+                           smaller(SEGMENT_ROWS, SEGMENT_VALUES / larger(space_columns(space), 1)));
+}
+
+/* The segments summed at once.  One more holds the cluster that they are being joined into. */
+static int64_t wave_segments(const Host *host, const Space *space, int64_t count, int k)
+{
+    return smaller(k + count / segment_rows(space), (int64_t)SEGMENTS_PER_THREAD * host->threads);
+}
+
+/* Join the wave's segments in order, and write each cluster that ends in it. */
+static void join_wave(const TallyJob *job, int64_t count, Segment *open, const int32_t *ends,
+                      Tally *tally)
+{
+    for (Segment *segment = job->segments; segment < job->segments + count; segment++) {
+        if (segment->cluster == open->cluster) {
+            join_partials(job->cloud->space, &open->partial, &segment->partial);
+            open->end = segment->end;
+        } else {
+            Segment spare = *open;
+
+            *open = *segment;
+            *segment = spare;
+        }
+        if (open->end == ends[open->cluster])
+            write_cluster(job->cloud->space, &open->partial, tally, open->cluster);
+    }
+}
+
+static void sum_clusters(Host *host, TallyJob *job, int64_t wave, Tally *tally)
+{
+    const Space *space = job->cloud->space;
+    const int32_t *ends = sort_by_label(host, job);
+    const int32_t most_rows = segment_rows(space);
+    int cluster = 0;
+
+    for (int32_t next = 0; next < job->cloud->count;) {
+        int32_t first = next;
+        int64_t count = 0;
+
+        for (; count < wave && next < job->cloud->count; count++) {
+            Segment *segment = &job->segments[count];
+
+            while (ends[cluster] == next)
+                cluster++;
+            segment->cluster = cluster;
+            segment->first = next;
+            segment->end = next += (int32_t)smaller(most_rows, ends[cluster] - next);
+        }
+        host_run(host, sum_segment, job, count, (next - first) * (6.0 + space_columns(space)));
+        join_wave(job, count, &job->segments[wave], ends, tally);
+    }
+}
+
+/* One allocation holds the sums, then the cursors, the segments and the order. */
+static size_t scratch_bytes(const Space *space, int64_t count, int k, int64_t wave)
+{
+    int64_t slices = divide_up(count, slice_rows(k));
+
+    return (wave + 1) * (partial_doubles(space) * sizeof(double) + sizeof(Segment)) +
+           (slices * cursor_stride(k) + count) * sizeof(int32_t);
+}
+
+Tally tally_cloud(Host *host, const Cloud *cloud, int k, const Centres *centres,
+                  const int32_t *labels)
+{
+    const Space *space = cloud->space;
+    Tally tally = tally_create(host, space, k);
+
+    if (cloud->count == 0)
+        return tally;
+
+    const int64_t wave = wave_segments(host, space, cloud->count, k);
+    double *scratch = host_alloc(host, scratch_bytes(space, cloud->count, k, wave), 1);
+    TallyJob job = {cloud, centres, labels, k, .slices = divide_up(cloud->count, slice_rows(k))};
+
+    job.cursors = (int32_t *)(scratch + (wave + 1) * partial_doubles(space));
+    job.segments = (Segment *)(job.cursors + job.slices * cursor_stride(k));
+    job.order = (int32_t *)(job.segments + wave + 1);
+    for (int64_t i = 0; i <= wave; i++)
+        job.segments[i] = (Segment){
+            -1, .partial = partial_in(scratch + i * partial_doubles(space), space->numbers)};
+    sum_clusters(host, &job, wave, &tally);
+    host_free(host, scratch);
+    return tally;
+}
+
+Tally tally_points(Host *host, const Points *points, int k, const double *centres,
+                   const int32_t *labels)
+{
+    Cloud cloud = cloud_of_points(host, points);
+    Centres *prepared = centres_prepare(host, points->space, k, centres);
+    Tally tally = tally_cloud(host, &cloud, k, prepared, labels);
+
+    centres_free(host, prepared);
+    cloud_free(host, &cloud);
+    return tally;
+}
+
+double tally_memory(const Host *host, const Space *space, int64_t count, int k)
+{
+    double cluster_bytes = sizeof(ClusterTotals) + (double)space->numbers * sizeof(Moments) +
+                           (double)space_levels(space) * sizeof(double);
+
+    return k * cluster_bytes +
+           (double)scratch_bytes(space, count, k, wave_segments(host, space, count, k));
+}

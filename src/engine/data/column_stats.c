@@ -1,0 +1,238 @@
+/*
+ * Moments of each number in one pass: two sweeps over a tile that is in cache, then the pairwise
+ * merge of Chan, Golub and LeVeque.  Pieces are merged in order, so threads change nothing.
+ */
+#include "engine/data/column_stats_kernels.h"
+
+#include <math.h>
+#include <string.h>
+
+#define TILE_VALUES 6144
+#define MOST_TILE_ROWS 256
+#define MAX_PIECES 256
+#define MEDIAN_SAMPLE 32768
+
+void spread_merge(Spread *into, const Spread *other)
+{
+    if (other->weight == 0)
+        return;
+    if (into->weight == 0) {
+        *into = *other;
+        return;
+    }
+
+    Spread a = *into;
+    double weight = a.weight + other->weight;
+    double share = other->weight / weight;
+    double rest = a.weight / weight;
+    double gap = other->mean - a.mean;
+    double low = fmin(a.lowest, other->lowest);
+    double high = fmax(a.highest, other->highest);
+    double ends[] = {a.lowest, a.highest, other->lowest, other->highest};
+
+    *into = (Spread){
+        .rows = a.rows + other->rows,
+        .positives = a.positives + other->positives,
+        .weight = weight,
+        .mean = a.mean + gap * share,
+        .squares = a.squares + other->squares + gap * gap * a.weight * share,
+        .cubes = a.cubes + other->cubes + gap * gap * gap * a.weight * share * (rest - share) +
+                 3 * gap * (rest * other->squares - share * a.squares),
+        .lowest = low,
+        .highest = high,
+        .has_between = a.has_between || other->has_between,
+    };
+    for (int i = 0; i < 4; i++)
+        into->has_between |= ends[i] > low && ends[i] < high;
+}
+
+static size_t tile_doubles(int rows, int columns)
+{
+    return (size_t)rows * columns + TILE_PADDING;
+}
+
+typedef struct Measuring {
+    const Points *points;
+    const Space *space;
+    int tile_rows;
+    int64_t piece_rows;
+    int64_t first;   /* of this round's points */
+    double *tiles;   /* [worker][tile_rows][columns] */
+    Spread *spreads; /* [piece][numbers] */
+} Measuring;
+
+static void measure_piece(void *job, int64_t piece, int worker)
+{
+    const Measuring *measuring = job;
+    const Points *points = measuring->points;
+    const int numbers = measuring->space->numbers;
+    const int columns = space_columns(measuring->space);
+    double *tile = measuring->tiles + worker * tile_doubles(measuring->tile_rows, columns);
+    Spread *spreads = measuring->spreads + piece * numbers;
+    int64_t first = measuring->first + piece * measuring->piece_rows;
+    int64_t end = smaller(first + measuring->piece_rows, points->count);
+
+    memset(spreads, 0, numbers * sizeof(Spread));
+    for (; first < end; first += measuring->tile_rows) {
+        int count = (int)smaller(measuring->tile_rows, end - first);
+        const double *weights = points->weights != NULL ? points->weights + first : NULL;
+        Ahead ahead = rows_ahead(points->rows + first + count,
+                                 (int)smaller(count, end - first - count), columns);
+
+        space_place_ahead(measuring->space, points->rows + first, count, tile, &ahead);
+        memset(tile + (size_t)count * columns, 0, TILE_PADDING * sizeof(double));
+        SIMD_PICK(spread_kernels)
+            ->add_tile(spreads, numbers, (Tile){tile, columns, count, weights}, ahead);
+    }
+}
+
+static int tile_rows_for(int columns, int64_t count)
+{
+    return (int)smaller(larger(smaller(TILE_VALUES / columns, MOST_TILE_ROWS), 32),
+                        larger(count, 1));
+}
+
+static int64_t round_pieces_for(const Host *host, int numbers, int64_t pieces)
+{
+    return smaller(pieces, larger(host->threads, MAX_PIECES * 8 / (numbers + 8)));
+}
+
+Spread *measure_spreads(Host *host, const Points *points, const Space *space)
+{
+    const int numbers = space->numbers;
+    const int columns = space_columns(space);
+    int tile_rows = tile_rows_for(columns, points->count);
+    Measuring job = {points, space, tile_rows, .piece_rows = 16 * (int64_t)tile_rows};
+    int64_t pieces = divide_up(points->count, job.piece_rows);
+    int64_t round_pieces = round_pieces_for(host, numbers, pieces);
+    Spread *spreads = host_alloc_zero(host, numbers, sizeof(Spread));
+
+    job.spreads = host_alloc(host, round_pieces * numbers, sizeof(Spread));
+    job.tiles = host_alloc(host, pieces > 1 ? host->threads : 1,
+                           tile_doubles(tile_rows, columns) * sizeof(double));
+    for (int64_t done = 0; done < pieces; done += round_pieces) {
+        int64_t count = smaller(round_pieces, pieces - done);
+
+        job.first = done * job.piece_rows;
+        host_run(host, measure_piece, &job, count,
+                 3.0 * (double)(count * job.piece_rows * columns));
+        for (int64_t i = 0; i < count * numbers; i++)
+            spread_merge(&spreads[i % numbers], &job.spreads[i]);
+    }
+    host_free(host, job.tiles);
+    host_free(host, job.spreads);
+    return spreads;
+}
+
+/* One value of a point, for serial walks in steps of stride. */
+static double walk_to(Host *host, const Points *points, int64_t index, int64_t stride, int number)
+{
+    if (index + 16 * stride < points->count)
+        __builtin_prefetch(&points->rows[index + 16 * stride][number]);
+    if (index % 65536 == 0)
+        host_check(host);
+    return points->rows[index][number];
+}
+
+bool has_more_values_than(Host *host, const Points *points, int number, int limit)
+{
+    double seen[16];
+    int count = 0;
+
+    for (int64_t i = 0; i < points->count; i++) {
+        double x = walk_to(host, points, i, 1, number);
+        bool known = isnan(x);
+
+        for (int j = 0; j < count; j++)
+            known |= seen[j] == x;
+        if (!known && count == limit)
+            return true;
+        if (!known)
+            seen[count++] = x;
+    }
+    return false;
+}
+
+typedef struct Weighed {
+    union {
+        double value;
+        uint64_t bits; /* in the same order as the values, which are positive */
+    };
+    double weight;
+} Weighed;
+
+/* Radix selection, a byte at a time.  Overwrites the items. */
+static double weighted_median(Weighed *items, int64_t count, double total_weight)
+{
+    double wanted = total_weight / 2;
+    double next_higher = INFINITY;
+    double own_weight = total_weight;
+
+    for (int shift = 56; shift >= 0 && count > 1; shift -= 8) {
+        double weights[256] = {0};
+        unsigned digit = 0;
+        unsigned last = 255;
+        int64_t kept = 0;
+
+        for (int64_t i = 0; i < count; i++)
+            weights[(items[i].bits >> shift) & 255] += items[i].weight;
+        while (weights[last] == 0)
+            last--;
+        for (; digit < last && (weights[digit] < wanted || weights[digit] == 0); digit++)
+            wanted -= weights[digit];
+        own_weight = weights[digit];
+        for (int64_t i = 0; i < count; i++) {
+            unsigned own = (items[i].bits >> shift) & 255;
+
+            if (own > digit && items[i].value < next_higher)
+                next_higher = items[i].value;
+            items[kept] = items[i];
+            kept += own == digit;
+        }
+        count = kept;
+    }
+    if (own_weight == wanted && isfinite(next_higher))
+        return (items[0].value + next_higher) / 2;
+    return items[0].value;
+}
+
+double median_of_positives(Host *host, const Points *points, int number, int64_t positives)
+{
+    if (positives < 0) {
+        positives = 0;
+        for (int64_t i = 0; i < points->count; i++)
+            positives += walk_to(host, points, i, 1, number) > 0;
+    }
+
+    int64_t stride = larger(positives / MEDIAN_SAMPLE, 1);
+    int64_t room = smaller(positives, 2 * (int64_t)MEDIAN_SAMPLE);
+    Weighed *items = host_alloc(host, room, sizeof(Weighed));
+    int64_t count = 0;
+    double weight = 0;
+
+    for (int64_t i = 0; i < points->count && count < room; i += stride) {
+        double x = walk_to(host, points, i, stride, number);
+
+        if (x > 0) {
+            items[count++] = (Weighed){{x}, points_weight(points, i)};
+            weight += points_weight(points, i);
+        }
+    }
+
+    double median = count > 0 ? weighted_median(items, count, weight) : 1;
+
+    host_free(host, items);
+    return median;
+}
+
+double spread_memory(const Host *host, int columns, int64_t count)
+{
+    int64_t tile_rows = tile_rows_for(columns, count);
+    int64_t pieces = divide_up(count, 16 * tile_rows);
+    int64_t spreads = (round_pieces_for(host, 0, pieces) + 1) * columns;
+    int64_t tile_values =
+        (pieces > 1 ? host->threads : 1) * (int64_t)tile_doubles((int)tile_rows, columns);
+
+    return (double)(spreads * sizeof(Spread) + tile_values * sizeof(double) +
+                    smaller(count, 2 * (int64_t)MEDIAN_SAMPLE) * sizeof(Weighed) + 1024);
+}

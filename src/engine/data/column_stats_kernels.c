@@ -1,0 +1,79 @@
+/* The moments of a tile, in two sweeps: a number per lane.  Lanes past the last are not used. */
+#include "engine/data/column_stats_kernels.h"
+#include "engine/runtime/vectors.h"
+
+#include <math.h>
+
+#define FETCH_EVERY 16
+
+typedef struct Lanes {
+    Longs rows;
+    Longs positives;
+    Longs between;
+    Doubles weight;
+    Doubles mean;
+    Doubles squares;
+    Doubles cubes;
+    Doubles lowest;
+    Doubles highest;
+} Lanes;
+
+KERNEL_INLINE Doubles where(Longs mask, Doubles values)
+{
+    return (Doubles)((Longs)values & mask);
+}
+
+KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *weights,
+                                  Ahead *ahead, int share)
+{
+    Lanes lanes = {.lowest = doubles_all(INFINITY), .highest = doubles_all(-INFINITY)};
+    Doubles sum = {0};
+
+    for (int i = 0; i < tile.count; i++) {
+        Doubles x = doubles_load(first + (size_t)i * tile.columns);
+        Doubles weight = doubles_all(weights != NULL ? weights[i] : 1);
+        Longs present = x <= __builtin_inf();
+
+        if (i % FETCH_EVERY == 0)
+            fetch_ahead(ahead, share);
+        lanes.rows -= present;
+        lanes.positives -= x > 0;
+        lanes.weight += where(present, weight);
+        sum += where(present, weight * x);
+        lanes.lowest = doubles_min(x, lanes.lowest);
+        lanes.highest = doubles_max(x, lanes.highest);
+    }
+    lanes.mean = doubles_select(lanes.lowest == lanes.highest, lanes.lowest, sum / lanes.weight);
+    for (int i = 0; i < tile.count; i++) {
+        Doubles x = doubles_load(first + (size_t)i * tile.columns);
+        Doubles gap = where(x <= __builtin_inf(), x - lanes.mean);
+        Doubles square = weights != NULL ? gap * gap * weights[i] : gap * gap;
+
+        if (i % FETCH_EVERY == 0)
+            fetch_ahead(ahead, share);
+        lanes.squares += square;
+        lanes.cubes += square * gap;
+        lanes.between |= (x > lanes.lowest) & (x < lanes.highest);
+    }
+    return lanes;
+}
+
+static void add_tile(Spread *spreads, int numbers, Tile tile, Ahead ahead)
+{
+    const int share =
+        (int)divide_up(FETCH_EVERY + 4, 2 * divide_up(larger(numbers, 1), DOUBLE_LANES));
+
+    for (int first = 0; first < numbers; first += DOUBLE_LANES) {
+        Lanes lanes = tile.weights != NULL
+                          ? measure_lanes(tile, tile.values + first, tile.weights, &ahead, share)
+                          : measure_lanes(tile, tile.values + first, NULL, &ahead, share);
+
+        for (int i = 0; i < DOUBLE_LANES && first + i < numbers; i++)
+            spread_merge(&spreads[first + i],
+                         &(Spread){(double)lanes.rows[i], (double)lanes.positives[i],
+                                   lanes.weight[i], lanes.mean[i], lanes.squares[i], lanes.cubes[i],
+                                   lanes.lowest[i], lanes.highest[i], lanes.between[i] != 0});
+    }
+}
+
+const SpreadKernels SIMD_NAME(spread_kernels) = {add_tile};

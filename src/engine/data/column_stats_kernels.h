@@ -1,0 +1,25 @@
+#ifndef ENGINE_DATA_COLUMN_STATS_KERNELS_H
+#define ENGINE_DATA_COLUMN_STATS_KERNELS_H
+
+#include "engine/data/column_stats.h"
+#include "engine/runtime/prefetch.h"
+#include "engine/runtime/simd.h"
+
+/* The doubles after a tile that a vector may cover. */
+#define TILE_PADDING 8
+
+/* Positions, one after another. */
+typedef struct Tile {
+    const double *values;
+    int columns;
+    int count;
+    const double *weights; /* NULL when all are 1 */
+} Tile;
+
+typedef struct SpreadKernels {
+    void (*add_tile)(Spread *spreads, int numbers, Tile tile, Ahead ahead);
+} SpreadKernels;
+
+SIMD_DECLARE(SpreadKernels, spread_kernels);
+
+#endif

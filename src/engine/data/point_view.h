@@ -1,0 +1,71 @@
+/* Weighted positions, read a batch at a time from rows that lie anywhere in memory. */
+#ifndef ENGINE_DATA_POINT_VIEW_H
+#define ENGINE_DATA_POINT_VIEW_H
+
+#include "engine/data/points.h"
+#include "engine/runtime/prefetch.h"
+
+/* A batch has this many rows, or a quarter as many when they are long.  Only the last has fewer. */
+#define WALK_BATCH 32
+/* For the rows of a batch and of the two after it. */
+#define WALK_ROOMS 3
+
+typedef struct Cloud {
+    const Space *space;
+    int64_t count;
+    const double **rows;
+    double *weights; /* NULL when all are 1 */
+    bool has_missing;
+    bool is_cached; /* the rows are few, or lie in order, and need no fetching ahead */
+    bool placed;    /* the rows are their own positions */
+    double *room;   /* what it owns: if not placed, where each worker places a batch */
+} Cloud;
+
+/* The points, which must outlive it. */
+Cloud cloud_of_points(Host *host, const Points *points);
+void cloud_free(Host *host, Cloud *cloud);
+
+/* The bytes that cloud_of_points takes. */
+double cloud_memory(const Host *host, const Space *space);
+
+static inline double cloud_weight(const Cloud *cloud, int64_t index)
+{
+    return cloud->weights != NULL ? cloud->weights[index] : 1;
+}
+
+/* One position, which lasts until this worker next reads the cloud.  Safe in a task. */
+const double *cloud_position(const Cloud *cloud, int worker, int64_t index);
+
+/* A pass over some rows, a batch at a time.  It is quickest if its user calls fetch_ahead. */
+typedef struct Walk {
+    const Cloud *cloud;
+    const int32_t *indices;
+    int64_t end;
+    int worker;
+
+    /* The batch: entries first to first + count - 1 of the indices, or else of the cloud. */
+    int64_t first;
+    int count;
+    const double *const *rows;
+    const double *const *positions;
+    Ahead ahead; /* the batch after next, unless it is in cache */
+
+    unsigned batch;
+    const double *row_room[WALK_ROOMS][WALK_BATCH];
+    const double *position_room[WALK_BATCH];
+} Walk;
+
+/* Start on entries first to end - 1 of the indices, or of the cloud if they are NULL. */
+void walk_start(Walk *walk, const Cloud *cloud, int worker, const int32_t *indices, int64_t first,
+                int64_t end);
+
+/* Step to the next batch, if there is one. */
+bool walk_next(Walk *walk);
+
+/* Where a row of the batch is in the cloud. */
+static inline int64_t walk_index(const Walk *walk, int i)
+{
+    return walk->indices != NULL ? walk->indices[walk->first + i] : walk->first + i;
+}
+
+#endif

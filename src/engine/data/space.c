@@ -1,0 +1,104 @@
+#include "engine/data/space.h"
+
+#include "engine/data/space_kernels.h"
+
+#include <math.h>
+#include <stddef.h>
+
+/* Rows so long are placed a few at a time, with fetches between. */
+#define LONG_ROW_COLUMNS 16
+
+static double squared_length(const double *position, int numbers)
+{
+    double sums[4] = {0};
+
+    for (int j = 0; j < numbers; j++)
+        sums[j % 4] += isnan(position[j]) ? 0 : position[j] * position[j];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+static void divide(double *position, int numbers, double divisor)
+{
+    for (int j = 0; j < numbers; j++)
+        position[j] /= divisor;
+}
+
+static void normalise(double *position, int numbers)
+{
+    double squares = squared_length(position, numbers);
+
+    /* The squares of a very short or very long vector are out of range. */
+    if (squares < 1e-250 || isinf(squares)) {
+        double largest = 0;
+
+        for (int j = 0; j < numbers; j++)
+            largest = fmax(largest, fabs(position[j]));
+        if (largest == 0)
+            return;
+        divide(position, numbers, largest);
+        squares = squared_length(position, numbers);
+    }
+    divide(position, numbers, sqrt(squares));
+}
+
+void space_place(const Space *space, const double *const *rows, int count, double *positions)
+{
+    SIMD_PICK(space_kernels)->log_and_scale(space, rows, count, positions);
+    for (int i = 0; i < count && space->metric == METRIC_COSINE; i++)
+        normalise(positions + (size_t)i * space->numbers, space->numbers);
+}
+
+void space_place_ahead(const Space *space, const double *const *rows, int count, double *positions,
+                       Ahead *ahead)
+{
+    const size_t columns = space_columns(space);
+    const int step = columns < LONG_ROW_COLUMNS ? PREFETCH_ROWS : 4;
+
+    for (int first = 0; first < count; first += step) {
+        fetch_ahead(ahead, columns < LONG_ROW_COLUMNS ? step / 4 : step / 2);
+        space_place(space, rows + first, count - first < step ? count - first : step,
+                    positions + first * columns);
+    }
+}
+
+bool space_changes_nothing(const Space *space)
+{
+    for (int j = 0; j < space->numbers; j++) {
+        if (space->log_unit[j] > 0 || space->scale[j] != 1)
+            return false;
+    }
+    return space->metric != METRIC_COSINE;
+}
+
+double space_unplace(const Space *space, int number, double coordinate)
+{
+    double value = coordinate / space->scale[number];
+    double unit = space->log_unit[number];
+
+    return unit > 0 ? copysign(expm1(fabs(value)), value) * unit : value;
+}
+
+bool space_can_place(const Space *space, const double *row)
+{
+    for (int j = 0; j < space_columns(space); j++) {
+        if (isnan(row[j]))
+            continue;
+        if (space->metric != METRIC_COSINE)
+            return true;
+        if ((space->log_unit[j] > 0 ? row[j] / space->log_unit[j] : row[j]) * space->scale[j] != 0)
+            return true;
+    }
+    return false;
+}
+
+bool space_place_known(const Space *space, const double *row, double *position)
+{
+    if (!space_can_place(space, row))
+        return false;
+    space_place(space, &row, 1, position);
+    for (int j = 0; j < space->categories; j++) {
+        if (position[space->numbers + j] >= space->level_start[j + 1] - space->level_start[j])
+            position[space->numbers + j] = NAN;
+    }
+    return space->categories == 0 || space_can_place(space, position);
+}

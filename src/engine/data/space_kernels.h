@@ -1,0 +1,15 @@
+#ifndef ENGINE_DATA_SPACE_KERNELS_H
+#define ENGINE_DATA_SPACE_KERNELS_H
+
+#include "engine/data/space.h"
+#include "engine/runtime/simd.h"
+
+typedef struct SpaceKernels {
+    /* space_place, short of giving cosine positions length 1. */
+    void (*log_and_scale)(const Space *space, const double *const *rows, int count,
+                          double *positions);
+} SpaceKernels;
+
+SIMD_DECLARE(SpaceKernels, space_kernels);
+
+#endif

@@ -1,0 +1,43 @@
+/* The squared distance between two arrays, added in an order that no vector width changes. */
+#ifndef ENGINE_DATA_SQDIST_H
+#define ENGINE_DATA_SQDIST_H
+
+#include "engine/runtime/vectors.h"
+
+#define GAP_CHAINS 8
+
+/* A NaN, which is a missing value, adds nothing. */
+KERNEL_INLINE double present_square(double difference)
+{
+    return __builtin_expect(__builtin_isnan(difference), 0) ? 0 : difference * difference;
+}
+
+/* Entry j goes to chain j % GAP_CHAINS, while whole rounds last. */
+KERNEL_INLINE double squared_gap(const double *a, const double *b, int count)
+{
+    double sum = 0;
+    int j = 0;
+
+    if (count >= GAP_CHAINS) {
+        Doubles chains[GAP_CHAINS / DOUBLE_LANES] = {0};
+        double lanes[GAP_CHAINS];
+
+        for (; j + GAP_CHAINS <= count; j += GAP_CHAINS) {
+            for (int v = 0; v < GAP_CHAINS / DOUBLE_LANES; v++) {
+                int at = j + v * DOUBLE_LANES;
+                Doubles difference = doubles_load(a + at) - doubles_load(b + at);
+                Doubles square = difference * difference;
+
+                chains[v] += doubles_max(square, doubles_all(0));
+            }
+        }
+        memcpy(lanes, chains, sizeof lanes);
+        sum = ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) +
+              ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]));
+    }
+    for (int left = count % GAP_CHAINS; left > 0; left--, j++)
+        sum += present_square(a[j] - b[j]);
+    return sum;
+}
+
+#endif

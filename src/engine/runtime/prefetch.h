@@ -1,0 +1,42 @@
+/*
+ * Rows that will be read next.  Processors drop prefetches that come in a burst, so a kernel asks
+ * for a few of these rows at each step of its own work, and memory is busy all the while.
+ */
+#ifndef ENGINE_RUNTIME_PREFETCH_H
+#define ENGINE_RUNTIME_PREFETCH_H
+
+#include <string.h>
+
+#define LINE_BYTES 64
+/* The processor fetches the rest of a longer row unasked. */
+#define PREFETCH_BYTES 512
+
+/* All zero if there is nothing to fetch. */
+typedef struct Ahead {
+    const void *addresses; /* an array of pointers to the rows */
+    int count;
+    int row_bytes;
+} Ahead;
+
+static inline Ahead rows_ahead(const double *const *rows, int count, int columns)
+{
+    return (Ahead){rows, count, columns * (int)sizeof(double)};
+}
+
+static inline __attribute__((always_inline)) void fetch_ahead(Ahead *ahead, int rows)
+{
+    const int last = (ahead->row_bytes < PREFETCH_BYTES ? ahead->row_bytes : PREFETCH_BYTES) - 1;
+
+    for (; rows > 0 && ahead->count > 0; rows--, ahead->count--) {
+        const char *row;
+
+        memcpy(&row, ahead->addresses, sizeof row);
+        ahead->addresses = (const char *)ahead->addresses + sizeof row;
+        __builtin_prefetch(row);
+        for (int offset = LINE_BYTES; offset < last; offset += LINE_BYTES)
+            __builtin_prefetch(row + offset);
+        __builtin_prefetch(row + last);
+    }
+}
+
+#endif

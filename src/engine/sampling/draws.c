@@ -1,0 +1,163 @@
+/* Systematic draws with replacement, and dithering.  Both take linear time. */
+#include "engine/sampling/draws.h"
+
+#include "engine/data/column_stats.h"
+#include "engine/sampling/sample.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A number's step is judged from so many rows. */
+#define STEP_ROWS 512
+/* Fewer values than this are no evidence of a scale, so their step is at most 1. */
+#define SCALE_VALUES 5
+/* Rows that have no more values in any number may be the groups of a GROUP BY. */
+#define GROUPED_VALUES 16
+#define VALUES_BETWEEN_CHECKS 100000
+
+static double total_weight(Host *host, const Points *points)
+{
+    double total = 0;
+
+    for (int64_t i = 0; i < points->count; i++) {
+        total += points->weights[i];
+        check_at_row(host, i);
+    }
+    return total;
+}
+
+static void draw_by_weight(Host *host, const Points *points, int32_t *indices, int64_t size)
+{
+    const double total = total_weight(host, points);
+    double passed = points->weights[0];
+    int32_t index = 0;
+
+    for (int64_t i = 0; i < size; i++) {
+        while (passed / total < ((double)i + 0.5) / (double)size && index < points->count - 1) {
+            passed += points->weights[++index];
+            check_at_row(host, index);
+        }
+        indices[i] = index;
+    }
+}
+
+Points draw_points(Host *host, const Points *points, int64_t size)
+{
+    Points draws = {.space = points->space,
+                    .count = size,
+                    .rows = host_alloc(host, size, sizeof(double *)),
+                    .origins = host_alloc(host, size, sizeof(int32_t)),
+                    .has_missing = points->has_missing};
+
+    if (points->weights != NULL)
+        draw_by_weight(host, points, draws.origins, size);
+    for (int64_t i = 0; i < size; i++) {
+        if (points->weights == NULL)
+            draws.origins[i] = (int32_t)(i * points->count / size);
+        draws.rows[i] = points->rows[draws.origins[i]];
+    }
+    return draws;
+}
+
+static bool could_be_grouped(Host *host, const Points *points)
+{
+    for (int64_t i = 0; i < points->count; i++) {
+        if (points->weights[i] != floor(points->weights[i]))
+            return false;
+        check_at_row(host, i);
+    }
+    for (int j = 0; j < points->space->numbers; j++) {
+        if (has_more_values_than(host, points, j, GROUPED_VALUES))
+            return false;
+    }
+    return true;
+}
+
+/* Weights that count repeats are evidence.  Others, such as revenue, only add noise (Kish, 1965).
+ */
+double effective_rows(Host *host, const Points *points)
+{
+    if (points->weights == NULL)
+        return (double)points->count;
+
+    const double total = total_weight(host, points);
+    double squares = 0;
+
+    if (could_be_grouped(host, points))
+        return total;
+    for (int64_t i = 0; i < points->count; i++) {
+        squares += (points->weights[i] / total) * (points->weights[i] / total);
+        check_at_row(host, i);
+    }
+
+    /* Drawing from uneven weights adds about as much again. */
+    return fmax(round(1 / (2 * squares - 1 / (double)points->count)), 1);
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+    const double a = *(const double *)left;
+    const double b = *(const double *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* The lower quartile of the gaps between a number's values, which a few odd values do not upset. */
+static double step_of(const Points *draws, int number)
+{
+    const int64_t rows = smaller(draws->count, STEP_ROWS);
+    double values[STEP_ROWS];
+    int count = 0;
+    int gaps = 0;
+
+    for (int64_t i = 0; i < rows; i++) {
+        values[count] = draws->rows[i * draws->count / rows][number];
+        count += !isnan(values[count]);
+    }
+    qsort(values, count, sizeof(double), compare_doubles);
+    for (int i = 1; i < count; i++) {
+        if (values[i] > values[i - 1])
+            values[gaps++] = values[i] - values[i - 1];
+    }
+    if (gaps == 0)
+        return 0;
+    qsort(values, gaps, sizeof(double), compare_doubles);
+    return gaps + 1 < SCALE_VALUES ? fmin(values[0], 1) : values[gaps / 4];
+}
+
+double draws_memory(const Space *space, int64_t size)
+{
+    return points_memory(size, false) + (double)size * sizeof(double *) +
+           ((double)size + 2) * space_columns(space) * sizeof(double);
+}
+
+Cloud blur_draws(Host *host, const Points *draws, uint64_t seed)
+{
+    const Space *space = draws->space;
+    const size_t columns = space_columns(space);
+    Cloud cloud = {.space = space,
+                   .count = draws->count,
+                   .has_missing = draws->has_missing,
+                   .placed = true,
+                   .room = host_alloc(host, (draws->count + 2) * columns + draws->count, 8)};
+    double *steps = cloud.room + draws->count * columns;
+    double *row = steps + columns;
+    Random random = {seed};
+
+    cloud.rows = (const double **)(row + columns);
+    for (int j = 0; j < space->numbers; j++) {
+        steps[j] = step_of(draws, j);
+        host_check(host);
+    }
+    for (int64_t i = 0; i < draws->count; i++) {
+        memcpy(row, draws->rows[i], columns * sizeof(double));
+        for (int j = 0; j < space->numbers; j++)
+            row[j] += steps[j] * (random_unit(&random) - 0.5);
+        space_place(space, (const double *[]){row}, 1, cloud.room + i * columns);
+        cloud.rows[i] = cloud.room + i * columns;
+        if (i % divide_up(VALUES_BETWEEN_CHECKS, (int64_t)columns) == 0)
+            host_check(host);
+    }
+    return cloud;
+}

@@ -1,0 +1,116 @@
+#include "engine/sampling/reservoir.h"
+
+#include "engine/runtime/random.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* The ladder's rungs are the doubles with two bits of fraction: four to each doubling. */
+#define BITS_BELOW_RUNG 50
+
+static size_t table_size(const Reservoir *reservoir)
+{
+    return 2 * (size_t)reservoir->capacity + 3;
+}
+
+Reservoir reservoir_create(Host *host, int width, int capacity, double threshold)
+{
+    Reservoir reservoir = {.width = width, .capacity = capacity, .threshold = threshold};
+
+    reservoir.draws = host_alloc(host, capacity + 1, sizeof(Draw));
+    reservoir.rows = host_alloc(host, capacity + 1, width * sizeof(double));
+    reservoir.table = host_alloc_zero(host, table_size(&reservoir), sizeof(int32_t));
+    return reservoir;
+}
+
+void reservoir_free(Host *host, Reservoir *reservoir)
+{
+    host_free(host, reservoir->draws);
+    host_free(host, reservoir->rows);
+    host_free(host, reservoir->table);
+    *reservoir = (Reservoir){0};
+}
+
+static double key_of(const Draw *draw)
+{
+    double key = (double)(int64_t)((draw->hash >> 11) + 1) * 0x1p-53 / draw->importance;
+
+    return key < DBL_MAX ? key : DBL_MAX;
+}
+
+static int32_t *place_of(const Reservoir *reservoir, uint64_t hash)
+{
+    size_t place = scramble(hash) % table_size(reservoir);
+
+    while (reservoir->table[place] != 0 &&
+           reservoir->draws[reservoir->table[place] - 1].hash != hash)
+        place = place + 1 < table_size(reservoir) ? place + 1 : 0;
+    return &reservoir->table[place];
+}
+
+Draw *reservoir_find(const Reservoir *reservoir, uint64_t hash)
+{
+    int32_t entry = *place_of(reservoir, hash);
+
+    return entry != 0 ? &reservoir->draws[entry - 1] : NULL;
+}
+
+static void append(Reservoir *reservoir, Draw draw, const double *row)
+{
+    int index = reservoir->count++;
+
+    *place_of(reservoir, draw.hash) = index + 1;
+    reservoir->draws[index] = draw;
+    memmove(reservoir->rows + (size_t)index * reservoir->width, row,
+            reservoir->width * sizeof(double));
+}
+
+void reservoir_lower(Reservoir *reservoir, double threshold)
+{
+    int count = reservoir->count;
+
+    if (!(threshold < reservoir->threshold))
+        return;
+    reservoir->threshold = threshold;
+    reservoir->count = 0;
+    memset(reservoir->table, 0, table_size(reservoir) * sizeof(int32_t));
+    for (int i = 0; i < count; i++) {
+        if (key_of(&reservoir->draws[i]) < threshold)
+            append(reservoir, reservoir->draws[i], reservoir->rows + (size_t)i * reservoir->width);
+    }
+}
+
+static double rung_below_largest_key(const Reservoir *reservoir)
+{
+    double largest = 0;
+    uint64_t bits;
+
+    for (int i = 0; i < reservoir->count; i++)
+        largest = fmax(largest, key_of(&reservoir->draws[i]));
+    memcpy(&bits, &largest, sizeof bits);
+    bits = bits >> BITS_BELOW_RUNG << BITS_BELOW_RUNG;
+    memcpy(&largest, &bits, sizeof bits);
+    return largest;
+}
+
+void reservoir_offer(Reservoir *reservoir, Draw draw, const double *row)
+{
+    if (key_of(&draw) >= reservoir->threshold)
+        return;
+
+    int32_t entry = *place_of(reservoir, draw.hash);
+
+    if (entry != 0) {
+        reservoir->draws[entry - 1].copies += draw.copies;
+        return;
+    }
+    append(reservoir, draw, row);
+    if (reservoir->count > reservoir->capacity)
+        reservoir_lower(reservoir, rung_below_largest_key(reservoir));
+}
+
+double reservoir_chance(const Reservoir *reservoir, const Draw *draw)
+{
+    return fmin(reservoir->threshold * draw->importance, 1);
+}

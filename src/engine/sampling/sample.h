@@ -1,0 +1,42 @@
+/* Small clouds that stand for a large one. */
+#ifndef ENGINE_SAMPLING_SAMPLE_H
+#define ENGINE_SAMPLING_SAMPLE_H
+
+#include "engine/data/point_view.h"
+#include "engine/runtime/random.h"
+
+/* A row counts for its cost plus the floor; or, with no costs, for 1. */
+typedef struct Interest {
+    const double *costs;
+    double floor;
+} Interest;
+
+/*
+ * At most size + 1 placed rows, weighted to stand for the cloud; all of its rows if they are no
+ * more than size.  Equal rows become one.  A row's chance is in proportion to its weight, times its
+ * interest.  Release it with cloud_free, before the cloud's rows.
+ */
+Cloud sample_cloud(Host *host, const Cloud *cloud, int64_t size, Interest interest, Random *random);
+
+double sample_weight(const Cloud *sample);
+
+/* The bytes that sample_cloud takes. */
+double sample_memory(const Space *space, int64_t size);
+
+/*
+ * A centre in the thick of the cloud, whatever its outliers: the medians of a few rows, and equal
+ * shares.  If reach is not NULL, it gets how far those rows typically lie from there, or 0.
+ */
+double *cloud_middle(Host *host, const Cloud *cloud, double *reach);
+
+/* The bytes that cloud_middle takes. */
+double middle_memory(const Space *space);
+
+/* Lets a serial loop over the rows be cancelled. */
+static inline void check_at_row(Host *host, int64_t row)
+{
+    if ((row & 0xfffff) == 0xfffff)
+        host_check(host);
+}
+
+#endif

@@ -1,0 +1,129 @@
+/*
+ * Suggesting k, from two signs that fail in different ways.
+ *
+ * The kink: without clusters the SSE falls as a power of k, so the true k is where that power drops
+ * most.  But a square has a kink at 4.  The valley (valley.c) is 0 without clusters, but is as deep
+ * for too few of them as for all.  So the valley says whether, and the two together say where.
+ */
+#include "engine/validity/suggestion.h"
+
+#include <math.h>
+
+#define CLEAR_VALLEY 0.4
+#define CLEAR_KINK 1.25
+/* A shallower valley counts if, times the kink up to a limit, it comes to this much. */
+#define WEAK_VALLEY 0.15
+#define WEAK_PRODUCT 0.35
+#define WEAK_KINK_LIMIT 3
+/* Groups of clusters stand further apart than the clusters do, so a larger k gets some credit. */
+#define CREDIT_POWER 0.3
+/* This kink stands on its own, if its step takes off such a share of the total. */
+#define SHARP_KINK 2
+#define LEAST_STEP 0.02
+/* More clusters lie beyond only by a margin that noise does not reach. */
+#define MARGIN_SHARE 0.02
+#define MARGIN_CLUSTERS 0.5
+#define BEYOND_VALLEY 0.2
+/* An SSE that stops falling would make the kink infinite. */
+#define LARGEST_KINK 1000
+
+/* The power of k at which the SSE falls, on the way to k. */
+static double fall_to(const Evidence *evidence, int k)
+{
+    return log(evidence[k - 2].sse / evidence[k - 1].sse) / log(k / (k - 1.0));
+}
+
+static double kink_at(const Evidence *evidence, int k)
+{
+    if (evidence[k - 1].sse == 0)
+        return LARGEST_KINK;
+
+    const double before = fall_to(evidence, k);
+    const double after = fall_to(evidence, k + 1);
+
+    return before < LARGEST_KINK * after ? fmax(before / after, 0) : LARGEST_KINK;
+}
+
+/* The k that lies furthest below the chord of the curve. */
+static int knee_of(const Evidence *evidence, int count)
+{
+    const double slope = (evidence[0].sse - evidence[count - 1].sse) / (count - 1);
+    double deepest = 0;
+    int knee = count;
+
+    for (int k = 2; k < count; k++) {
+        double depth = evidence[0].sse - (k - 1) * slope - evidence[k - 1].sse;
+
+        if (depth > deepest) {
+            deepest = depth;
+            knee = k;
+        }
+    }
+    return knee;
+}
+
+/* With no gaps to go by: the sharpest kink, as clusters that overlap leave one, or else the knee.
+ */
+static int convenient_k(const Evidence *evidence, int count)
+{
+    double sharpest = SHARP_KINK;
+    int best = count > 1 ? knee_of(evidence, count) : 1;
+
+    for (int k = 2; k <= count && evidence[k - 1].sse > 0; k++) {
+        if (kink_at(evidence, k) > sharpest &&
+            evidence[k - 2].sse - evidence[k - 1].sse > LEAST_STEP * evidence[0].sse) {
+            sharpest = kink_at(evidence, k);
+            best = k;
+        }
+    }
+    return best;
+}
+
+static Clarity clarity_at(const Evidence *evidence, int k)
+{
+    const double valley = evidence[k - 1].valley;
+    const double kink = kink_at(evidence, k);
+
+    if (valley >= CLEAR_VALLEY)
+        return kink >= CLEAR_KINK ? CLARITY_CLEAR : CLARITY_WEAK;
+
+    /* Any few values end in an SSE of 0, so that kink is no evidence. */
+    if (valley < WEAK_VALLEY || evidence[k - 1].sse == 0)
+        return CLARITY_NONE;
+    return valley * fmin(kink, WEAK_KINK_LIMIT) >= WEAK_PRODUCT ? CLARITY_WEAK : CLARITY_NONE;
+}
+
+/* About how many clusters stand apart, at best, among these. */
+static double most_apart(const Evidence *evidence, int count, double least_valley)
+{
+    double most = 0;
+
+    for (int i = 0; i < count; i++) {
+        if (evidence[i].valley >= least_valley)
+            most = fmax(most, evidence[i].k * evidence[i].valley);
+    }
+    return most;
+}
+
+Suggestion suggest_k(const Evidence *evidence, int count, int beyond)
+{
+    Suggestion suggestion = {.k = convenient_k(evidence, count)};
+    double best = 0;
+
+    for (int k = 2; k <= count; k++) {
+        double merit = kink_at(evidence, k) * sqrt(evidence[k - 1].valley) * pow(k, CREDIT_POWER);
+
+        if (merit > best && clarity_at(evidence, k) != CLARITY_NONE) {
+            best = merit;
+            suggestion = (Suggestion){k, clarity_at(evidence, k), false};
+        }
+    }
+    suggestion.stops_short = most_apart(evidence + count, beyond, BEYOND_VALLEY) >
+                             most_apart(evidence, count, 0) * (1 + MARGIN_SHARE) + MARGIN_CLUSTERS;
+
+    /* Only a sharp kink marks a real grouping of the clusters that lie beyond. */
+    if (suggestion.stops_short &&
+        (suggestion.clarity != CLARITY_CLEAR || kink_at(evidence, suggestion.k) < SHARP_KINK))
+        return (Suggestion){count, CLARITY_WEAK, true};
+    return suggestion;
+}

@@ -1,0 +1,300 @@
+/*
+ * The valley between each cluster and its nearest neighbour, in rows * k * columns steps.
+ *
+ * Project the pair's rows on the line from one mean, at 0, to the other, at 1.  Count those in a
+ * window around each end, and in the emptiest window between.  Only the prism that stands on the
+ * border between the two takes part.  It is convex, so if the rows come from one log-concave
+ * density, so do their projections (Prekopa, 1973), and then they have no dip but by chance.
+ *
+ * Two things would still fake a valley.  With many features each row pulls its own mean towards
+ * itself, so it is projected as if left out.  And a category has gaps of its own, so its part in
+ * the projection is spread over its whole range: only features that go together leave a valley.
+ */
+#include "engine/validity/valley.h"
+
+#include "engine/runtime/random.h"
+
+#include <math.h>
+#include <string.h>
+
+#define TASK_NANOSECONDS 200e3
+/* A row that has less of what tells two clusters apart says nothing of the valley between them. */
+#define LEAST_PRESENT 0.7
+/* The standard errors that are put down to chance. */
+#define CHANCE 1.5
+/* A small cluster beside a large one lies on its slope, so the fuller end has some say too. */
+#define FULLER_SAY 0.25
+
+/* Projections are counted in bins, from half a window before one mean to as far past the other. */
+#define BINS_APART 16
+#define WINDOW_BINS 4
+#define BINS (BINS_APART + WINDOW_BINS)
+
+typedef struct Survey {
+    const Cloud *cloud;
+    const Tally *tally;
+    int k;
+    size_t width;
+    double *means;
+    Centres *prepared;
+    double *gaps;        /* [k][k], squared */
+    int32_t *neighbours; /* [k] */
+    double *reaches;     /* [k][categories]: the range of its part in a projection */
+    double *shares;      /* [k][categories]: its part in the gap to the neighbour */
+    int64_t task_rows;
+    double *distances; /* [worker][k] */
+    int32_t *counts;   /* [worker][k][BINS] */
+} Survey;
+
+/* A row, by its squared distance to each mean. */
+typedef struct Sighting {
+    int64_t index;
+    const double *position;
+    const double *distances;
+    int own;
+} Sighting;
+
+/* Whole cache lines, so that workers share none. */
+static size_t worker_stride(int k)
+{
+    return divide_up(k, 16) * 16;
+}
+
+static double gap_between(const Survey *survey, int a, int b)
+{
+    return survey->gaps[(size_t)a * survey->k + b];
+}
+
+static void find_neighbours(Host *host, Survey *survey)
+{
+    const size_t k = survey->k;
+
+    for (size_t a = 0; a < k; a++) {
+        double *gaps = survey->gaps + a * k;
+        size_t nearest = a == 0;
+
+        for (size_t b = 0; b < k; b++)
+            gaps[b] = b < a ? survey->gaps[b * k + a]
+                            : centre_gap(survey->cloud->space, survey->means + a * survey->width,
+                                         survey->means + b * survey->width);
+        for (size_t b = 0; b < k; b++)
+            nearest = b != a && gaps[b] < gaps[nearest] ? b : nearest;
+        survey->neighbours[a] = (int32_t)nearest;
+        host_check(host);
+    }
+}
+
+static void measure_categories(Survey *survey, int cluster)
+{
+    const Space *space = survey->cloud->space;
+    const int neighbour = survey->neighbours[cluster];
+    const double *own = survey->means + cluster * survey->width + space->numbers;
+    const double *other = survey->means + neighbour * survey->width + space->numbers;
+
+    for (int j = 0; j < space->categories; j++) {
+        const size_t at = (size_t)cluster * space->categories + j;
+        double lowest = 0;
+        double highest = 0;
+        double squares = 0;
+
+        for (int level = space->level_start[j]; level < space->level_start[j + 1]; level++) {
+            double step = other[level] - own[level];
+
+            lowest = fmin(lowest, step);
+            highest = fmax(highest, step);
+            squares += step * step;
+        }
+        survey->reaches[at] = space->mismatch[j] / 2 * (highest - lowest);
+        survey->shares[at] = space->mismatch[j] / 2 * squares;
+    }
+}
+
+/* The part of the gap from a cluster to its neighbour that lies in features which a row lacks. */
+static double missing_gap(const Survey *survey, int cluster, const double *position)
+{
+    const Space *space = survey->cloud->space;
+    const double *own = survey->means + cluster * survey->width;
+    const double *other = survey->means + survey->neighbours[cluster] * survey->width;
+    double gap = 0;
+
+    for (int j = 0; j < space->numbers; j++)
+        gap += isnan(position[j]) ? (own[j] - other[j]) * (own[j] - other[j]) : 0;
+    for (int j = 0; j < space->categories; j++) {
+        if (isnan(position[space->numbers + j]))
+            gap += survey->shares[(size_t)cluster * space->categories + j];
+    }
+    return gap;
+}
+
+/* Whether the row, slid along the line from its projection to the border, still belongs to both. */
+static bool is_in_prism(const Survey *survey, const Sighting *row, int other, double projection)
+{
+    const double slide = 0.5 - projection;
+    const double limit = row->distances[row->own] + slide * gap_between(survey, row->own, other);
+
+    for (int c = 0; c < survey->k; c++) {
+        double turn = gap_between(survey, other, c) - gap_between(survey, row->own, c);
+
+        if (row->distances[c] + slide * turn < limit && c != other && c != row->own)
+            return false;
+    }
+    return true;
+}
+
+/* The projection once the row is taken out of its own mean. */
+static double leave_out(const Survey *survey, const Sighting *row, double gap, double projection)
+{
+    const double pull = 1 / fmax(survey->tally->totals[row->own].rows - 1, 1);
+    const double along = projection * gap;
+    const double outward = pull * row->distances[row->own];
+
+    return (1 + pull) * (along + outward) / (gap + pull * (2 * along + outward));
+}
+
+static double category_blur(const Survey *survey, int cluster, int64_t index)
+{
+    const int categories = survey->cloud->space->categories;
+    Random random = {scramble(index)};
+    double blur = 0;
+
+    for (int j = 0; j < categories; j++)
+        blur += survey->reaches[(size_t)cluster * categories + j] * (random_unit(&random) - 0.5);
+    return blur;
+}
+
+/* Count a row, which lies in the cluster or in its neighbour, in the cluster's windows. */
+static void count_row(const Survey *survey, const Sighting *row, int cluster, int32_t *counts)
+{
+    const int other = row->own == cluster ? survey->neighbours[cluster] : cluster;
+    const double gap = gap_between(survey, row->own, other);
+    double projection = (row->distances[row->own] - row->distances[other] + gap) / (2 * gap);
+
+    if (survey->cloud->has_missing &&
+        missing_gap(survey, cluster, row->position) > (1 - LEAST_PRESENT) * gap)
+        return;
+    if (!is_in_prism(survey, row, other, projection))
+        return;
+    projection =
+        leave_out(survey, row, gap, projection) + category_blur(survey, cluster, row->index) / gap;
+    if (row->own != cluster)
+        projection = 1 - projection;
+
+    const double bin = projection * BINS_APART + WINDOW_BINS / 2.0;
+
+    if (bin >= 0 && bin < BINS)
+        counts[(int)bin]++;
+}
+
+static void survey_rows(void *argument, int64_t task, int worker)
+{
+    const Survey *survey = argument;
+    const int64_t end = smaller((task + 1) * survey->task_rows, survey->cloud->count);
+    double *distances = survey->distances + worker * worker_stride(survey->k);
+    int32_t *counts = survey->counts + worker * worker_stride(survey->k) * BINS;
+
+    for (int64_t i = task * survey->task_rows; i < end; i++) {
+        Sighting row = {i, survey->cloud->rows[i], distances, 0};
+        double least = INFINITY;
+
+        centres_distances(survey->prepared, row.position, distances);
+        for (int c = 0; c < survey->k; c++) {
+            row.own = distances[c] < least ? c : row.own;
+            least = distances[c] < least ? distances[c] : least;
+        }
+        for (int c = 0; c < survey->k; c++) {
+            if (c == row.own || survey->neighbours[c] == row.own)
+                count_row(survey, &row, c, counts + (size_t)c * BINS);
+        }
+    }
+}
+
+static double window_count(const Survey *survey, int cluster, int first_bin, int threads)
+{
+    double count = 0;
+
+    for (int worker = 0; worker < threads; worker++) {
+        const int32_t *bins = survey->counts + (worker * worker_stride(survey->k) + cluster) * BINS;
+
+        for (int bin = first_bin; bin < first_bin + WINDOW_BINS; bin++)
+            count += bins[bin];
+    }
+    return count;
+}
+
+static double depth_at(const Survey *survey, int cluster, int threads)
+{
+    const double own = window_count(survey, cluster, 0, threads);
+    const double other = window_count(survey, cluster, BINS_APART, threads);
+    const double lesser = fmin(own, other);
+    const double fuller = fmax(own, other);
+    double middle = INFINITY;
+
+    if (lesser == 0)
+        return 0;
+    for (int first = BINS_APART / 2 - 2; first <= BINS_APART / 2 + 2; first++)
+        middle = fmin(middle, window_count(survey, cluster, first, threads));
+
+    const double rim = lesser * pow(fuller / lesser, FULLER_SAY);
+    const double variance = (1 - FULLER_SAY) * (1 - FULLER_SAY) / lesser +
+                            FULLER_SAY * FULLER_SAY / fuller + middle / (rim * rim);
+
+    return fmax(1 - middle / rim - CHANCE * sqrt(variance), 0);
+}
+
+/* Under cosine the centres lie on the sphere, far from the rows' projections.  Means do not. */
+static double *plain_means(Host *host, const Space *space, const Tally *tally,
+                           const double *centres)
+{
+    const size_t bytes = space_centre_width(space) * sizeof(double);
+    double *means = memcpy(host_alloc(host, tally->k, bytes), centres, tally->k * bytes);
+    Space flat = *space;
+
+    flat.metric = METRIC_EUCLIDEAN;
+    tally_move_centres(&flat, tally, means);
+    return means;
+}
+
+static size_t survey_doubles(const Space *space, size_t k, int threads)
+{
+    return threads * worker_stride((int)k) * (1 + BINS / 2) + k * (k + 1 + 2 * space->categories);
+}
+
+double measure_valley(Host *host, const Cloud *cloud, const Tally *tally, const double *centres)
+{
+    const Space *space = cloud->space;
+    const size_t k = tally->k;
+    const size_t lanes = host->threads * worker_stride(tally->k);
+    const double row_nanoseconds = 30 + (double)k * (2 + 0.15 * space_columns(space));
+    Survey survey = {cloud, tally, tally->k, space_centre_width(space),
+                     .task_rows = larger((int64_t)(TASK_NANOSECONDS / row_nanoseconds), 1)};
+    double total = 0;
+
+    if (k < 2)
+        return 0;
+    survey.means = plain_means(host, space, tally, centres);
+    survey.prepared = centres_prepare(host, space, tally->k, survey.means);
+    survey.distances = host_alloc_zero(host, survey_doubles(space, k, host->threads), 8);
+    survey.counts = (int32_t *)(survey.distances + lanes);
+    survey.gaps = survey.distances + lanes * (1 + BINS / 2);
+    survey.reaches = survey.gaps + k * k;
+    survey.shares = survey.reaches + k * space->categories;
+    survey.neighbours = (int32_t *)(survey.shares + k * space->categories);
+    find_neighbours(host, &survey);
+    for (int cluster = 0; cluster < tally->k; cluster++)
+        measure_categories(&survey, cluster);
+    host_run(host, survey_rows, &survey, divide_up(cloud->count, survey.task_rows),
+             (double)cloud->count * row_nanoseconds);
+    for (int cluster = 0; cluster < tally->k; cluster++)
+        total += depth_at(&survey, cluster, host->threads);
+    host_free(host, survey.distances);
+    centres_free(host, survey.prepared);
+    host_free(host, survey.means);
+    return total / tally->k;
+}
+
+double valley_memory(const Host *host, const Space *space, int k)
+{
+    return centres_memory(space, k) + ((double)k * space_centre_width(space) +
+                                       (double)survey_doubles(space, k, host->threads)) *
+                                          sizeof(double);
+}

@@ -1,0 +1,26 @@
+/* A phrase for each cluster, such as "high spend (1240), mostly plan = prepaid (91%)". */
+#ifndef EXPLAIN_DESCRIPTION_H
+#define EXPLAIN_DESCRIPTION_H
+
+#include "explain/profile.h"
+
+#define MOST_TRAITS 3
+#define TRAIT_SEPARATOR ", "
+
+/* Names and levels may hold the separator too, so the text alone does not tell its traits apart. */
+typedef struct Description {
+    char *text;
+    int trait_count;
+    int starts[MOST_TRAITS]; /* of each trait in the text */
+} Description;
+
+/* No two of them have the same text. */
+Description *describe_clusters(const Profile *profile);
+
+/* A number's mean, which must not be NaN, in as many figures as tell the clusters apart. */
+char *describe_mean(const Profile *profile, int cluster, const Feature *number);
+
+/* A percentage, which is 0% or 100% only when the share is exactly that. */
+char *describe_share(double share);
+
+#endif

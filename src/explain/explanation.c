@@ -1,0 +1,96 @@
+#include "explain/explanation.h"
+
+#include "explain/profile.h"
+
+#include <math.h>
+
+static int nearest_first(const void *first, const void *second)
+{
+    const Membership *a = first;
+    const Membership *b = second;
+
+    if (a->squared_distance != b->squared_distance)
+        return a->squared_distance < b->squared_distance ? -1 : 1;
+    return a->cluster - b->cluster;
+}
+
+Membership *rank_clusters(const Predictor *predictor)
+{
+    const int k = predictor->model.tally.k;
+    const double *squared = predictor_distances(predictor);
+    Membership *ranked = palloc(k * sizeof(Membership));
+    double total = 0;
+
+    for (int cluster = 0; cluster < k; cluster++)
+        ranked[cluster] = (Membership){.cluster = cluster, .squared_distance = squared[cluster]};
+    qsort(ranked, k, sizeof(Membership), nearest_first);
+    for (int i = 0; i < k; i++) {
+        double own = ranked[i].squared_distance;
+
+        ranked[i].membership = own > 0 ? ranked[0].squared_distance / own : 1;
+        total += ranked[i].membership;
+    }
+    for (int i = 0; i < k; i++)
+        ranked[i].membership /= total;
+    return ranked;
+}
+
+/* One feature's term in the squared distance to a centre. */
+static double term(const Predictor *predictor, int cluster, const Feature *feature)
+{
+    const Space *space = &predictor->model.features.space;
+    const double *centre = predictor->model.centres + (size_t)cluster * space_centre_width(space);
+    double x = predictor->position[feature->slot];
+    double sum = 0;
+
+    if (isnan(x))
+        return 0;
+    if (!is_category(feature))
+        return (x - centre[feature->slot]) * (x - centre[feature->slot]);
+    for (int level = 0; level < feature->level_count; level++) {
+        double gap = (level == x) - centre[space->numbers + feature->first_level + level];
+
+        sum += gap * gap;
+    }
+    return sum * space->mismatch[feature->slot - space->numbers] / 2;
+}
+
+static const char *value_of(const Predictor *predictor, const Feature *feature)
+{
+    double x = predictor->row[feature->slot];
+
+    if (isnan(x))
+        return NULL;
+    if (is_category(feature))
+        return predictor->model.features.labels[feature->first_level + (int)x];
+    return number_to_text(feature->column->kind, x);
+}
+
+static int largest_first(const void *first, const void *second)
+{
+    const Reason *a = first;
+    const Reason *b = second;
+
+    if (a->contribution != b->contribution)
+        return a->contribution > b->contribution ? -1 : 1;
+    return (a->feature > b->feature) - (a->feature < b->feature);
+}
+
+Reason *explain_row(const Predictor *predictor)
+{
+    const Profile profile = profile_of(&predictor->model);
+    const Membership *ranked = rank_clusters(predictor);
+    int own = ranked[0].cluster;
+    int next = ranked[predictor->model.tally.k > 1].cluster;
+    Reason *reasons = palloc(profile.feature_count * sizeof(Reason));
+
+    for (int i = 0; i < profile.feature_count; i++) {
+        const Feature *feature = &profile.features[i];
+
+        reasons[i] =
+            (Reason){feature, value_of(predictor, feature), profile_typical(&profile, own, feature),
+                     term(predictor, next, feature) - term(predictor, own, feature)};
+    }
+    qsort(reasons, profile.feature_count, sizeof(Reason), largest_first);
+    return reasons;
+}

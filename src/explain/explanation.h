@@ -1,0 +1,27 @@
+/* How firmly, and why, the row that a predictor has just placed belongs to its cluster. */
+#ifndef EXPLAIN_EXPLANATION_H
+#define EXPLAIN_EXPLANATION_H
+
+#include "kmeans/predictor.h"
+
+typedef struct Membership {
+    int cluster;
+    double squared_distance;
+    double membership; /* in inverse proportion to the squared distance, as in fuzzy c-means */
+} Membership;
+
+/* Every cluster, nearest first. */
+Membership *rank_clusters(const Predictor *predictor);
+
+typedef struct Reason {
+    const Feature *feature;
+    const char *value; /* NULL if it counts as missing */
+    const char *centroid;
+    double
+        contribution; /* what it adds to the squared distance to the next cluster, less its own */
+} Reason;
+
+/* Every feature, largest contribution first. */
+Reason *explain_row(const Predictor *predictor);
+
+#endif

@@ -1,0 +1,189 @@
+#include "explain/profile.h"
+
+#include "miscadmin.h"
+
+#include <math.h>
+
+static Tally one_cluster(const Profile *profile, int cluster)
+{
+    const Space *space = &profile->model->features.space;
+    const Tally *tally = &profile->model->tally;
+
+    if (cluster == ALL_CLUSTERS)
+        return profile->overall;
+    return (Tally){1, tally->totals + cluster, tally->moments + (size_t)cluster * space->numbers,
+                   tally->level_weights + (size_t)cluster * space_levels(space)};
+}
+
+Profile profile_of(const Model *model)
+{
+    const Space *space = &model->features.space;
+    Profile profile = {
+        .model = model,
+        .features = feature_list(&model->features),
+        .feature_count = space_columns(space),
+        .overall = {1, palloc0(sizeof(ClusterTotals)), palloc0(space->numbers * sizeof(Moments)),
+                    palloc0(space_levels(space) * sizeof(double))},
+    };
+
+    for (int cluster = 0; cluster < model->tally.k; cluster++) {
+        Tally own = one_cluster(&profile, cluster);
+
+        CHECK_FOR_INTERRUPTS();
+        tally_merge(space, &profile.overall, &own);
+    }
+    return profile;
+}
+
+const ClusterTotals *profile_totals(const Profile *profile, int cluster)
+{
+    return one_cluster(profile, cluster).totals;
+}
+
+const Moments *profile_moments(const Profile *profile, int cluster, const Feature *number)
+{
+    return one_cluster(profile, cluster).moments + number->slot;
+}
+
+static const double *level_weights(const Profile *profile, int cluster, const Feature *category)
+{
+    return one_cluster(profile, cluster).level_weights + category->first_level;
+}
+
+/* The sum of squares of a category about its shares, where a mismatch counts 1. */
+static double category_squares(const Profile *profile, int cluster, const Feature *category)
+{
+    const double *weights = level_weights(profile, cluster, category);
+    double total = 0;
+    double mismatches = 0;
+
+    for (int i = 0; i < category->level_count; i++) {
+        mismatches += weights[i] * total;
+        total += weights[i];
+    }
+    return total > 0 ? mismatches / total : 0;
+}
+
+double profile_squares(const Profile *profile, int cluster)
+{
+    const Space *space = &profile->model->features.space;
+    double total = 0;
+
+    CHECK_FOR_INTERRUPTS();
+    for (int i = 0; i < profile->feature_count; i++) {
+        const Feature *feature = &profile->features[i];
+
+        total += is_category(feature)
+                     ? space->mismatch[feature->slot - space->numbers] *
+                           category_squares(profile, cluster, feature)
+                     : profile_moments(profile, cluster, feature)->position_squares;
+    }
+    return total;
+}
+
+static double share_explained(double within, double total)
+{
+    /* Rounding must not show as a little explained by one cluster. */
+    return within < total * (1 - 1e-12) ? 1 - within / total : 0;
+}
+
+double profile_total_squares(const Profile *profile)
+{
+    const Space *space = &profile->model->features.space;
+    double *centre = palloc0(space_centre_width(space) * sizeof(double));
+
+    tally_move_centres(space, &profile->overall, centre);
+    return tally_squares_about(space, &profile->overall, centre);
+}
+
+double profile_explained(const Profile *profile)
+{
+    return share_explained(profile->overall.totals->sse, profile_total_squares(profile));
+}
+
+/* A feature of weight 0 has no position, but the clusters may still differ in it. */
+static double feature_squares(const Profile *profile, int cluster, const Feature *feature)
+{
+    if (is_category(feature))
+        return category_squares(profile, cluster, feature);
+
+    const Moments *moments = profile_moments(profile, cluster, feature);
+
+    return profile->model->features.space.scale[feature->slot] > 0 ? moments->position_squares
+                                                                   : moments->squares;
+}
+
+double profile_importance(const Profile *profile, const Feature *feature)
+{
+    double within = 0;
+
+    CHECK_FOR_INTERRUPTS();
+    for (int cluster = 0; cluster < profile->model->tally.k; cluster++)
+        within += feature_squares(profile, cluster, feature);
+    return share_explained(within, feature_squares(profile, ALL_CLUSTERS, feature));
+}
+
+double profile_mean(const Profile *profile, int cluster, const Feature *number)
+{
+    const Moments *moments = profile_moments(profile, cluster, number);
+
+    return moments->weight > 0 ? moments->mean : NAN;
+}
+
+/* Weights above 1 stand for repeated rows.  Smaller ones only say how the rows compare. */
+static double sample_deviation(const Profile *profile, int cluster, double variance, double weight)
+{
+    const ClusterTotals *totals = profile_totals(profile, cluster);
+    double count = weight * fmax(totals->rows / totals->weight, 1);
+
+    return count > 1 ? sqrt(variance * (count / (count - 1))) : NAN;
+}
+
+double profile_deviation(const Profile *profile, int cluster, const Feature *number)
+{
+    const Moments *moments = profile_moments(profile, cluster, number);
+
+    return sample_deviation(profile, cluster, moments->squares / moments->weight, moments->weight);
+}
+
+double profile_shares(const Profile *profile, int cluster, const Feature *category, double *shares)
+{
+    const double *weights = level_weights(profile, cluster, category);
+    double total = 0;
+
+    for (int i = 0; i < category->level_count; i++)
+        total += weights[i];
+    for (int i = 0; i < category->level_count; i++)
+        shares[i] = total > 0 ? weights[i] / total : NAN;
+    return total;
+}
+
+double profile_share_deviation(const Profile *profile, int cluster, double share, double weight)
+{
+    return sample_deviation(profile, cluster, share * (1 - share), weight);
+}
+
+int profile_commonest(const Profile *profile, int cluster, const Feature *category)
+{
+    const double *weights = level_weights(profile, cluster, category);
+    int commonest = -1;
+
+    for (int i = 0; i < category->level_count; i++) {
+        if (weights[i] > (commonest >= 0 ? weights[commonest] : 0))
+            commonest = i;
+    }
+    return commonest;
+}
+
+const char *profile_typical(const Profile *profile, int cluster, const Feature *feature)
+{
+    if (!is_category(feature)) {
+        double mean = profile_mean(profile, cluster, feature);
+
+        return isnan(mean) ? NULL : number_to_text(feature->column->kind, mean);
+    }
+
+    int level = profile_commonest(profile, cluster, feature);
+
+    return level >= 0 ? profile->model->features.labels[feature->first_level + level] : NULL;
+}

@@ -1,0 +1,36 @@
+/* Numbering the different values of any type that can be sorted, with that type's own equality. */
+#ifndef INPUT_LABEL_MAP_H
+#define INPUT_LABEL_MAP_H
+
+#include "postgres.h"
+
+#include "lib/rbtree.h"
+#include "utils/sortsupport.h"
+
+#include "engine/runtime/host.h"
+
+typedef struct Headcount {
+    RBTNode node;
+    Datum value;
+    int32 number; /* from 0, in the order of arrival */
+    int64 rows;   /* how often it has been added */
+} Headcount;
+
+typedef struct Roster {
+    int32 count;
+
+    /* Private. */
+    Host *host;
+    RBTree *tree;
+    SortSupportData order;
+    int16 type_length;
+    bool by_value;
+} Roster;
+
+/* It keeps the labels in the context that is current now, within the host's memory limit. */
+Roster *roster_create(Host *host, Oid type, Oid collation);
+
+/* Count a value, which is not NULL.  It leaves garbage in the current memory context. */
+const Headcount *roster_add(Roster *roster, Datum value);
+
+#endif

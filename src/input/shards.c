@@ -1,0 +1,80 @@
+#include "input/shards.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/varlena.h"
+
+/* postgres_fdw ships the functions of the extensions that the server's option lists. */
+static bool is_shard(Oid relation)
+{
+    ListCell *cell;
+
+    if (get_rel_relkind(relation) != RELKIND_FOREIGN_TABLE)
+        return false;
+    foreach (cell, GetForeignServer(GetForeignTable(relation)->serverid)->options) {
+        DefElem *option = lfirst(cell);
+        List *extensions;
+        ListCell *name;
+
+        if (strcmp(option->defname, "extensions") != 0 ||
+            !SplitIdentifierString(pstrdup(defGetString(option)), ',', &extensions))
+            continue;
+        foreach (name, extensions) {
+            if (strcmp(lfirst(name), "cluster") == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_wholly_readable(Oid relation)
+{
+    return pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+           check_enable_rls(relation, InvalidOid, true) != RLS_ENABLED;
+}
+
+/* A partition may have its columns in another order. */
+static char *from_item(const Source *source, Oid partition)
+{
+    StringInfoData from;
+
+    initStringInfo(&from);
+    for (int i = 0; i < source->input.count; i++)
+        appendStringInfo(&from, "%s %s", i == 0 ? "(SELECT" : ",",
+                         quote_identifier(source->input.names[i]));
+    appendStringInfo(&from, " FROM ONLY %s) AS source%s", qualified_name(partition),
+                     source_aliases(source->input.count));
+    return from.data;
+}
+
+List *source_shards(const Source *source)
+{
+    List *items = NIL;
+    bool has_shard = false;
+    ListCell *cell;
+
+    if (!OidIsValid(source->relation) || !is_wholly_readable(source->relation))
+        return NIL;
+
+    List *family = find_all_inheritors(source->relation, AccessShareLock, NULL);
+
+    foreach (cell, family)
+        has_shard |= is_shard(lfirst_oid(cell));
+    if (!has_shard)
+        return NIL;
+    foreach (cell, family) {
+        if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
+            continue;
+        if (!is_wholly_readable(lfirst_oid(cell)))
+            return NIL;
+        items = lappend(items, from_item(source, lfirst_oid(cell)));
+    }
+    return items;
+}

@@ -1,0 +1,231 @@
+#include "input/source.h"
+
+#include "access/relation.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/plancache.h"
+#include "utils/rel.h"
+#include "utils/varlena.h"
+
+#include "input/slots.h"
+
+static List *name_parts(const char *text)
+{
+    List *parts = NIL;
+    List *names = NIL;
+    ListCell *part;
+
+    if (!SplitIdentifierString(pstrdup(text), '.', &parts) || list_length(parts) > 3)
+        return NIL;
+    foreach (part, parts)
+        names = lappend(names, makeString(lfirst(part)));
+    return names;
+}
+
+Oid source_relation(const char *text, LOCKMODE lock)
+{
+    List *names = name_parts(text);
+    Oid relation =
+        names != NIL ? RangeVarGetRelid(makeRangeVarFromNameList(names), lock, true) : InvalidOid;
+
+    return !OidIsValid(relation) && strlen(text) < NAMEDATALEN ? RelnameGetRelid(text) : relation;
+}
+
+/* InvalidOid if the text may be a query. */
+static Oid find_relation(const char *text)
+{
+    Oid relation = source_relation(text, AccessShareLock);
+
+    if (!OidIsValid(relation) && name_parts(text) != NIL && strpbrk(text, "*(") == NULL)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+                errmsg("relation \"%s\" does not exist", text),
+                errhint("The source must be a table, a view or a SELECT."));
+    return relation;
+}
+
+/* Make an error's position point into the source, and not into the statement that called us. */
+static void point_into_source(void *text)
+{
+    int position = geterrposition();
+
+    if (position > 0) {
+        errposition(0);
+        internalerrposition(position);
+        internalerrquery(text);
+    }
+    errcontext("reading the source, which must be a table, a view or a SELECT");
+}
+
+/* The text of the one SELECT, without a closing semicolon. */
+static char *only_select(const char *text)
+{
+    ErrorContextCallback callback = {error_context_stack, point_into_source,
+                                     unconstify(char *, text)};
+
+    error_context_stack = &callback;
+
+    List *statements = raw_parser(text, RAW_PARSE_DEFAULT);
+
+    error_context_stack = callback.previous;
+
+    RawStmt *statement = list_length(statements) == 1 ? linitial(statements) : NULL;
+
+    if (statement == NULL || !IsA(statement->stmt, SelectStmt) ||
+        ((SelectStmt *)statement->stmt)->intoClause != NULL)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the source must be a table, a view or one read-only SELECT"));
+    text += statement->stmt_location;
+    return pnstrdup(text, statement->stmt_len > 0 ? (size_t)statement->stmt_len : strlen(text));
+}
+
+static CachedPlanSource *only_statement(SPIPlanPtr plan)
+{
+    return linitial(SPI_plan_get_plan_sources(plan));
+}
+
+/* Parse analysis also refuses a WITH that writes, because it is not at the top level. */
+static Input columns_of(const char *from)
+{
+    MemoryContext caller = CurrentMemoryContext;
+
+    SPI_connect();
+
+    SPIPlanPtr plan = SPI_prepare(psprintf("SELECT * FROM %s AS source", from), 0, NULL);
+
+    MemoryContextSwitchTo(caller);
+
+    Input input = input_of_row(only_statement(plan)->resultDesc);
+
+    SPI_finish();
+    return input;
+}
+
+char *qualified_name(Oid relation)
+{
+    return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
+                                      get_rel_name(relation));
+}
+
+char *source_aliases(int count)
+{
+    StringInfoData list;
+
+    initStringInfo(&list);
+    for (int i = 0; i < count; i++)
+        appendStringInfo(&list, "%sc%d%s", i == 0 ? "(" : ", ", i + 1, i == count - 1 ? ")" : "");
+    return list.data;
+}
+
+Source source_open(const char *text)
+{
+    Source source = {.relation = find_relation(text)};
+    StringInfoData from;
+
+    initStringInfo(&from);
+    if (OidIsValid(source.relation))
+        appendStringInfoString(&from, qualified_name(source.relation));
+    else
+        appendStringInfo(&from, "(%s\n)", only_select(text));
+    source.input = columns_of(from.data);
+    appendStringInfo(&from, " AS source%s", source_aliases(source.input.count));
+    source.from = from.data;
+    return source;
+}
+
+NameList *source_column_names(ArrayType *columns)
+{
+    NameList *list = palloc(sizeof(NameList));
+    Datum *names;
+    bool *nulls;
+
+    if (ArrayGetNItems(ARR_NDIM(columns), ARR_DIMS(columns)) > MAX_FEATURES)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("there are more than %d columns", MAX_FEATURES));
+    deconstruct_array(columns, TEXTOID, -1, false, TYPALIGN_INT, &names, &nulls, &list->count);
+    list->names = palloc(list->count * sizeof(char *));
+    for (int i = 0; i < list->count; i++) {
+        if (nulls[i])
+            ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                    errmsg("a column name must not be NULL"));
+        list->names[i] = TextDatumGetCString(names[i]);
+    }
+    return list;
+}
+
+typedef struct Receiver {
+    DestReceiver destination;
+    Selection selection;
+    RowReceiver receive;
+    void *context;
+    MemoryContext row_context;
+    SlotReader *reader;
+} Receiver;
+
+static bool receive_slot(TupleTableSlot *slot, DestReceiver *destination)
+{
+    Receiver *receiver = (Receiver *)destination;
+
+    if (unlikely(receiver->reader == NULL))
+        receiver->reader = slot_reader_create(slot->tts_tupleDescriptor, receiver->selection.count,
+                                              MemoryContextGetParent(receiver->row_context));
+
+    const SlotValues row = slot_read(receiver->reader, slot);
+    MemoryContext previous = MemoryContextSwitchTo(receiver->row_context);
+
+    receiver->receive(receiver->context, row.values, row.nulls);
+    MemoryContextSwitchTo(previous);
+    if (!receiver->row_context->isReset)
+        MemoryContextReset(receiver->row_context);
+    return receiver->selection.stop == NULL || !*receiver->selection.stop;
+}
+
+static void start_nothing(DestReceiver *destination, int operation, TupleDesc row)
+{
+}
+
+static void end_nothing(DestReceiver *destination)
+{
+}
+
+static SPIPlanPtr prepare(Selection selection)
+{
+    SPIPrepareOptions options = {.cursorOptions = CURSOR_OPT_PARALLEL_OK | CURSOR_OPT_CUSTOM_PLAN};
+
+    if (selection.parameters != NULL) {
+        options.parserSetup = selection.parameters->parserSetup;
+        options.parserSetupArg = selection.parameters->parserSetupArg;
+    }
+    return SPI_prepare_extended(selection.query, &options);
+}
+
+void source_scan(Selection selection, RowReceiver receive, void *context)
+{
+    Receiver receiver = {
+        .destination = {receive_slot, start_nothing, end_nothing, end_nothing, DestNone},
+        .selection = selection,
+        .receive = receive,
+        .context = context};
+    SPIExecuteOptions options = {
+        .params = selection.parameters, .read_only = true, .dest = &receiver.destination};
+
+    SPI_connect();
+    receiver.row_context =
+        AllocSetContextCreate(CurrentMemoryContext, "cluster row", ALLOCSET_DEFAULT_SIZES);
+
+    SPIPlanPtr plan = prepare(selection);
+
+    if (selection.check != NULL)
+        selection.check(linitial(only_statement(plan)->query_list), context);
+
+    int status = SPI_execute_plan_extended(plan, &options);
+
+    if (status < 0)
+        elog(ERROR, "could not read the source: %s", SPI_result_code_string(status));
+    SPI_finish();
+}

@@ -1,0 +1,50 @@
+/* The source argument: a table, a view or one SELECT, read as the caller. */
+#ifndef INPUT_SOURCE_H
+#define INPUT_SOURCE_H
+
+#include "postgres.h"
+
+#include "storage/lockdefs.h"
+#include "nodes/params.h"
+#include "nodes/parsenodes.h"
+#include "utils/array.h"
+
+#include "input/input.h"
+#include "pg/options.h"
+
+typedef struct Source {
+    Input input;
+    Oid relation;     /* InvalidOid for a query */
+    const char *from; /* a FROM item in which the columns are called c1, c2 and so on */
+} Source;
+
+Source source_open(const char *text);
+
+/* The relation that the text names, quoted or not; InvalidOid if there is none. */
+Oid source_relation(const char *text, LOCKMODE lock);
+
+/* The names in a columns argument. */
+NameList *source_column_names(ArrayType *columns);
+
+/* A relation's name with its schema, quoted. */
+char *qualified_name(Oid relation);
+
+/* "(c1, c2, ...)", after the alias of a FROM item with so many columns. */
+char *source_aliases(int count);
+
+/* A query for some of a source's columns. */
+typedef struct Selection {
+    const char *query;
+    int count;        /* of the values that matter, which come first */
+    const bool *stop; /* if given, the scan ends as soon as it is true */
+    ParamListInfo parameters;
+    void (*check)(const Query *query, void *context); /* if given, sees it before it runs */
+} Selection;
+
+/* Receives a row, in a memory context that is reset for the next. */
+typedef void (*RowReceiver)(void *context, const Datum *values, const bool *nulls);
+
+/* Stream the rows, under the snapshot of the calling statement. */
+void source_scan(Selection selection, RowReceiver receive, void *context);
+
+#endif

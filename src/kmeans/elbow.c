@@ -1,0 +1,128 @@
+/* Scores after Calinski and Harabasz (1974) and Davies and Bouldin (1979), as in scikit-learn. */
+#include "kmeans/elbow.h"
+
+#include "miscadmin.h"
+
+#include "explain/profile.h"
+#include "kmeans/predictor.h"
+#include "pg/backend.h"
+
+#include <math.h>
+
+const char *const verdict_names[] = {"none", "weak", "clear"};
+
+static double squared_gap_between(const Model *model, int a, int b)
+{
+    const size_t width = space_centre_width(&model->features.space);
+
+    return centre_gap(&model->features.space, model->centres + a * width,
+                      model->centres + b * width);
+}
+
+static double mean_centre_distance(const Model *model)
+{
+    const int k = model->tally.k;
+    double total = 0;
+
+    for (int a = 0; a < k; a++) {
+        CHECK_FOR_INTERRUPTS();
+        for (int b = 0; b < a; b++)
+            total +=
+                distance_from_squared(&model->features.space, squared_gap_between(model, a, b));
+    }
+    return total / (k * (k - 1) / 2.0);
+}
+
+static double davies_bouldin(const Model *model)
+{
+    const ClusterTotals *totals = model->tally.totals;
+    double sum = 0;
+
+    for (int a = 0; a < model->tally.k; a++) {
+        double worst = 0;
+
+        CHECK_FOR_INTERRUPTS();
+        for (int b = 0; b < model->tally.k; b++) {
+            double spread =
+                totals[a].distance / totals[a].weight + totals[b].distance / totals[b].weight;
+            double gap = sqrt(squared_gap_between(model, a, b));
+
+            if (gap > 0)
+                worst = fmax(worst, spread / gap);
+        }
+        sum += worst;
+    }
+    return sum / model->tally.k;
+}
+
+static double calinski_harabasz(const Profile *profile)
+{
+    const int k = profile->model->tally.k;
+    const double rows = fmax(profile->overall.totals->rows, profile->overall.totals->weight);
+    double within = 0;
+
+    for (int cluster = 0; cluster < k; cluster++)
+        within += profile_squares(profile, cluster);
+    if (within == 0)
+        return NAN;
+    return fmax(profile_squares(profile, ALL_CLUSTERS) - within, 0) / within * (rows - k) / (k - 1);
+}
+
+static ModelScores model_scores(const Model *model)
+{
+    const Profile profile = profile_of(model);
+    const ClusterTotals *all = profile.overall.totals;
+    const bool is_cosine = model->features.space.metric == METRIC_COSINE;
+    const double mean_distance = (is_cosine ? all->sse / 2 : all->distance) / all->weight;
+    const bool is_split = model->tally.k > 1;
+
+    return (ModelScores){
+        .sse = all->sse,
+        .mean_distance = mean_distance,
+        .explained = profile_explained(&profile),
+        .intra_inter_ratio = is_split ? mean_distance / mean_centre_distance(model) : NAN,
+        .calinski_harabasz = is_split ? calinski_harabasz(&profile) : NAN,
+        .davies_bouldin = is_split ? davies_bouldin(model) : NAN,
+    };
+}
+
+void elbow_check(const Options *options, int max_k)
+{
+    if (max_k > MAX_SWEEP_K)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("max_k can be at most %d", MAX_SWEEP_K),
+                errhint("For more clusters, compare kmeans_summary() of a few fits."));
+    if (options->start != START_PLUS_PLUS && options->start != START_RANDOM)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("a sweep over k cannot use this \"start\""),
+                errdetail("Each k starts from the clusters of the one before."),
+                errhint("Leave out the option \"start\"."));
+}
+
+Elbow elbow_sweep(const Recipe *recipe, Host *host, const Prepared *prepared, Sampled *sampled,
+                  int max_k)
+{
+    const Points *points = &prepared->points;
+
+    elbow_check(recipe->options, (int)Min(max_k, points->count));
+
+    const KmeansSettings settings = recipe_settings(recipe, host, prepared, max_k);
+
+    host_require_memory(
+        host, kmeans_sweep_memory(host, points->space, points->count, settings.k, settings.effort));
+
+    const Sweep sweep = kmeans_sweep(host, points, &settings);
+    Elbow elbow = {sweep.count, palloc(sweep.count * sizeof(ElbowStep)), sweep.suggestion};
+    Model *models = palloc(sweep.count * sizeof(Model));
+
+    for (int i = 0; i < sweep.count; i++)
+        models[i] = model_of_fit(&prepared->features, &sweep.fits[i]);
+    if (sampled != NULL)
+        sampled_refine(sampled, models, sweep.count);
+    for (int i = 0; i < sweep.count; i++) {
+        elbow.steps[i].model = models[i];
+        elbow.steps[i].scores = model_scores(&elbow.steps[i].model);
+        elbow.steps[i].silhouette = sweep.silhouettes[i];
+    }
+    return elbow;
+}

@@ -1,0 +1,96 @@
+/* kmeans_elbow. */
+#include "kmeans/elbow_call.h"
+
+#include "pg/backend.h"
+#include "pg/results.h"
+
+#include <math.h>
+
+PG_FUNCTION_INFO_V1(cluster_kmeans_elbow);
+
+/* A smaller sample of a large source cannot show whether its clusters stand apart. */
+#define VERDICT_ROWS_PER_CLUSTER 100
+#define BAR_WIDTH 40
+
+static double sweep_memory(const Host *host, const Options *options, const Space *space,
+                           int64 count, int k)
+{
+    elbow_check(options, k);
+    return kmeans_sweep_memory(host, space, count, k, options->effort);
+}
+
+static Elbow elbow_of_points(SourcePoints points)
+{
+    const RowGroup *group = points.call.group;
+
+    if (points.prepared == NULL)
+        return (Elbow){0};
+
+    Elbow elbow =
+        elbow_sweep(&group->recipe, group->host, points.prepared, points.sampled, group->k);
+
+    if (elbow.suggestion.stops_short)
+        ereport(NOTICE,
+                errmsg_plural("the rows seem to have more than %d cluster",
+                              "the rows seem to have more than %d clusters", elbow.count,
+                              elbow.count),
+                errhint("Raise max_k."));
+    return elbow;
+}
+
+Elbow elbow_of_source(FunctionCallInfo fcinfo)
+{
+    static const Signature signature = {.features = 0,
+                                        .k = 1,
+                                        .columns = 2,
+                                        .options = 3,
+                                        .weight = NO_ARGUMENT,
+                                        .id = NO_ARGUMENT,
+                                        .sample_rows_per_cluster = VERDICT_ROWS_PER_CLUSTER,
+                                        .way_out = "Or use a lower max_k, or fewer features."};
+
+    if (PG_ARGISNULL(signature.k) || PG_GETARG_INT32(signature.k) < 1)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("max_k must be at least 1"));
+    return elbow_of_points(source_points(fcinfo, &signature, sweep_memory));
+}
+
+/* ASCII, which every encoding and terminal has.  Only an SSE of 0 has no bar. */
+static const char *bar(double sse, double largest)
+{
+    const int width = sse > 0 ? (int)fmax(rint(BAR_WIDTH * fmin(sse / largest, 1)), 1) : 0;
+
+    return memset(palloc0(width + 1), '#', width);
+}
+
+static void add_step(Results *results, const Elbow *elbow, int k)
+{
+    const ElbowStep *step = &elbow->steps[k - 1];
+    const bool is_suggested = k == elbow->suggestion.k;
+
+    results_begin_row(results);
+    results_add(results, Int32GetDatum(k));
+    results_add_double(results, step->scores.sse);
+    results_add_double(results, step->scores.mean_distance);
+    results_add_double(results, step->scores.explained);
+    results_add_double(results, step->scores.intra_inter_ratio);
+    results_add_double(results, step->silhouette);
+    results_add_double(results, step->scores.calinski_harabasz);
+    results_add_double(results, step->scores.davies_bouldin);
+    results_add(results, BoolGetDatum(is_suggested));
+    results_add_text(results, is_suggested ? verdict_names[elbow->suggestion.clarity] : NULL);
+    results_add_text(results, bar(step->scores.sse, elbow->steps[0].scores.sse));
+    results_add(results, PointerGetDatum(model_store(&step->model)));
+    results_end_row(results);
+}
+
+Datum cluster_kmeans_elbow(PG_FUNCTION_ARGS)
+{
+    Results *results = results_open(fcinfo);
+    MemoryContext caller = begin_work();
+    const Elbow elbow = elbow_of_source(fcinfo);
+
+    for (int k = 1; k <= elbow.count; k++)
+        add_step(results, &elbow, k);
+    return end_work(caller, NULL);
+}

@@ -1,0 +1,14 @@
+/* The sweep behind kmeans_elbow, for every function that takes its arguments. */
+#ifndef KMEANS_ELBOW_CALL_H
+#define KMEANS_ELBOW_CALL_H
+
+#include "kmeans/elbow.h"
+#include "kmeans/source_points.h"
+
+/*
+ * The sweep for the arguments (source, max_k, columns, options), with no steps if there is no
+ * point.  Call it after begin_work.
+ */
+Elbow elbow_of_source(FunctionCallInfo fcinfo);
+
+#endif

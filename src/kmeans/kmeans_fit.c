@@ -1,0 +1,257 @@
+/* The functions that fit k-means. */
+#include "kmeans/source_points.h"
+
+#include "kmeans/predictor.h"
+#include "pg/backend.h"
+#include "pg/results.h"
+
+#include <math.h>
+
+PG_FUNCTION_INFO_V1(cluster_kmeans);
+PG_FUNCTION_INFO_V1(cluster_kmeans_transition);
+PG_FUNCTION_INFO_V1(cluster_kmeans_final);
+PG_FUNCTION_INFO_V1(cluster_kmeans_fit);
+PG_FUNCTION_INFO_V1(cluster_kmeans_labels);
+PG_FUNCTION_INFO_V1(cluster_kmeans_steps);
+
+#define WAY_OUT                                                                                    \
+    "Or use kmeans_fit(), which works within the limit, and label the rows with kmeans_predict()."
+
+#define SOURCE_WAY_OUT "Or use a smaller k, or fewer features."
+
+static const Signature source_signature = {.features = 0,
+                                           .k = 1,
+                                           .columns = 2,
+                                           .options = 3,
+                                           .weight = NO_ARGUMENT,
+                                           .id = NO_ARGUMENT,
+                                           .way_out = SOURCE_WAY_OUT};
+
+static void *fit_labels(RowGroup *group, Prepared *prepared)
+{
+    KmeansFit fit = recipe_fit(&group->recipe, group->host, prepared, group->k);
+
+    return label_rows(&group->dataset, prepared, &fit);
+}
+
+static Datum fit_model(RowGroup *group, Prepared *prepared)
+{
+    KmeansFit fit = recipe_fit(&group->recipe, group->host, prepared, group->k);
+    Model model = model_of_fit(&prepared->features, &fit);
+
+    return PointerGetDatum(model_store(&model));
+}
+
+Datum cluster_kmeans(PG_FUNCTION_ARGS)
+{
+    static const Signature signature = {
+        .features = 0, .k = 1, .options = 2, .weight = 3, .id = NO_ARGUMENT, .way_out = WAY_OUT};
+    const uint16 *label = group_window_item(fcinfo, &signature, fit_labels, sizeof *label);
+
+    if (label == NULL || *label == 0)
+        PG_RETURN_NULL();
+    PG_RETURN_INT32(*label);
+}
+
+Datum cluster_kmeans_transition(PG_FUNCTION_ARGS)
+{
+    static const Signature signature = {
+        .features = 1, .k = 2, .options = 3, .weight = 4, .id = NO_ARGUMENT, .way_out = WAY_OUT};
+
+    return group_transition(fcinfo, &signature);
+}
+
+Datum cluster_kmeans_final(PG_FUNCTION_ARGS)
+{
+    return group_final(fcinfo, fit_model);
+}
+
+static double fit_memory(const Host *host, const Options *options, const Space *space, int64 count,
+                         int k)
+{
+    return kmeans_fit_memory(host, space, count, k);
+}
+
+static Model fit_source(const SourcePoints *points)
+{
+    RowGroup *group = points->call.group;
+
+    if (points->sampled != NULL)
+        return sampled_fit(points->sampled, group->k);
+
+    KmeansFit fit = recipe_fit(&group->recipe, group->host, points->prepared, group->k);
+
+    return model_of_fit(&points->prepared->features, &fit);
+}
+
+Datum cluster_kmeans_fit(PG_FUNCTION_ARGS)
+{
+    MemoryContext caller = begin_work();
+    SourcePoints points = source_points(fcinfo, &source_signature, fit_memory);
+
+    fcinfo->isnull = points.prepared == NULL;
+    if (fcinfo->isnull)
+        return end_work(caller, NULL);
+
+    Model model = fit_source(&points);
+
+    return end_work(caller, model_store(&model));
+}
+
+typedef struct LabelWriter {
+    Results *results;
+    Predictor *predictor; /* NULL if there is no model */
+    int key;
+    FmgrInfo *key_output;
+} LabelWriter;
+
+static void add_label(const LabelWriter *writer, const char *id, bool is_placed)
+{
+    Results *results = writer->results;
+    double squared;
+
+    results_begin_row(results);
+    results_add_text(results, id);
+    if (is_placed) {
+        results_add(results, Int32GetDatum(predictor_nearest(writer->predictor, &squared) + 1));
+        results_add_double(
+            results, distance_from_squared(&writer->predictor->model.features.space, squared));
+    } else {
+        results_add_null(results);
+        results_add_null(results);
+    }
+    results_end_row(results);
+}
+
+static void label_scanned_row(void *context, const Datum *values, const bool *nulls)
+{
+    const LabelWriter *writer = context;
+    int key = writer->key;
+
+    add_label(writer, nulls[key] ? NULL : id_to_text(writer->key_output, values[key]),
+              writer->predictor != NULL && predictor_read(writer->predictor, values, nulls));
+}
+
+/* The rows were not kept, so read them once more. */
+static void label_source(LabelWriter *writer, const SourcePoints *points)
+{
+    Layout layout = points->sampled != NULL ? points->sampled->query.layout : points->call.layout;
+    int kept = 0;
+
+    for (int i = 0; i < layout.field_count; i++) {
+        if (layout.fields[i].length > 0)
+            layout.fields[kept++] = layout.fields[i];
+    }
+    layout.field_count = kept;
+    writer->key = points->call.key_attribute;
+    writer->key_output = &points->call.group->ids->output;
+
+    Selection selection = source_select(&points->call.source, &layout, &writer->key);
+
+    if (writer->predictor != NULL)
+        writer->predictor->layout = layout;
+    source_scan(selection, label_scanned_row, writer);
+}
+
+Datum cluster_kmeans_labels(PG_FUNCTION_ARGS)
+{
+    static const Signature signature = {.features = 0,
+                                        .id = 1,
+                                        .k = 2,
+                                        .columns = 3,
+                                        .options = 4,
+                                        .weight = NO_ARGUMENT,
+                                        .way_out = SOURCE_WAY_OUT};
+    LabelWriter writer = {.results = results_open(fcinfo)};
+    MemoryContext caller = begin_work();
+    SourcePoints points = source_points(fcinfo, &signature, fit_memory);
+    const RowGroup *group = points.call.group;
+
+    if (points.prepared != NULL) {
+        Model model = fit_source(&points);
+
+        writer.predictor = predictor_create(&model);
+    }
+    for (int64 i = 0; i < group->row_count; i++)
+        add_label(&writer, group->ids->texts[i],
+                  points.prepared != NULL && dataset_place(&group->dataset, points.prepared, i,
+                                                           writer.predictor->position));
+    if (!points.is_in_memory)
+        label_source(&writer, &points);
+    return end_work(caller, NULL);
+}
+
+typedef struct StepWriter {
+    Results *results;
+    const Points *points;
+    uint16 *last_labels; /* from 1 */
+    int64 *arrivals;     /* per cluster */
+} StepWriter;
+
+/* Where a centre lies in the user's units, without the noise of scaling there and back. */
+static double centre_in_units(const Space *space, const KmeansFit *step, int cluster, int number)
+{
+    double coordinate = step->centres[(size_t)cluster * space_centre_width(space) + number];
+    const Moments *moments = &step->tally.moments[(size_t)cluster * space->numbers + number];
+
+    if (space->scale[number] == 0)
+        return moments->weight > 0 ? moments->mean : NAN;
+    if (space->metric == METRIC_COSINE ||
+        (space->scale[number] == 1 && space->log_unit[number] == 0))
+        return coordinate;
+    return strtod(psprintf("%.15g", space_unplace(space, number, coordinate)), NULL);
+}
+
+static void write_step(void *context, const KmeansFit *step, int64_t moved)
+{
+    const StepWriter *writer = context;
+    const Space *space = writer->points->space;
+    Results *results = writer->results;
+
+    memset(writer->arrivals, 0, step->k * sizeof(int64));
+    for (int64 i = 0; i < writer->points->count; i++) {
+        writer->arrivals[step->labels[i]] += writer->last_labels[i] != step->labels[i] + 1;
+        writer->last_labels[i] = (uint16)(step->labels[i] + 1);
+    }
+    for (int cluster = 0; cluster < step->k; cluster++) {
+        results_begin_row(results);
+
+        double *centroid = palloc(space->numbers * sizeof(double));
+
+        for (int j = 0; j < space->numbers; j++)
+            centroid[j] = centre_in_units(space, step, cluster, j);
+        results_add(results, Int32GetDatum(step->iterations));
+        results_add(results, Int32GetDatum(cluster + 1));
+        results_add_doubles(results, centroid, space->numbers);
+        results_add(results, Int64GetDatum((int64)step->tally.totals[cluster].rows));
+        results_add_double(results, step->tally.totals[cluster].sse);
+        results_add(results, Int64GetDatum(writer->arrivals[cluster]));
+        results_end_row(results);
+    }
+}
+
+Datum cluster_kmeans_steps(PG_FUNCTION_ARGS)
+{
+    Results *results = results_open(fcinfo);
+    MemoryContext caller = begin_work();
+    Signature signature = source_signature;
+
+    signature.way_out = "Or iterate with kmeans_step_agg(), which needs no memory for the rows.";
+
+    RowGroup *group = group_from_source(fcinfo, &signature);
+    Prepared *prepared = group_prepare(group);
+
+    if (prepared != NULL) {
+        StepWriter writer = {results, &prepared->points,
+                             host_alloc_zero(group->host, prepared->points.count, sizeof(uint16)),
+                             NULL};
+        KmeansSettings settings = recipe_settings(&group->recipe, group->host, prepared, group->k);
+
+        writer.arrivals = palloc(settings.k * sizeof(int64));
+        settings.observer = write_step;
+        settings.observer_context = &writer;
+        kmeans_fit_points(group->host, &prepared->points, &settings);
+        host_rest(group->host);
+    }
+    return end_work(caller, NULL);
+}

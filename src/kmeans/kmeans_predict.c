@@ -1,0 +1,102 @@
+/* The functions that apply a model to one row. */
+#include "kmeans/model_cache.h"
+
+#include "explain/explanation.h"
+#include "pg/results.h"
+
+PG_FUNCTION_INFO_V1(cluster_kmeans_predict);
+PG_FUNCTION_INFO_V1(cluster_kmeans_predict_row);
+PG_FUNCTION_INFO_V1(cluster_kmeans_predict_array);
+PG_FUNCTION_INFO_V1(cluster_kmeans_distance);
+PG_FUNCTION_INFO_V1(cluster_kmeans_memberships);
+PG_FUNCTION_INFO_V1(cluster_kmeans_explain);
+
+static inline Datum predict(FunctionCallInfo fcinfo, Spreading spreading)
+{
+    if (PG_ARGISNULL(0))
+        PG_RETURN_NULL();
+
+    bool is_placed;
+    const Predictor *predictor = spreading == SPREAD_NOT
+                                     ? predictor_for_call(fcinfo, 0, 1, &is_placed)
+                                     : predictor_for_fields(fcinfo, spreading, &is_placed);
+    double squared;
+
+    if (!is_placed)
+        PG_RETURN_NULL();
+    PG_RETURN_INT32(predictor_nearest(predictor, &squared) + 1);
+}
+
+Datum cluster_kmeans_predict(PG_FUNCTION_ARGS)
+{
+    return predict(fcinfo, SPREAD_NOT);
+}
+
+Datum cluster_kmeans_predict_row(PG_FUNCTION_ARGS)
+{
+    return predict(fcinfo, SPREAD_ROW);
+}
+
+Datum cluster_kmeans_predict_array(PG_FUNCTION_ARGS)
+{
+    return predict(fcinfo, SPREAD_ARRAY);
+}
+
+Datum cluster_kmeans_distance(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+        PG_RETURN_NULL();
+
+    bool is_placed;
+    const Predictor *predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
+    int k = predictor->model.tally.k;
+    double squared;
+
+    if (!PG_ARGISNULL(2) && (PG_GETARG_INT32(2) < 1 || PG_GETARG_INT32(2) > k))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the model has no cluster %d", PG_GETARG_INT32(2)),
+                errdetail("Its clusters are numbered from 1 to %d.", k));
+    if (!is_placed)
+        PG_RETURN_NULL();
+    if (PG_ARGISNULL(2))
+        predictor_nearest(predictor, &squared);
+    else
+        squared = predictor_distances(predictor)[PG_GETARG_INT32(2) - 1];
+    PG_RETURN_FLOAT8(distance_from_squared(&predictor->model.features.space, squared));
+}
+
+Datum cluster_kmeans_memberships(PG_FUNCTION_ARGS)
+{
+    Results *results = results_open(fcinfo);
+    bool is_placed;
+    const Predictor *predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
+    const Membership *memberships = is_placed ? rank_clusters(predictor) : NULL;
+
+    for (int i = 0; is_placed && i < predictor->model.tally.k; i++) {
+        results_begin_row(results);
+        results_add(results, Int32GetDatum(memberships[i].cluster + 1));
+        results_add_double(results, distance_from_squared(&predictor->model.features.space,
+                                                          memberships[i].squared_distance));
+        results_add_double(results, memberships[i].membership);
+        results_end_row(results);
+    }
+    return (Datum)0;
+}
+
+Datum cluster_kmeans_explain(PG_FUNCTION_ARGS)
+{
+    Results *results = results_open(fcinfo);
+    bool is_placed;
+    const Predictor *predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
+    const Reason *reasons = is_placed ? explain_row(predictor) : NULL;
+
+    for (int i = 0; is_placed && i < space_columns(&predictor->model.features.space); i++) {
+        results_begin_row(results);
+        results_add_text(results, reasons[i].feature->name);
+        results_add_text(results, reasons[i].value);
+        results_add_text(results, reasons[i].centroid);
+        results_add_double(results, reasons[i].contribution);
+        results_end_row(results);
+    }
+    return (Datum)0;
+}

@@ -1,0 +1,62 @@
+#include "kmeans/predictor.h"
+
+#include "features/mistakes.h"
+#include "pg/backend.h"
+
+#include <math.h>
+
+Predictor *predictor_create(const Model *model)
+{
+    Predictor *predictor = palloc0(sizeof(Predictor));
+    const Space *space = &predictor->model.features.space;
+    Host *host = backend_host("Use a smaller model.");
+
+    /* An immutable function must not fail under one setting and work under another. */
+    host->memory_limit = SIZE_MAX;
+    predictor->model = *model;
+    predictor->centres = centres_prepare(host, space, model->tally.k, model->centres);
+    predictor->vocabulary = vocabulary_create(space->categories, &model->features, false);
+    predictor->row = palloc(sizeof(double) * 2 * space_columns(space));
+    predictor->position =
+        predictor->row + (space_changes_nothing(space) ? 0 : space_columns(space));
+    return predictor;
+}
+
+bool predictor_read(Predictor *predictor, const Datum *values, const bool *nulls)
+{
+    const Space *space = &predictor->model.features.space;
+    const double *row = predictor->row;
+
+    layout_read(&predictor->layout, values, nulls, &predictor->vocabulary, false, predictor->row);
+    if ((isnan(row[0]) || space->metric == METRIC_COSINE) && !space_can_place(space, row))
+        return false;
+    if (predictor->position != row)
+        space_place(space, &row, 1, predictor->position);
+    return true;
+}
+
+int predictor_nearest(const Predictor *predictor, double *squared_distance)
+{
+    int cluster = centres_nearest(predictor->centres, predictor->position, squared_distance);
+
+    if (unlikely(!isfinite(*squared_distance)))
+        refuse_out_of_reach();
+    return cluster;
+}
+
+double *predictor_distances(const Predictor *predictor)
+{
+    double *squared_distances = palloc(predictor->model.tally.k * sizeof(double));
+
+    centres_distances(predictor->centres, predictor->position, squared_distances);
+    for (int cluster = 0; cluster < predictor->model.tally.k; cluster++) {
+        if (!isfinite(squared_distances[cluster]))
+            refuse_out_of_reach();
+    }
+    return squared_distances;
+}
+
+double distance_from_squared(const Space *space, double squared_distance)
+{
+    return space->metric == METRIC_COSINE ? squared_distance / 2 : sqrt(squared_distance);
+}

@@ -1,0 +1,33 @@
+/* Placing new rows in a model. */
+#ifndef KMEANS_PREDICTOR_H
+#define KMEANS_PREDICTOR_H
+
+#include "engine/centroids/centres.h"
+#include "features/layout.h"
+#include "kmeans/model.h"
+
+typedef struct Predictor {
+    Model model;
+    Layout layout; /* for the caller to set, from layout_match */
+    Centres *centres;
+    Vocabulary vocabulary;
+    double *row; /* the last one read, and its position */
+    double *position;
+} Predictor;
+
+/* All of it lies in the current memory context; what the model points to must outlive it. */
+Predictor *predictor_create(const Model *model);
+
+/* Read a row and place it; false if it has no position. */
+bool predictor_read(Predictor *predictor, const Datum *values, const bool *nulls);
+
+/* The cluster of the last row, from 0, and its squared distance. */
+int predictor_nearest(const Predictor *predictor, double *squared_distance);
+
+/* The last row's squared distance to every centre, in a new array. */
+double *predictor_distances(const Predictor *predictor);
+
+/* The distance that users see: under cosine, 1 minus the cosine. */
+double distance_from_squared(const Space *space, double squared_distance);
+
+#endif

@@ -1,0 +1,63 @@
+/*
+ * A dendrogram whose leaves have ids, and its stored form: the linkage_tree type.
+ *
+ * engine/linkage/dendrogram.h has the cuts, the order of the leaves and the folding to a crown.
+ */
+#ifndef LINKAGE_TREE_H
+#define LINKAGE_TREE_H
+
+#include "engine/linkage/dendrogram.h"
+#include "engine/linkage/method.h"
+#include "pg/options.h"
+
+#define TREE_FORMAT 1
+
+/* The metric of a tree that was made from the user's own distances. */
+#define GIVEN_DISTANCES (-1)
+
+typedef struct Tree {
+    Method method;
+    int metric; /* a Metric, or GIVEN_DISTANCES */
+    Dendrogram dendrogram;
+    int32 id_count;
+    const char **ids; /* of the leaves, then of the rows that have no features */
+} Tree;
+
+/* Format 1 goes on with the merges, then the ids, each ended by a zero byte. */
+typedef struct StoredTree {
+    int32 varlena_header;
+    int32 format;
+    int32 method;
+    int32 metric;
+    int32 leaves;
+    int32 id_count;
+} StoredTree;
+
+StoredTree *tree_store(const Tree *tree);
+
+/* The tree points into the stored form, which must be detoasted. */
+Tree tree_open(const StoredTree *stored);
+
+#define PG_GETARG_TREE(n) tree_open((StoredTree *)PG_DETOAST_DATUM(PG_GETARG_DATUM(n)))
+
+void tree_write_json(const Tree *tree, StringInfo out);
+
+/* Checks everything that any function relies on. */
+Tree tree_from_json(Json document);
+
+/*
+ * The indexes of some ids in ascending order: integers by value, then the rest by their bytes.  It
+ * refuses a NULL or a repeated id, and more than a tree can hold.
+ */
+int32 *order_ids(Host *host, const char *const *ids, int64 count);
+
+/* The top of the tree, for a max_leaves argument, which it checks. */
+Crown tree_crown(Host *host, const Tree *tree, int max_leaves);
+
+/* The id of the leaf that is drawn first at or below a node. */
+const char *tree_first_id(const Tree *tree, int32 node);
+
+/* A label for a leaf of the tree's crown: its first id, made short and printable, and any more. */
+char *tree_crown_label(const Tree *tree, const Crown *crown, int32 leaf);
+
+#endif

@@ -1,0 +1,79 @@
+#include "linkage/tree_fit.h"
+
+#include "miscadmin.h"
+
+#include "engine/linkage/stages.h"
+
+static Method chosen_method(const Options *options, Metric metric)
+{
+    Method method = options->method >= 0 ? (Method)options->method : METHOD_WARD;
+
+    if (metric == METRIC_MANHATTAN && method_uses_centres(method))
+        ereport(
+            ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("%s linkage cannot use the manhattan metric", method_names[method]),
+            errhint("Set \"method\" to \"single\", \"complete\", \"average\" or \"weighted\"."));
+    return method;
+}
+
+static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared, Method method)
+{
+    const Options *options = dataset->options;
+    const Points *points = &prepared->points;
+
+    if (points->count > MAX_LEAVES)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("linkage takes at most %d rows", MAX_LEAVES));
+
+    Hierarchy hierarchy = options->leaves > 0
+                              ? link_micro_clusters(dataset->host, &dataset->rows, points, method,
+                                                    options->leaves, options->seed)
+                              : link_points(dataset->host, &dataset->rows, points, method);
+
+    host_rest(dataset->host);
+    return hierarchy;
+}
+
+int32 *linkage_labels(const Dataset *dataset, const Prepared *prepared, int k)
+{
+    Method method = chosen_method(dataset->options, prepared->features.space.metric);
+    Hierarchy hierarchy = link_dataset(dataset, prepared, method);
+    const int32 *clusters = dendrogram_cut_into(dataset->host, hierarchy.tree, k);
+    int32 *labels = hierarchy.groups;
+
+    for (int64 i = 0; i < dataset->rows.count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        labels[i] = labels[i] != NO_GROUP ? clusters[labels[i]] : 0;
+    }
+    return labels;
+}
+
+Tree tree_of_dataset(const Dataset *dataset, const Prepared *prepared, const char *const *ids)
+{
+    Host *host = dataset->host;
+    const Metric metric = prepared->features.space.metric;
+    Tree tree = {.method = chosen_method(dataset->options, metric), .metric = metric};
+    const int32 *order = order_ids(host, ids, dataset->rows.count);
+    const Hierarchy hierarchy = link_dataset(dataset, prepared, tree.method);
+    const int32 count = (int32)dataset->rows.count;
+    int32 *groups = host_alloc(host, count, sizeof(int32));
+
+    tree.ids = host_alloc(host, count, sizeof(char *));
+    for (int32 i = 0; i < count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        if (hierarchy.groups[order[i]] != NO_GROUP) {
+            groups[tree.id_count] = hierarchy.groups[order[i]];
+            tree.ids[tree.id_count++] = ids[order[i]];
+        }
+    }
+
+    Merge *merges = host_alloc(host, tree.id_count - 1, sizeof(Merge));
+
+    hierarchy_unfold(host, hierarchy.tree, groups, tree.id_count, merges);
+    tree.dendrogram = (Dendrogram){tree.id_count, merges};
+    for (int32 i = 0; tree.id_count < count; i++) {
+        if (hierarchy.groups[order[i]] == NO_GROUP)
+            tree.ids[tree.id_count++] = ids[order[i]];
+    }
+    return tree;
+}

@@ -1,0 +1,145 @@
+#include "passes/pass_query.h"
+
+#include "catalog/pg_type.h"
+#include "libpq/pqformat.h"
+#include "parser/parse_func.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "input/shards.h"
+
+#define AGGREGATE "kmeans_pass_agg"
+
+/* An aggregate has one argument fewer than a function, and ours has two before the columns. */
+#define MOST_ARGUMENTS (FUNC_MAX_ARGS - 3)
+
+PassQuery pass_query_create(Oid schema, const Source *source, const Layout *layout)
+{
+    List *shards = source_shards(source);
+    bool has_weight = layout->weight.attribute >= 0;
+    StringInfoData columns;
+    int count = 0;
+
+    initStringInfo(&columns);
+    for (int i = 0; i < layout->field_count + has_weight; i++) {
+        const Field *field = i < layout->field_count ? &layout->fields[i] : &layout->weight;
+
+        if (field->length > 0)
+            appendStringInfo(&columns, "%sc%d", count++ > 0 ? ", " : "", field->attribute + 1);
+    }
+
+    /* Separate arguments are quicker than a row, and postgres_fdw ships no row. */
+    return (PassQuery){
+        .schema = schema,
+        .parts = shards != NIL ? shards : list_make1(unconstify(char *, source->from)),
+        .columns = count > MOST_ARGUMENTS ? psprintf("ROW(%s)", columns.data) : columns.data,
+        .layout = *layout,
+    };
+}
+
+static char *query_text(const PassQuery *query, int count)
+{
+    const char *aggregate =
+        quote_qualified_identifier(get_namespace_name(query->schema), AGGREGATE);
+    StringInfoData text;
+    ListCell *part;
+
+    initStringInfo(&text);
+    foreach (part, query->parts) {
+        appendStringInfoString(&text, text.len > 0 ? " UNION ALL SELECT" : "SELECT");
+        for (int i = 0; i < count; i++)
+            appendStringInfo(&text, "%s %s($%d, $1, %s)", i > 0 ? "," : "", aggregate, i + 2,
+                             query->columns);
+        appendStringInfo(&text, " FROM %s", (char *)lfirst(part));
+    }
+    return text.data;
+}
+
+typedef struct Run {
+    Oid aggregate;
+    Pass **passes;
+    int count;
+} Run;
+
+/* Whoever may create functions in our schema could add an overload that fits the columns better. */
+static void check_aggregates(const Query *query, void *context)
+{
+    const Run *run = context;
+    ListCell *cell;
+
+    if (query->setOperations != NULL) {
+        foreach (cell, query->rtable)
+            check_aggregates(lfirst_node(RangeTblEntry, cell)->subquery, context);
+        return;
+    }
+    foreach (cell, query->targetList) {
+        const Expr *call = lfirst_node(TargetEntry, cell)->expr;
+
+        if (!IsA(call, Aggref) || ((const Aggref *)call)->aggfnoid != run->aggregate)
+            ereport(
+                ERROR, errcode(ERRCODE_AMBIGUOUS_FUNCTION),
+                errmsg("a function named %s hides that of the extension \"cluster\"", AGGREGATE),
+                errhint("Drop or rename it."));
+    }
+}
+
+static void absorb_findings(void *context, const Datum *values, const bool *nulls)
+{
+    const Run *run = context;
+
+    for (int i = 0; i < run->count; i++) {
+        if (!nulls[i]) {
+            bytea *findings = DatumGetByteaPP(values[i]);
+            StringInfoData message = {.data = VARDATA_ANY(findings),
+                                      .len = (int)VARSIZE_ANY_EXHDR(findings)};
+
+            pass_absorb(run->passes[i], &message);
+        }
+    }
+}
+
+static void check_same_rows(PassQuery *query, const Pass *pass)
+{
+    if (query->has_digest &&
+        !digests_match(&query->digest, &pass->digest, pass->model.features.space.numbers))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the source gave different rows when it was read again"),
+                errdetail("It does not fit in cluster.max_memory, so it is read several times."),
+                errhint("Store its rows in a table first, or raise cluster.max_memory."));
+    if (!query->has_digest)
+        query->digest = pass->digest;
+    query->has_digest = true;
+}
+
+Pass **pass_query_run(PassQuery *query, Host *host, const Model *models, int count,
+                      PassRequest request)
+{
+    Oid types[] = {GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("kmeans_model"),
+                                   ObjectIdGetDatum(query->schema)),
+                   BYTEAOID, ANYOID};
+    List *name = list_make2(makeString(get_namespace_name(query->schema)), makeString(AGGREGATE));
+    Run run = {LookupFuncName(name, lengthof(types), types, false), palloc(count * sizeof(Pass *)),
+               count};
+    ParamListInfo parameters = makeParamList(count + 1);
+    StringInfoData message;
+
+    request.has_weight = query->layout.weight.attribute >= 0;
+    pq_begintypsend(&message);
+    pass_request_write(&request, &message);
+    parameters->params[0] = (ParamExternData){PointerGetDatum(pq_endtypsend(&message)), false,
+                                              PARAM_FLAG_CONST, BYTEAOID};
+    for (int i = 0; i < count; i++) {
+        parameters->params[i + 1] = (ParamExternData){PointerGetDatum(model_store(&models[i])),
+                                                      false, PARAM_FLAG_CONST, types[0]};
+        run.passes[i] = pass_create(host, &models[i], &request);
+    }
+    host_check(host);
+    source_scan((Selection){.query = query_text(query, count),
+                            .count = count,
+                            .parameters = parameters,
+                            .check = check_aggregates},
+                absorb_findings, &run);
+    check_same_rows(query, run.passes[0]);
+    return run.passes;
+}

@@ -1,0 +1,68 @@
+#include "pg/settings.h"
+
+#include "access/parallel.h"
+#include "fmgr.h"
+#include "optimizer/cost.h"
+#include "utils/guc.h"
+
+#include "engine/runtime/host.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+PG_MODULE_MAGIC;
+
+static int threads;
+static int max_memory_kilobytes = 1024 * 1024;
+static bool progress = true;
+static int cpus;
+
+static int count_cpus(void)
+{
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return CPU_COUNT(&allowed);
+#endif
+    return (int)larger(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
+int settings_threads(void)
+{
+    if (IsParallelWorker())
+        return 1;
+    if (threads > 0)
+        return threads;
+    return Min(Min(cpus, max_parallel_workers_per_gather + 1), HOST_MAX_THREADS);
+}
+
+size_t settings_max_memory(void)
+{
+    return (size_t)max_memory_kilobytes * 1024;
+}
+
+bool settings_report_progress(void)
+{
+    return progress;
+}
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,readability-redundant-declaration) */
+PGDLLEXPORT void _PG_init(void);
+
+void _PG_init(void)
+{
+    cpus = count_cpus();
+    DefineCustomIntVariable(
+        "cluster.threads", "Sets the number of threads that one clustering call may use.",
+        "0 means the CPUs available, at most max_parallel_workers_per_gather + 1.", &threads, 0, 0,
+        HOST_MAX_THREADS, PGC_USERSET, 0, NULL, NULL, NULL);
+    DefineCustomIntVariable("cluster.max_memory",
+                            "Sets the memory that one clustering call may use.", NULL,
+                            &max_memory_kilobytes, max_memory_kilobytes, 64, MAX_KILOBYTES,
+                            PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+    DefineCustomBoolVariable("cluster.progress",
+                             "Reports the stage of a clustering call that runs past five seconds.",
+                             NULL, &progress, true, PGC_USERSET, 0, NULL, NULL, NULL);
+    MarkGUCPrefixReserved("cluster");
+}

@@ -1,0 +1,15 @@
+/* The cluster.* settings. */
+#ifndef PG_SETTINGS_H
+#define PG_SETTINGS_H
+
+#include "postgres.h"
+
+/* The threads that a call may use, its own included. */
+int settings_threads(void);
+
+/* cluster.max_memory, in bytes. */
+size_t settings_max_memory(void);
+
+bool settings_report_progress(void);
+
+#endif

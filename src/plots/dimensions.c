@@ -1,0 +1,176 @@
+#include "plots/dimensions.h"
+
+#include "miscadmin.h"
+
+#include "engine/data/components.h"
+#include "pg/names.h"
+
+#include <math.h>
+
+/* No two elements of a longer vector say much about it. */
+#define LONGEST_PLAIN_VECTOR 10
+
+#define TWIN_TOLERANCE 0.005
+#define MOST_TWINS 16
+
+static bool varies(const Profile *profile, const Feature *feature)
+{
+    return is_category(feature) ? feature->level_count > 1
+                                : profile_moments(profile, ALL_CLUSTERS, feature)->squares > 0;
+}
+
+static int compare_values(const void *first, const void *second, void *context)
+{
+    const double *values = context;
+    int a = *(const int *)first;
+    int b = *(const int *)second;
+
+    return values[a] > values[b] ? -1 : values[a] < values[b] ? 1 : a - b;
+}
+
+int *rank_largest_first(const double *values, int count)
+{
+    int *order = palloc(count * sizeof(int));
+
+    for (int i = 0; i < count; i++)
+        order[i] = i;
+    qsort_arg(order, count, sizeof(int), compare_values, unconstify(double *, values));
+    return order;
+}
+
+/* Ranking by slot gives ties to the numbers, and then to the user's order. */
+const Feature **rank_features(const Profile *profile)
+{
+    const int count = profile->feature_count;
+    const Feature **by_slot = palloc(count * sizeof(void *));
+    const Feature **ranked = palloc(count * sizeof(void *));
+    double *importances = palloc(count * sizeof(double));
+
+    for (const Feature *feature = profile->features; feature < profile->features + count;
+         feature++) {
+        by_slot[feature->slot] = feature;
+        importances[feature->slot] =
+            varies(profile, feature) ? profile_importance(profile, feature) : -1;
+    }
+
+    const int *order = rank_largest_first(importances, count);
+
+    for (int i = 0; i < count; i++)
+        ranked[i] = by_slot[order[i]];
+    return ranked;
+}
+
+int *rank_levels(const Profile *profile, const Feature *category)
+{
+    double *shares = palloc(category->level_count * sizeof(double));
+
+    profile_shares(profile, ALL_CLUSTERS, category, shares);
+    return rank_largest_first(shares, category->level_count);
+}
+
+/* A number's spread within a cluster, over that among all the rows. */
+static double relative_spread(const Profile *profile, int cluster, const Feature *number)
+{
+    return sqrt(profile_moments(profile, cluster, number)->squares /
+                profile_moments(profile, ALL_CLUSTERS, number)->squares);
+}
+
+/* Whether one number only repeats another, as a charge does its minutes: they would plot a line. */
+static bool are_twins(const Profile *profile, const Feature *a, const Feature *b)
+{
+    const int k = profile->model->tally.k;
+    bool are_alike = k > 1 && !is_category(a) && !is_category(b);
+
+    for (int cluster = 0; are_alike && cluster < k; cluster++) {
+        double spread = relative_spread(profile, cluster, a);
+
+        are_alike = fabs(spread - relative_spread(profile, cluster, b)) < TWIN_TOLERANCE * spread;
+    }
+    return are_alike;
+}
+
+static Dimension of_feature(const Feature *feature)
+{
+    return (Dimension){ROLE_FEATURE, feature, 0};
+}
+
+bool is_embedding(const Feature *feature)
+{
+    return feature->column->length > LONGEST_PLAIN_VECTOR;
+}
+
+/* The best dimension to go with another, which may be none. */
+static Dimension partner_of(const Profile *profile, const Feature **ranked, Dimension other)
+{
+    const Feature *twin = NULL;
+
+    if (other.role == ROLE_COMPONENT)
+        return (Dimension){ROLE_COMPONENT, NULL, 1 - other.component};
+    for (int i = 0; i < Min(profile->feature_count, MOST_TWINS); i++) {
+        const Feature *feature = ranked[i];
+
+        CHECK_FOR_INTERRUPTS();
+        if (other.role == ROLE_NONE)
+            return is_embedding(feature) ? (Dimension){ROLE_COMPONENT, NULL, 0}
+                                         : of_feature(feature);
+        if (feature == other.feature || !varies(profile, feature))
+            continue;
+        if (is_embedding(feature) && !is_embedding(other.feature))
+            return (Dimension){ROLE_COMPONENT, NULL, 0};
+        if (!are_twins(profile, other.feature, feature))
+            return of_feature(feature);
+        twin = twin != NULL ? twin : feature;
+    }
+    return twin != NULL ? of_feature(twin) : (Dimension){.role = ROLE_CLUSTER};
+}
+
+static Dimension dimension_named(const Profile *profile, const char *name)
+{
+    static const char *const component_names[COMPONENTS] = {"pc1", "pc2"};
+    const FeatureSpace *features = &profile->model->features;
+    const int component = name_index(name, component_names, COMPONENTS);
+    int count;
+    int slot = find_feature(features, name, component >= 0, &count);
+
+    if (count > 1)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("\"%s\" holds %d features, and an axis can show only one", name, count),
+                errhint("Name one, as in \"%s[1]\", or a principal component: \"pc1\" or \"pc2\".",
+                        name));
+    for (int i = 0; count == 1 && i < profile->feature_count; i++) {
+        if (profile->features[i].slot == slot)
+            return of_feature(&profile->features[i]);
+    }
+    if (features->space.numbers < COMPONENTS)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("principal components need a model with at least two numeric features"),
+                errhint("Name a feature instead, or leave the axis out."));
+    return (Dimension){ROLE_COMPONENT, NULL, component};
+}
+
+/* The names of levels need the room beside an upright axis.  Otherwise keep the user's order. */
+static bool belongs_upright(const Feature *a, const Feature *b)
+{
+    if (is_category(a) && is_category(b))
+        return a->level_count > b->level_count;
+    return is_category(a) || is_category(b) ? is_category(a) : a > b;
+}
+
+void choose_dimensions(const Profile *profile, const char *x, const char *y, Dimension chosen[2])
+{
+    const Feature **ranked = rank_features(profile);
+
+    chosen[1] = y != NULL ? dimension_named(profile, y) : (Dimension){.role = ROLE_NONE};
+    chosen[0] = x != NULL ? dimension_named(profile, x) : partner_of(profile, ranked, chosen[1]);
+    if (y != NULL)
+        return;
+    chosen[1] = partner_of(profile, ranked, chosen[0]);
+    if (x == NULL && chosen[0].role == ROLE_FEATURE &&
+        (chosen[1].role == ROLE_FEATURE ? belongs_upright(chosen[0].feature, chosen[1].feature)
+                                        : is_category(chosen[0].feature))) {
+        Dimension first = chosen[0];
+
+        chosen[0] = chosen[1];
+        chosen[1] = first;
+    }
+}

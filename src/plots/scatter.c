@@ -1,0 +1,221 @@
+/*
+ * Every row is labelled, so the sizes are exact.  Most marks are shared out in proportion to the
+ * rows, so that density shows, and the rest equally, so that no small cluster vanishes.
+ */
+#include "plots/scatter.h"
+
+#include "engine/centroids/labeller.h"
+#include "engine/data/components.h"
+#include "features/mistakes.h"
+#include "pg/backend.h"
+
+#include <math.h>
+
+/* With the centroids, these keep a picture under 500 kB. */
+#define MOST_MARKS 6000
+#define MARKS_PER_CENTROID 3
+#define MOST_RESERVES 2000
+#define MOST_RESERVES_EACH 100
+
+/* Of the sample of long vectors, and of the part of it that finds their components. */
+#define MOST_SAMPLED_VALUES 3000000
+#define MOST_COMPONENT_VALUES 600000
+
+typedef struct Scan {
+    Scatter *scatter;
+    const Space *space;
+    Layout layout;
+    Vocabulary vocabulary;
+    Labeller labeller;
+    Spots spots;
+    Host *host;
+} Scan;
+
+static void sample_row(Scan *scan, const double *row, const double *position, int cluster)
+{
+    Scatter *scatter = scan->scatter;
+    Place place;
+
+    if (cluster == OUT_OF_REACH)
+        refuse_out_of_reach();
+    scatter->sizes[cluster]++;
+    for (int i = 0; i < 2; i++) {
+        const Dimension *dimension = &scatter->dimensions[i];
+
+        place.at[i] = dimension->role == ROLE_FEATURE ? row[dimension->feature->slot] : cluster;
+        if (isnan(place.at[i]))
+            return;
+    }
+    scatter->plottable_rows++;
+    spots_add(&scan->spots, cluster, place, position);
+}
+
+static void sample_batch(Scan *scan)
+{
+    const size_t columns = space_columns(scan->space);
+    Labeller *batch = &scan->labeller;
+
+    labeller_label(scan->host, batch);
+    for (int i = 0; i < batch->count; i++)
+        sample_row(scan, batch->rows + i * columns, batch->positions + i * columns,
+                   batch->labels[i]);
+    batch->count = 0;
+}
+
+static void read_row(void *context, const Datum *values, const bool *nulls)
+{
+    Scan *scan = context;
+    Labeller *batch = &scan->labeller;
+    double *row = batch->rows + (size_t)batch->count * space_columns(scan->space);
+
+    scan->scatter->rows++;
+    layout_read(&scan->layout, values, nulls, &scan->vocabulary, false, row);
+    if (space_can_place(scan->space, row) && ++batch->count == batch->capacity)
+        sample_batch(scan);
+}
+
+static bool has_component(const Scatter *scatter)
+{
+    return scatter->dimensions[0].role == ROLE_COMPONENT ||
+           scatter->dimensions[1].role == ROLE_COMPONENT;
+}
+
+static Spots sample_source(Host *host, Scatter *scatter, const Source *source)
+{
+    const Model *model = scatter->profile->model;
+    const Space *space = &model->features.space;
+    const int k = model->tally.k;
+    const int width = has_component(scatter) ? space->numbers : 0;
+    const int room = MOST_SAMPLED_VALUES / Max(width, 1);
+    const int reserves = Min(Min(MOST_RESERVES, room / 2) / k, MOST_RESERVES_EACH);
+    int no_column = -1;
+    Scan scan = {.scatter = scatter,
+                 .space = space,
+                 .layout = layout_match(&source->input, &model->features),
+                 .vocabulary = vocabulary_create(space->categories, &model->features, false),
+                 .labeller = labeller_create(host, space, k, model->centres),
+                 .spots =
+                     spots_create(host, width, k, Min(MOST_MARKS - MARKS_PER_CENTROID * k, room),
+                                  Max(reserves, 1)),
+                 .host = host};
+
+    source_scan(source_select(source, &scan.layout, &no_column), read_row, &scan);
+    sample_batch(&scan);
+    spots_settle(&scan.spots);
+    return scan.spots;
+}
+
+/* A spot that luck put in the sample must not, by its copies, crowd out all the others. */
+static double spot_weight(const Scatter *scatter, const Spots *spots, const Spot *spot)
+{
+    double most = spots->has_dropped ? ceil(scatter->plottable_rows / spots->count) : INFINITY;
+
+    return spot->is_drawn ? fmin((double)spot->copies, most) : 0;
+}
+
+static Components components_of(Host *host, const Scatter *scatter, const Spots *spots)
+{
+    const int numbers = scatter->profile->model->features.space.numbers;
+    const int count = Min(spots->count, Max(MOST_COMPONENT_VALUES / numbers, 500));
+    const double **positions = palloc(count * sizeof(double *));
+    double *weights = palloc(count * sizeof(double));
+
+    for (int i = 0; i < count; i++) {
+        positions[i] = spots->spots[i].numbers;
+        weights[i] = spot_weight(scatter, spots, &spots->spots[i]);
+    }
+    return components_find(host, positions, weights, count, numbers);
+}
+
+static double commonest_level(const Profile *profile, int cluster, const Feature *category)
+{
+    int level = profile_commonest(profile, cluster, category);
+
+    return level >= 0 ? (double)level : NAN;
+}
+
+static double centroid_at(const Profile *profile, const Components *components, int cluster,
+                          Dimension dimension)
+{
+    const Model *model = profile->model;
+
+    if (dimension.role == ROLE_CLUSTER)
+        return cluster;
+    if (dimension.role == ROLE_COMPONENT) {
+        const Moments *moments = model->tally.moments + (size_t)cluster * components->numbers;
+        double *mean = palloc(components->numbers * sizeof(double));
+
+        for (int j = 0; j < components->numbers; j++)
+            mean[j] = moments[j].weight > 0 ? moments[j].position_mean : NAN;
+        return components_project(components, dimension.component, mean);
+    }
+    return is_category(dimension.feature) ? commonest_level(profile, cluster, dimension.feature)
+                                          : profile_mean(profile, cluster, dimension.feature);
+}
+
+static Place place_of(const Scatter *scatter, const Components *components, const Spot *spot)
+{
+    Place place = spot->place;
+
+    for (int i = 0; i < 2; i++) {
+        if (scatter->dimensions[i].role == ROLE_COMPONENT)
+            place.at[i] =
+                components_project(components, scatter->dimensions[i].component, spot->numbers);
+    }
+    return place;
+}
+
+/* Systematic sampling: what one spot is owed beyond its whole marks passes to the next. */
+static void share_marks(Scatter *scatter, const Spots *spots, const Components *components)
+{
+    double total = 0;
+    double owed = 0;
+
+    for (int i = 0; i < spots->count; i++)
+        total += spot_weight(scatter, spots, &spots->spots[i]);
+
+    const double rate = fmin(spots->most_drawn / total, 1);
+
+    scatter->dots = palloc(spots->count * sizeof(Dot));
+    for (const Spot *spot = spots->spots; spot < spots->spots + spots->count; spot++) {
+        owed += rate * spot_weight(scatter, spots, spot);
+
+        int marks = Max((int)owed, spot->is_reserve);
+
+        owed -= floor(owed);
+        scatter->mark_count += marks;
+        if (marks > 0)
+            scatter->dots[scatter->dot_count++] =
+                (Dot){place_of(scatter, components, spot), spot->cluster, marks, spot->hash};
+    }
+}
+
+Scatter scatter_of(const Profile *profile, const Source *source, const char *x, const char *y)
+{
+    const int k = profile->model->tally.k;
+    Host *host = backend_host("Or plot a smaller model, or two features that x and y name.");
+    Scatter scatter = {.profile = profile,
+                       .centroids = palloc(k * sizeof(Place)),
+                       .sizes = palloc0(k * sizeof(double))};
+    Components components = {0};
+
+    if (k > MOST_SCATTERED_CLUSTERS)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("a plot can show at most %d clusters, and the model has %d",
+                       MOST_SCATTERED_CLUSTERS, k),
+                errhint("Plot a model with a smaller k."));
+    choose_dimensions(profile, x, y, scatter.dimensions);
+
+    const Spots spots = sample_source(host, &scatter, source);
+
+    if (has_component(&scatter))
+        components = components_of(host, &scatter, &spots);
+    share_marks(&scatter, &spots, &components);
+    for (int i = 0; i < 2; i++) {
+        scatter.variance_shares[i] = components.shares[scatter.dimensions[i].component];
+        for (int cluster = 0; cluster < k; cluster++)
+            scatter.centroids[cluster].at[i] =
+                centroid_at(profile, &components, cluster, scatter.dimensions[i]);
+    }
+    return scatter;
+}

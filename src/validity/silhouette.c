@@ -1,0 +1,90 @@
+/* The silhouette window function. */
+#include "call/group.h"
+
+#include "miscadmin.h"
+#include "windowapi.h"
+
+#include "engine/validity/silhouette.h"
+#include "input/label_map.h"
+#include "pg/backend.h"
+
+#include <math.h>
+
+PG_FUNCTION_INFO_V1(cluster_silhouette);
+
+enum { FEATURES, CLUSTER, OPTIONS };
+
+typedef struct Labelled {
+    Roster *labels;
+    int32_t *numbers; /* per row that has a label */
+} Labelled;
+
+static Labelled *labelled_create(FunctionCallInfo fcinfo, const RowGroup *group)
+{
+    MemoryContext previous = MemoryContextSwitchTo(group->context);
+    Labelled *own = palloc(sizeof(Labelled));
+
+    own->labels = roster_create(group->host, get_fn_expr_argtype(fcinfo->flinfo, CLUSTER),
+                                PG_GET_COLLATION());
+    own->numbers =
+        host_alloc(group->host, WinGetPartitionRowCount(PG_WINDOW_OBJECT()), sizeof(int32_t));
+    MemoryContextSwitchTo(previous);
+    return own;
+}
+
+static bool read_label(FunctionCallInfo fcinfo, RowGroup *group)
+{
+    if (group->state == NULL)
+        group->state = labelled_create(fcinfo, group);
+
+    const Labelled *own = group->state;
+    bool is_null;
+    Datum label = WinGetFuncArgInPartition(PG_WINDOW_OBJECT(), CLUSTER, (int)group->row_count,
+                                           WINDOW_SEEK_HEAD, false, &is_null, NULL);
+
+    if (!is_null)
+        own->numbers[group->row_count] = roster_add(own->labels, label)->number;
+    return !is_null;
+}
+
+static void *silhouettes_of_rows(RowGroup *group, Prepared *prepared)
+{
+    const Labelled *own = group->state;
+    const Points *points = &prepared->points;
+    Host *host = group->host;
+    double *of_rows = host_alloc(host, group->row_count, sizeof(double));
+    int32_t *labels = host_alloc(host, points->count, sizeof(int32_t));
+    const Labelling labelling = {own->labels->count, labels,
+                                 host_alloc(host, points->count, sizeof(double))};
+
+    host_require_memory(host,
+                        silhouette_memory(host, points->space, points->count, 1, labelling.k));
+    for (int64 i = 0; i < group->row_count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        of_rows[i] = NAN;
+        if (i < points->count)
+            labels[i] = own->numbers[points->origins[i]];
+    }
+    measure_silhouettes(host, points, &labelling, 1);
+    for (int64 i = 0; i < points->count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        of_rows[points->origins[i]] = labelling.silhouettes[i];
+    }
+    return of_rows;
+}
+
+Datum cluster_silhouette(PG_FUNCTION_ARGS)
+{
+    static const Signature signature = {.features = FEATURES,
+                                        .options = OPTIONS,
+                                        .k = NO_ARGUMENT,
+                                        .weight = NO_ARGUMENT,
+                                        .id = NO_ARGUMENT,
+                                        .admit_row = read_label,
+                                        .way_out = "Or score a sample of the rows."};
+    const double *score = group_window_item(fcinfo, &signature, silhouettes_of_rows, sizeof *score);
+
+    if (score == NULL || isnan(*score))
+        PG_RETURN_NULL();
+    PG_RETURN_FLOAT8(*score);
+}
