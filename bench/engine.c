@@ -25,7 +25,7 @@ static void release(Host *host, void *memory)
     free(memory);
 }
 
-static bool needs_attention(Host *host)
+static bool interrupt_pending(Host *host)
 {
     return false;
 }
@@ -45,7 +45,7 @@ EXPORT Table *bench_load(const double *values, int64_t count, int width, int thr
 {
     Host initial = {.allocate = allocate,
                     .release = release,
-                    .needs_attention = needs_attention,
+                    .interrupt_pending = interrupt_pending,
                     .out_of_memory = out_of_memory,
                     .threads = threads,
                     .memory_limit = SIZE_MAX};
@@ -98,7 +98,7 @@ EXPORT int bench_fit(Table *table, int level, int k, int effort, int seed, const
     KmeansFit fit = kmeans_fit_points(host, &points, &settings);
     int iterations = fit.iterations;
 
-    host_rest(host);
+    host_join_threads(host);
     memcpy(centres, fit.centres, sizeof(double) * fit.k * table->space.numbers);
     kmeans_fit_free(host, &fit);
     points_free(host, &points);

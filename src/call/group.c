@@ -81,7 +81,7 @@ static CallSite *call_site(FunctionCallInfo fcinfo, const Signature *signature)
 
     *site = (CallSite){
         .signature = signature,
-        .host = backend_host(signature->way_out),
+        .host = backend_host(signature->memory_hint),
         .features = argument_create(get_fn_expr_argtype(function, signature->features)),
         .id_type = get_fn_expr_argtype(function, signature->id),
         .k_is_fixed = is_fixed(fcinfo, signature->k),

@@ -26,7 +26,7 @@ typedef struct Signature {
     int id;                      /* a value of any type; for a source, the name of its key column */
     int columns;                 /* for a source */
     int sample_rows_per_cluster; /* for a source; or 0 */
-    const char *way_out;         /* how to do with less memory */
+    const char *memory_hint;     /* how to do with less memory */
 
     /* For an aggregate whose rows are not features: keep one in the group's state. */
     void (*add_row)(FunctionCallInfo fcinfo, struct RowGroup *group);

@@ -26,7 +26,7 @@ SourceCall source_call_open(FunctionCallInfo fcinfo, const Signature *signature)
         group->k = k_from_argument(PG_GETARG_DATUM(signature->k), PG_ARGISNULL(signature->k));
     if (!PG_ARGISNULL(signature->columns))
         columns = source_column_names(PG_GETARG_ARRAYTYPE_P(signature->columns));
-    group->host = backend_host(signature->way_out);
+    group->host = backend_host(signature->memory_hint);
     group->recipe = recipe_create(
         PG_ARGISNULL(signature->options) ? NULL : PG_GETARG_JSONB_P(signature->options));
     call.source = source_open(required_text(fcinfo, signature->features, "source"));

@@ -38,23 +38,23 @@ typedef struct Describer {
 } Describer;
 
 /* How far a cluster's mean lies above another's, where the clustering saw it; NaN if unknown. */
-static double number_gap(const Profile *profile, int cluster, int other, const Feature *number)
+static double number_z_score(const Profile *profile, int cluster, int other, const Feature *number)
 {
     const Moments *own = profile_moments(profile, cluster, number);
     const Moments *theirs = profile_moments(profile, other, number);
     const Moments *all = profile_moments(profile, ALL_CLUSTERS, number);
-    double gap = own->position_mean - theirs->position_mean;
+    double z_score = own->position_mean - theirs->position_mean;
 
     if (own->weight == 0 || theirs->weight == 0 || all->position_squares == 0)
         return NAN;
 
     /* Under a log, a cluster can be above the typical row yet below the mean that users see. */
-    if ((gap > 0) != (own->mean > theirs->mean))
+    if ((z_score > 0) != (own->mean > theirs->mean))
         return 0;
-    return gap / sqrt(all->position_squares / all->weight);
+    return z_score / sqrt(all->position_squares / all->weight);
 }
 
-static double share_gap(double share, double other_share)
+static double share_z_score(double share, double other_share)
 {
     return (share - other_share) /
            sqrt(fmax(other_share * (1 - other_share), LEAST_SHARE_VARIANCE));
@@ -72,10 +72,12 @@ static Trait category_trait(const Describer *describer, int cluster, int other,
     profile_shares(describer->profile, cluster, category, describer->shares);
     profile_shares(describer->profile, other, category, describer->other_shares);
     for (int level = 0; level < category->level_count; level++) {
-        double gap = share_gap(describer->shares[level], describer->other_shares[level]);
-        double strength = gap >= 0 ? gap : describer->shares[level] < 0.1 ? -0.6 * gap : 0;
+        double z_score = share_z_score(describer->shares[level], describer->other_shares[level]);
+        double strength = z_score >= 0                     ? z_score
+                          : describer->shares[level] < 0.1 ? -0.6 * z_score
+                                                           : 0;
 
-        if (strength > trait.strength && !isnan(gap))
+        if (strength > trait.strength && !isnan(z_score))
             trait = (Trait){category, level, strength};
     }
     return trait;
@@ -87,18 +89,18 @@ static Trait trait_of(const Describer *describer, int cluster, int other, const 
     if (is_category(feature))
         return category_trait(describer, cluster, other, feature);
 
-    double gap = number_gap(describer->profile, cluster, other, feature);
+    double z_score = number_z_score(describer->profile, cluster, other, feature);
 
-    return (Trait){feature, .strength = isnan(gap) ? -1 : fabs(gap)};
+    return (Trait){feature, .strength = isnan(z_score) ? -1 : fabs(z_score)};
 }
 
-static double signed_gap(const Describer *describer, int cluster, Trait trait)
+static double signed_z_score(const Describer *describer, int cluster, Trait trait)
 {
     if (!is_category(trait.feature))
-        return number_gap(describer->profile, cluster, ALL_CLUSTERS, trait.feature);
+        return number_z_score(describer->profile, cluster, ALL_CLUSTERS, trait.feature);
     profile_shares(describer->profile, cluster, trait.feature, describer->shares);
     profile_shares(describer->profile, ALL_CLUSTERS, trait.feature, describer->other_shares);
-    return share_gap(describer->shares[trait.level], describer->other_shares[trait.level]);
+    return share_z_score(describer->shares[trait.level], describer->other_shares[trait.level]);
 }
 
 /* With two clusters, any features that split them cleanly look alike, so there is no telling. */
@@ -108,8 +110,8 @@ static bool repeats(const Describer *describer, Trait a, Trait b)
     bool same = k > 2 && a.strength >= NOTABLE && is_category(a.feature) == is_category(b.feature);
 
     for (int cluster = 0; same && cluster < Min(k, CLUSTERS_COMPARED); cluster++)
-        same = fabs(fabs(signed_gap(describer, cluster, a)) -
-                    fabs(signed_gap(describer, cluster, b))) < SAME_TRAIT;
+        same = fabs(fabs(signed_z_score(describer, cluster, a)) -
+                    fabs(signed_z_score(describer, cluster, b))) < SAME_TRAIT;
     return same;
 }
 
@@ -216,10 +218,10 @@ static void write_share(StringInfo out, const char *name, const char *level, dou
     int shown = pg_mbcliplen(level, length, LONGEST_LEVEL);
 
     appendStringInfo(out, "%s %s = %.*s%s (%s)",
-                     share > 0.5                            ? "mostly"
-                     : share_gap(share, usual_share) >= 0.1 ? "often"
-                     : share < 0.1                          ? "rarely"
-                                                            : "sometimes",
+                     share > 0.5                                ? "mostly"
+                     : share_z_score(share, usual_share) >= 0.1 ? "often"
+                     : share < 0.1                              ? "rarely"
+                                                                : "sometimes",
                      name, shown, level,
                      shown < length                      ? "..."
                      : level[strspn(level, " ")] == '\0' ? "''"
@@ -241,12 +243,12 @@ static void write_number(StringInfo out, const Profile *profile, int cluster, co
     const Moments *all = profile_moments(profile, ALL_CLUSTERS, number);
     Kind kind = number->column->kind;
     double mean = profile_mean(profile, cluster, number);
-    double gap = number_gap(profile, cluster, ALL_CLUSTERS, number);
+    double z_score = number_z_score(profile, cluster, ALL_CLUSTERS, number);
     const char *high = kind_is_moment(kind) ? "recent" : kind == KIND_INTERVAL ? "long" : "high";
     const char *low = kind_is_moment(kind) ? "early" : kind == KIND_INTERVAL ? "short" : "low";
 
     if (kind == KIND_NUMBER && is_flag(profile->model, number, all)) {
-        if (gap >= 0)
+        if (z_score >= 0)
             write_share(out, number->name, "1", mean, all->mean);
         else
             write_share(out, number->name, "0", 1 - mean, 1 - all->mean);
@@ -255,10 +257,10 @@ static void write_number(StringInfo out, const Profile *profile, int cluster, co
 
     char *text = describe_mean(profile, cluster, number);
 
-    appendStringInfo(out, "%s%s %s (%s)", fabs(gap) >= EXTREME ? "very " : "",
-                     gap >= NOTABLE    ? high
-                     : gap <= -NOTABLE ? low
-                                       : "average",
+    appendStringInfo(out, "%s%s %s (%s)", fabs(z_score) >= EXTREME ? "very " : "",
+                     z_score >= NOTABLE    ? high
+                     : z_score <= -NOTABLE ? low
+                                           : "average",
                      number->name, text);
     pfree(text);
 }

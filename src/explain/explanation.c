@@ -48,9 +48,9 @@ static double term(const Predictor *predictor, int cluster, const Feature *featu
     if (!is_category(feature))
         return (x - centre[feature->slot]) * (x - centre[feature->slot]);
     for (int level = 0; level < feature->level_count; level++) {
-        double gap = (level == x) - centre[space->numbers + feature->first_level + level];
+        double difference = (level == x) - centre[space->numbers + feature->first_level + level];
 
-        sum += gap * gap;
+        sum += difference * difference;
     }
     return sum * space->mismatch[feature->slot - space->numbers] / 2;
 }

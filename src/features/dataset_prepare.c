@@ -176,7 +176,7 @@ static Points order_rows(Dataset *dataset, const Space *space)
 {
     Points points = points_from_rows(dataset->host, &dataset->rows, space);
 
-    host_rest(dataset->host);
+    host_join_threads(dataset->host);
     return points;
 }
 
@@ -205,7 +205,7 @@ static void scale_features(Dataset *dataset, Prepared *prepared)
     choose_scaling(dataset->host, &prepared->points, dataset->census, rules,
                    unconstify(double *, space->log_unit), scale,
                    unconstify(uint8 *, features->scalings));
-    host_rest(dataset->host);
+    host_join_threads(dataset->host);
 
     /* Manhattan distances are not squared, but a weight of 4 still means twice the length. */
     for (int j = 0; j < space->numbers; j++)
@@ -254,7 +254,7 @@ double dataset_prepare_memory(const Dataset *dataset)
 
     return points_memory(rows->count, rows->weighted) +
            fmax(points_ordering_memory(dataset->host, rows),
-                spread_memory(dataset->host, Max(rows->width, 1), rows->count));
+                column_stats_memory(dataset->host, Max(rows->width, 1), rows->count));
 }
 
 double dataset_widening_memory(const Dataset *dataset, const Datum *values, const bool *nulls)

@@ -64,10 +64,11 @@ static bool never_repeats(const Points *points, int slot)
 /* A sample holds equal rows once, and may show no repeat with fewer integers in range than rows. */
 static bool must_repeat(const Dataset *dataset, int slot)
 {
-    const Spread *spread = dataset->census != NULL ? &dataset->census->spreads[slot] : NULL;
+    const ColumnStats *stats =
+        dataset->census != NULL ? &dataset->census->column_stats[slot] : NULL;
 
     return dataset->has_copies ||
-           (spread != NULL && spread->highest - spread->lowest + 1 < spread->rows);
+           (stats != NULL && stats->highest - stats->lowest + 1 < stats->rows);
 }
 
 static bool is_number(const char *text)

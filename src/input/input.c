@@ -65,16 +65,16 @@ static Argument *argument_of_elements(FunctionCallInfo fcinfo, int first)
     return argument;
 }
 
-Argument *argument_of_fields(FunctionCallInfo fcinfo, int first, Spreading spreading)
+Argument *argument_of_fields(FunctionCallInfo fcinfo, int first, Unpacking unpacking)
 {
-    if (spreading == SPREAD_ARRAY)
+    if (unpacking == UNPACK_ARRAY)
         return argument_of_elements(fcinfo, first);
 
     Argument *argument = argument_create(RECORDOID);
     int count = PG_NARGS() - first;
 
     argument->input = (Input){INPUT_POSITIONAL, count, palloc(count * sizeof(char *)),
-                              palloc(count * sizeof(Oid)), spreading == SPREAD_ROW};
+                              palloc(count * sizeof(Oid)), unpacking == UNPACK_ROW};
     argument->values = palloc(count * sizeof(Datum));
     argument->nulls = palloc(count * sizeof(bool));
     for (int i = 0; i < count; i++) {

@@ -32,12 +32,12 @@ Input input_of_row(TupleDesc row);
 bool is_made_up_name(const char *name, int index);
 
 /* What a call's features stand for, if each is an argument of its own. */
-typedef enum Spreading {
-    SPREAD_NOT,
-    SPREAD_FIELDS, /* fields that are matched by position, whatever the model's names */
-    SPREAD_ROW,    /* ROW(...) */
-    SPREAD_ARRAY   /* ARRAY[...] of float8 */
-} Spreading;
+typedef enum Unpacking {
+    UNPACK_NONE,
+    UNPACK_FIELDS, /* fields that are matched by position, whatever the model's names */
+    UNPACK_ROW,    /* ROW(...) */
+    UNPACK_ARRAY   /* ARRAY[...] of float8 */
+} Unpacking;
 
 /* A features argument, taken apart.  input describes values and nulls. */
 typedef struct Argument {
@@ -49,7 +49,7 @@ typedef struct Argument {
     MemoryContext context;
     Oid type;
     bool is_row;
-    ArrayType *array;               /* under SPREAD_ARRAY, filled anew for each row */
+    ArrayType *array;               /* under UNPACK_ARRAY, filled anew for each row */
     const ValueType *element_types; /* NULL if all are float8 */
     TupleDesc row;
     uint64 row_version;
@@ -60,7 +60,7 @@ typedef struct Argument {
 Argument *argument_create(Oid type);
 
 /* The same for features that come as a call's arguments, from the first given to the last. */
-Argument *argument_of_fields(FunctionCallInfo fcinfo, int first, Spreading spreading);
+Argument *argument_of_fields(FunctionCallInfo fcinfo, int first, Unpacking unpacking);
 
 /*
  * Take a value, which is not NULL, apart.  Returns true if input has changed, as it does at the

@@ -10,10 +10,10 @@
 
 static int compare_labels(const RBTNode *a, const RBTNode *b, void *argument)
 {
-    Roster *roster = argument;
+    LabelMap *label_map = argument;
 
-    return roster->order.comparator(((const Headcount *)a)->value, ((const Headcount *)b)->value,
-                                    &roster->order);
+    return label_map->order.comparator(((const LabelCount *)a)->value,
+                                       ((const LabelCount *)b)->value, &label_map->order);
 }
 
 /* An untyped literal is the same in every row. */
@@ -24,21 +24,21 @@ static int compare_literals(Datum a, Datum b, SortSupport order)
 
 static void count_again(RBTNode *existing, const RBTNode *added, void *argument)
 {
-    ((Headcount *)existing)->rows++;
+    ((LabelCount *)existing)->rows++;
 }
 
-static void *allocate(const Roster *roster, size_t bytes)
+static void *allocate(const LabelMap *label_map, size_t bytes)
 {
-    MemoryContext previous = MemoryContextSwitchTo(roster->order.ssup_cxt);
-    void *memory = host_alloc(roster->host, bytes, 1);
+    MemoryContext previous = MemoryContextSwitchTo(label_map->order.ssup_cxt);
+    void *memory = host_alloc(label_map->host, bytes, 1);
 
     MemoryContextSwitchTo(previous);
     return memory;
 }
 
-static RBTNode *allocate_label(void *roster)
+static RBTNode *allocate_label(void *label_map)
 {
-    return allocate(roster, sizeof(Headcount));
+    return allocate(label_map, sizeof(LabelCount));
 }
 
 static Oid ordering_of(Oid type)
@@ -52,40 +52,41 @@ static Oid ordering_of(Oid type)
     return less;
 }
 
-Roster *roster_create(Host *host, Oid type, Oid collation)
+LabelMap *label_map_create(Host *host, Oid type, Oid collation)
 {
-    Roster *roster = palloc(sizeof(Roster));
+    LabelMap *label_map = palloc(sizeof(LabelMap));
 
     /* Only equality matters, and "C" finds that quickest. */
     if (!OidIsValid(collation) || get_collation_isdeterministic(collation))
         collation = C_COLLATION_OID;
-    *roster = (Roster){.host = host,
-                       .tree = rbt_create(sizeof(Headcount), compare_labels, count_again,
-                                          allocate_label, NULL, roster),
-                       .order = {.ssup_cxt = CurrentMemoryContext, .ssup_collation = collation}};
-    get_typlenbyval(type, &roster->type_length, &roster->by_value);
+    *label_map =
+        (LabelMap){.host = host,
+                   .tree = rbt_create(sizeof(LabelCount), compare_labels, count_again,
+                                      allocate_label, NULL, label_map),
+                   .order = {.ssup_cxt = CurrentMemoryContext, .ssup_collation = collation}};
+    get_typlenbyval(type, &label_map->type_length, &label_map->by_value);
     if (type == UNKNOWNOID)
-        roster->order.comparator = compare_literals;
+        label_map->order.comparator = compare_literals;
     else
-        PrepareSortSupportFromOrderingOp(ordering_of(type), &roster->order);
-    return roster;
+        PrepareSortSupportFromOrderingOp(ordering_of(type), &label_map->order);
+    return label_map;
 }
 
-const Headcount *roster_add(Roster *roster, Datum value)
+const LabelCount *label_map_add(LabelMap *label_map, Datum value)
 {
-    if (roster->type_length == -1)
+    if (label_map->type_length == -1)
         value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
 
-    const Headcount added = {.value = value, .number = roster->count, .rows = 1};
+    const LabelCount added = {.value = value, .number = label_map->count, .rows = 1};
     bool is_new;
-    Headcount *label = (Headcount *)rbt_insert(roster->tree, &added.node, &is_new);
+    LabelCount *label = (LabelCount *)rbt_insert(label_map->tree, &added.node, &is_new);
 
-    roster->count += is_new;
-    if (is_new && !roster->by_value) {
-        size_t bytes = datumGetSize(value, false, roster->type_length);
+    label_map->count += is_new;
+    if (is_new && !label_map->by_value) {
+        size_t bytes = datumGetSize(value, false, label_map->type_length);
 
         label->value =
-            PointerGetDatum(memcpy(allocate(roster, bytes), DatumGetPointer(value), bytes));
+            PointerGetDatum(memcpy(allocate(label_map, bytes), DatumGetPointer(value), bytes));
     }
     return label;
 }

@@ -9,14 +9,14 @@
 
 #include "engine/runtime/host.h"
 
-typedef struct Headcount {
+typedef struct LabelCount {
     RBTNode node;
     Datum value;
     int32 number; /* from 0, in the order of arrival */
     int64 rows;   /* how often it has been added */
-} Headcount;
+} LabelCount;
 
-typedef struct Roster {
+typedef struct LabelMap {
     int32 count;
 
     /* Private. */
@@ -25,12 +25,12 @@ typedef struct Roster {
     SortSupportData order;
     int16 type_length;
     bool by_value;
-} Roster;
+} LabelMap;
 
 /* It keeps the labels in the context that is current now, within the host's memory limit. */
-Roster *roster_create(Host *host, Oid type, Oid collation);
+LabelMap *label_map_create(Host *host, Oid type, Oid collation);
 
 /* Count a value, which is not NULL.  It leaves garbage in the current memory context. */
-const Headcount *roster_add(Roster *roster, Datum value);
+const LabelCount *label_map_add(LabelMap *label_map, Datum value);
 
 #endif

@@ -145,7 +145,7 @@ double value_to_number(ValueType type, Datum value)
     case ENCODING_INT8:
         return (double)DatumGetInt64(value);
     case ENCODING_NUMERIC:
-        return decimal_to_double(value);
+        return numeric_as_double(value);
     case ENCODING_MONEY:
         /* lc_monetary says where the point is, but must not change a model. */
         return (double)DatumGetInt64(value) / 100;
@@ -287,7 +287,7 @@ static inline const char *read_element(Encoding encoding, const char *element, d
         *number = *(const int32 *)element;
         return element + sizeof(int32);
     case ENCODING_NUMERIC:
-        *number = decimal_to_double(PointerGetDatum(element));
+        *number = numeric_as_double(PointerGetDatum(element));
         return element + INTALIGN(VARSIZE_ANY(element));
     default:
         *number = value_to_number((ValueType){.encoding = encoding},

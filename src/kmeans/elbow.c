@@ -11,12 +11,12 @@
 
 const char *const verdict_names[] = {"none", "weak", "clear"};
 
-static double squared_gap_between(const Model *model, int a, int b)
+static double sqdist_between(const Model *model, int a, int b)
 {
     const size_t width = space_centre_width(&model->features.space);
 
-    return centre_gap(&model->features.space, model->centres + a * width,
-                      model->centres + b * width);
+    return centre_sqdist(&model->features.space, model->centres + a * width,
+                         model->centres + b * width);
 }
 
 static double mean_centre_distance(const Model *model)
@@ -27,8 +27,7 @@ static double mean_centre_distance(const Model *model)
     for (int a = 0; a < k; a++) {
         CHECK_FOR_INTERRUPTS();
         for (int b = 0; b < a; b++)
-            total +=
-                distance_from_squared(&model->features.space, squared_gap_between(model, a, b));
+            total += distance_from_squared(&model->features.space, sqdist_between(model, a, b));
     }
     return total / (k * (k - 1) / 2.0);
 }
@@ -45,10 +44,10 @@ static double davies_bouldin(const Model *model)
         for (int b = 0; b < model->tally.k; b++) {
             double spread =
                 totals[a].distance / totals[a].weight + totals[b].distance / totals[b].weight;
-            double gap = sqrt(squared_gap_between(model, a, b));
+            double distance = sqrt(sqdist_between(model, a, b));
 
-            if (gap > 0)
-                worst = fmax(worst, spread / gap);
+            if (distance > 0)
+                worst = fmax(worst, spread / distance);
         }
         sum += worst;
     }

@@ -47,7 +47,7 @@ Elbow elbow_of_source(FunctionCallInfo fcinfo)
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
                                         .sample_rows_per_cluster = VERDICT_ROWS_PER_CLUSTER,
-                                        .way_out = "Or use a lower max_k, or fewer features."};
+                                        .memory_hint = "Or use a lower max_k, or fewer features."};
 
     if (PG_ARGISNULL(signature.k) || PG_GETARG_INT32(signature.k) < 1)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -14,10 +14,10 @@ PG_FUNCTION_INFO_V1(cluster_kmeans_fit);
 PG_FUNCTION_INFO_V1(cluster_kmeans_labels);
 PG_FUNCTION_INFO_V1(cluster_kmeans_steps);
 
-#define WAY_OUT                                                                                    \
+#define MEMORY_HINT                                                                                \
     "Or use kmeans_fit(), which works within the limit, and label the rows with kmeans_predict()."
 
-#define SOURCE_WAY_OUT "Or use a smaller k, or fewer features."
+#define SOURCE_MEMORY_HINT "Or use a smaller k, or fewer features."
 
 static const Signature source_signature = {.features = 0,
                                            .k = 1,
@@ -25,7 +25,7 @@ static const Signature source_signature = {.features = 0,
                                            .options = 3,
                                            .weight = NO_ARGUMENT,
                                            .id = NO_ARGUMENT,
-                                           .way_out = SOURCE_WAY_OUT};
+                                           .memory_hint = SOURCE_MEMORY_HINT};
 
 static void *fit_labels(RowGroup *group, Prepared *prepared)
 {
@@ -44,8 +44,12 @@ static Datum fit_model(RowGroup *group, Prepared *prepared)
 
 Datum cluster_kmeans(PG_FUNCTION_ARGS)
 {
-    static const Signature signature = {
-        .features = 0, .k = 1, .options = 2, .weight = 3, .id = NO_ARGUMENT, .way_out = WAY_OUT};
+    static const Signature signature = {.features = 0,
+                                        .k = 1,
+                                        .options = 2,
+                                        .weight = 3,
+                                        .id = NO_ARGUMENT,
+                                        .memory_hint = MEMORY_HINT};
     const uint16 *label = group_window_item(fcinfo, &signature, fit_labels, sizeof *label);
 
     if (label == NULL || *label == 0)
@@ -55,8 +59,12 @@ Datum cluster_kmeans(PG_FUNCTION_ARGS)
 
 Datum cluster_kmeans_transition(PG_FUNCTION_ARGS)
 {
-    static const Signature signature = {
-        .features = 1, .k = 2, .options = 3, .weight = 4, .id = NO_ARGUMENT, .way_out = WAY_OUT};
+    static const Signature signature = {.features = 1,
+                                        .k = 2,
+                                        .options = 3,
+                                        .weight = 4,
+                                        .id = NO_ARGUMENT,
+                                        .memory_hint = MEMORY_HINT};
 
     return group_transition(fcinfo, &signature);
 }
@@ -161,7 +169,7 @@ Datum cluster_kmeans_labels(PG_FUNCTION_ARGS)
                                         .columns = 3,
                                         .options = 4,
                                         .weight = NO_ARGUMENT,
-                                        .way_out = SOURCE_WAY_OUT};
+                                        .memory_hint = SOURCE_MEMORY_HINT};
     LabelWriter writer = {.results = results_open(fcinfo)};
     MemoryContext caller = begin_work();
     SourcePoints points = source_points(fcinfo, &signature, fit_memory);
@@ -236,7 +244,8 @@ Datum cluster_kmeans_steps(PG_FUNCTION_ARGS)
     MemoryContext caller = begin_work();
     Signature signature = source_signature;
 
-    signature.way_out = "Or iterate with kmeans_step_agg(), which needs no memory for the rows.";
+    signature.memory_hint =
+        "Or iterate with kmeans_step_agg(), which needs no memory for the rows.";
 
     RowGroup *group = group_from_source(fcinfo, &signature);
     Prepared *prepared = group_prepare(group);
@@ -251,7 +260,7 @@ Datum cluster_kmeans_steps(PG_FUNCTION_ARGS)
         settings.observer = write_step;
         settings.observer_context = &writer;
         kmeans_fit_points(group->host, &prepared->points, &settings);
-        host_rest(group->host);
+        host_join_threads(group->host);
     }
     return end_work(caller, NULL);
 }

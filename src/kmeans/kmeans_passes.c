@@ -131,7 +131,7 @@ static void add_columns(FunctionCallInfo fcinfo, PassState *state)
     if (unlikely(state->features == NULL)) {
         MemoryContext previous = MemoryContextSwitchTo(state->pass->context);
 
-        state->features = argument_of_fields(fcinfo, FIRST_COLUMN, SPREAD_FIELDS);
+        state->features = argument_of_fields(fcinfo, FIRST_COLUMN, UNPACK_FIELDS);
         MemoryContextSwitchTo(previous);
         match_input(state->pass, state->features->input, true);
     }

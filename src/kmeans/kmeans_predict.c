@@ -11,15 +11,15 @@ PG_FUNCTION_INFO_V1(cluster_kmeans_distance);
 PG_FUNCTION_INFO_V1(cluster_kmeans_memberships);
 PG_FUNCTION_INFO_V1(cluster_kmeans_explain);
 
-static inline Datum predict(FunctionCallInfo fcinfo, Spreading spreading)
+static inline Datum predict(FunctionCallInfo fcinfo, Unpacking unpacking)
 {
     if (PG_ARGISNULL(0))
         PG_RETURN_NULL();
 
     bool is_placed;
-    const Predictor *predictor = spreading == SPREAD_NOT
+    const Predictor *predictor = unpacking == UNPACK_NONE
                                      ? predictor_for_call(fcinfo, 0, 1, &is_placed)
-                                     : predictor_for_fields(fcinfo, spreading, &is_placed);
+                                     : predictor_for_fields(fcinfo, unpacking, &is_placed);
     double squared;
 
     if (!is_placed)
@@ -29,17 +29,17 @@ static inline Datum predict(FunctionCallInfo fcinfo, Spreading spreading)
 
 Datum cluster_kmeans_predict(PG_FUNCTION_ARGS)
 {
-    return predict(fcinfo, SPREAD_NOT);
+    return predict(fcinfo, UNPACK_NONE);
 }
 
 Datum cluster_kmeans_predict_row(PG_FUNCTION_ARGS)
 {
-    return predict(fcinfo, SPREAD_ROW);
+    return predict(fcinfo, UNPACK_ROW);
 }
 
 Datum cluster_kmeans_predict_array(PG_FUNCTION_ARGS)
 {
-    return predict(fcinfo, SPREAD_ARRAY);
+    return predict(fcinfo, UNPACK_ARRAY);
 }
 
 Datum cluster_kmeans_distance(PG_FUNCTION_ARGS)

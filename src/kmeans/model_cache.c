@@ -68,14 +68,14 @@ static void clear(ModelCache *cache)
     cache->last = NULL;
 }
 
-static ModelCache *cache_create(FunctionCallInfo fcinfo, int features_argument, Spreading spreading)
+static ModelCache *cache_create(FunctionCallInfo fcinfo, int features_argument, Unpacking unpacking)
 {
     FmgrInfo *function = fcinfo->flinfo;
     MemoryContext previous = MemoryContextSwitchTo(function->fn_mcxt);
     ModelCache *cache = palloc0(sizeof(ModelCache));
 
-    cache->features = spreading != SPREAD_NOT
-                          ? argument_of_fields(fcinfo, features_argument, spreading)
+    cache->features = unpacking != UNPACK_NONE
+                          ? argument_of_fields(fcinfo, features_argument, unpacking)
                           : argument_create(get_fn_expr_argtype(function, features_argument));
     cache->context =
         AllocSetContextCreate(CurrentMemoryContext, "cluster models", ALLOCSET_DEFAULT_SIZES);
@@ -121,7 +121,7 @@ Predictor *predictor_for_call(FunctionCallInfo fcinfo, int model_argument, int f
                               bool *is_placed)
 {
     if (unlikely(fcinfo->flinfo->fn_extra == NULL))
-        fcinfo->flinfo->fn_extra = cache_create(fcinfo, features_argument, SPREAD_NOT);
+        fcinfo->flinfo->fn_extra = cache_create(fcinfo, features_argument, UNPACK_NONE);
 
     ModelCache *cache = fcinfo->flinfo->fn_extra;
 
@@ -130,10 +130,10 @@ Predictor *predictor_for_call(FunctionCallInfo fcinfo, int model_argument, int f
     return read_features(cache, PG_GETARG_DATUM(model_argument), is_placed);
 }
 
-Predictor *predictor_for_fields(FunctionCallInfo fcinfo, Spreading spreading, bool *is_placed)
+Predictor *predictor_for_fields(FunctionCallInfo fcinfo, Unpacking unpacking, bool *is_placed)
 {
     if (unlikely(fcinfo->flinfo->fn_extra == NULL))
-        fcinfo->flinfo->fn_extra = cache_create(fcinfo, 1, spreading);
+        fcinfo->flinfo->fn_extra = cache_create(fcinfo, 1, unpacking);
 
     ModelCache *cache = fcinfo->flinfo->fn_extra;
 

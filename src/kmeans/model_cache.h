@@ -22,6 +22,6 @@ Predictor *predictor_for_call(FunctionCallInfo fcinfo, int model_argument, int f
                               bool *is_placed);
 
 /* The same for a model that is the first argument, and a feature, perhaps NULL, in each other. */
-Predictor *predictor_for_fields(FunctionCallInfo fcinfo, Spreading spreading, bool *is_placed);
+Predictor *predictor_for_fields(FunctionCallInfo fcinfo, Unpacking unpacking, bool *is_placed);
 
 #endif

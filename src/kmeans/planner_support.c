@@ -35,7 +35,7 @@ static bool may_execute(Oid function)
 }
 
 /* The call of the named function on these features; or NULL, to leave the call as it is. */
-static FuncExpr *spread(const FuncExpr *call, const char *name, const List *features)
+static FuncExpr *unpack_arguments(const FuncExpr *call, const char *name, const List *features)
 {
     if (list_length(features) < 2 || list_length(features) >= FUNC_MAX_ARGS)
         return NULL;
@@ -63,8 +63,8 @@ Datum cluster_segment_spread(PG_FUNCTION_ARGS)
 
     if (call == NULL || !IsA(lsecond(call->args), RowExpr))
         PG_RETURN_POINTER(NULL);
-    PG_RETURN_POINTER(
-        spread(call, get_func_name(call->funcid), lsecond_node(RowExpr, call->args)->args));
+    PG_RETURN_POINTER(unpack_arguments(call, get_func_name(call->funcid),
+                                       lsecond_node(RowExpr, call->args)->args));
 }
 
 /* The planner also makes a RowExpr of a subquery's whole row, which is matched by name. */
@@ -112,8 +112,8 @@ Datum cluster_kmeans_predict_spread(PG_FUNCTION_ARGS)
     const ArrayExpr *array = lsecond(call->args);
 
     if (IsA(row, RowExpr) && is_positional(row))
-        PG_RETURN_POINTER(spread(call, "_kmeans_predict_row", row->args));
+        PG_RETURN_POINTER(unpack_arguments(call, "_kmeans_predict_row", row->args));
     if (IsA(array, ArrayExpr) && array->array_typeid == FLOAT8ARRAYOID && !array->multidims)
-        PG_RETURN_POINTER(spread(call, "_kmeans_predict_array", array->elements));
+        PG_RETURN_POINTER(unpack_arguments(call, "_kmeans_predict_array", array->elements));
     PG_RETURN_POINTER(NULL);
 }

@@ -107,7 +107,7 @@ KmeansSettings recipe_settings(const Recipe *recipe, Host *host, const Prepared 
     else if (options->start == START_WARD)
         settings.start =
             ward_centres(host, &prepared->points, settings.k, options->leaves, options->seed);
-    host_rest(host);
+    host_join_threads(host);
     return settings;
 }
 
@@ -116,7 +116,7 @@ KmeansFit recipe_fit(const Recipe *recipe, Host *host, const Prepared *prepared,
     KmeansSettings settings = recipe_settings(recipe, host, prepared, k);
     KmeansFit fit = kmeans_fit_points(host, &prepared->points, &settings);
 
-    host_rest(host);
+    host_join_threads(host);
     return fit;
 }
 

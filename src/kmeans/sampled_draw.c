@@ -107,7 +107,7 @@ static int rows_that_fit(const Drawing *drawing, const Space *space)
     return (int)fmin(rows, most);
 }
 
-static Spread *measure_all_rows(void *context, const Space *space)
+static ColumnStats *measure_all_rows(void *context, const Space *space)
 {
     Drawing *drawing = context;
     Host *host = drawing->sampled->host;
@@ -119,8 +119,8 @@ static Spread *measure_all_rows(void *context, const Space *space)
     const Pass *pass = *pass_query_run(&drawing->sampled->query, host, &model, 1,
                                        (PassRequest){.kind = PASS_SURVEY});
 
-    return memcpy(host_alloc(host, space->numbers, sizeof(Spread)), pass->spreads,
-                  space->numbers * sizeof(Spread));
+    return memcpy(host_alloc(host, space->numbers, sizeof(ColumnStats)), pass->column_stats,
+                  space->numbers * sizeof(ColumnStats));
 }
 
 static void run_survey(Drawing *drawing)
@@ -139,7 +139,7 @@ static void run_survey(Drawing *drawing)
         *pass_query_run(&sampled->query, sampled->host, &drawing->outline, 1, request);
     drawing->census = (Census){.rows = drawing->survey->digest.rows,
                                .whole_weights = drawing->survey->whole_weights,
-                               .spreads = drawing->survey->spreads,
+                               .column_stats = drawing->survey->column_stats,
                                .context = drawing};
 }
 
@@ -236,7 +236,7 @@ static KmeansFit fit_pilot(const Drawing *drawing, const Prepared *pilot)
 
     KmeansFit fit = kmeans_fit_points(host, &pilot->points, &settings);
 
-    host_rest(host);
+    host_join_threads(host);
     return fit;
 }
 

@@ -116,7 +116,7 @@ static bool is_close_enough(const Sampled *sampled, const Refining *refining, co
     for (int cluster = 0; cluster < model->tally.k; cluster++) {
         size_t first = (size_t)cluster * space_centre_width(space);
 
-        if (centre_gap(space, model->centres + first, next->centres + first) > share * spread)
+        if (centre_sqdist(space, model->centres + first, next->centres + first) > share * spread)
             return false;
     }
     return true;

@@ -9,7 +9,7 @@ PG_FUNCTION_INFO_V1(cluster_linkage_transition);
 PG_FUNCTION_INFO_V1(cluster_linkage_final);
 PG_FUNCTION_INFO_V1(cluster_linkage_fit);
 
-#define WAY_OUT                                                                                    \
+#define MEMORY_HINT                                                                                \
     "Or link fewer rows, or micro-clusters of them with an option such as {\"leaves\": 1000}. "    \
     "The methods \"ward\" and \"single\" need no matrix of distances."
 
@@ -32,7 +32,7 @@ Datum cluster_linkage(PG_FUNCTION_ARGS)
                                         .options = 2,
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
-                                        .way_out = WAY_OUT};
+                                        .memory_hint = MEMORY_HINT};
     const int32 *label = group_window_item(fcinfo, &signature, fit_labels, sizeof *label);
 
     if (label == NULL || *label == 0)
@@ -47,7 +47,7 @@ Datum cluster_linkage_transition(PG_FUNCTION_ARGS)
                                         .options = 3,
                                         .k = NO_ARGUMENT,
                                         .weight = NO_ARGUMENT,
-                                        .way_out = WAY_OUT};
+                                        .memory_hint = MEMORY_HINT};
 
     return group_transition(fcinfo, &signature);
 }
@@ -65,7 +65,7 @@ Datum cluster_linkage_fit(PG_FUNCTION_ARGS)
                                         .options = 3,
                                         .k = NO_ARGUMENT,
                                         .weight = NO_ARGUMENT,
-                                        .way_out = WAY_OUT};
+                                        .memory_hint = MEMORY_HINT};
     MemoryContext caller = begin_work();
     RowGroup *group = group_from_source(fcinfo, &signature);
     Prepared *prepared = group_prepare(group);

@@ -10,7 +10,7 @@ PG_FUNCTION_INFO_V1(cluster_linkage_leaves);
 PG_FUNCTION_INFO_V1(cluster_linkage_cut);
 PG_FUNCTION_INFO_V1(cluster_linkage_print);
 
-#define WAY_OUT "Reading a tree takes some 20 bytes for each of its rows."
+#define MEMORY_HINT "Reading a tree takes some 20 bytes for each of its rows."
 
 static const char *id_of_node(const Tree *tree, int32 node)
 {
@@ -23,7 +23,7 @@ Datum cluster_linkage_merges(PG_FUNCTION_ARGS)
     MemoryContext caller = begin_work();
     const Tree tree = PG_GETARG_TREE(0);
     const int32 leaves = tree.dendrogram.leaves;
-    const int32 *sizes = dendrogram_sizes(backend_host(WAY_OUT), tree.dendrogram);
+    const int32 *sizes = dendrogram_sizes(backend_host(MEMORY_HINT), tree.dendrogram);
 
     for (int32 i = 0; i < leaves - 1; i++) {
         const Merge *merge = &tree.dendrogram.merges[i];
@@ -47,7 +47,7 @@ Datum cluster_linkage_leaves(PG_FUNCTION_ARGS)
     Results *results = results_open(fcinfo);
     MemoryContext caller = begin_work();
     const Tree tree = PG_GETARG_TREE(0);
-    const int32 *order = dendrogram_order(backend_host(WAY_OUT), tree.dendrogram);
+    const int32 *order = dendrogram_order(backend_host(MEMORY_HINT), tree.dendrogram);
 
     for (int32 leaf = 0; leaf < tree.dendrogram.leaves; leaf++) {
         results_begin_row(results);
@@ -61,7 +61,7 @@ Datum cluster_linkage_leaves(PG_FUNCTION_ARGS)
 
 static const int32 *cut_as_asked(Dendrogram tree, NullableDatum k, NullableDatum height)
 {
-    Host *host = backend_host(WAY_OUT);
+    Host *host = backend_host(MEMORY_HINT);
 
     if (k.isnull == height.isnull)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -58,7 +58,7 @@ Datum cluster_linkage_pairs_transition(PG_FUNCTION_ARGS)
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
                                         .add_row = add_pair,
-                                        .way_out =
+                                        .memory_hint =
                                             "Or link fewer ids: every two of them take 16 bytes."};
 
     return group_transition(fcinfo, &signature);

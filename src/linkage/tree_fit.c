@@ -30,7 +30,7 @@ static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared, 
                                                     options->leaves, options->seed)
                               : link_points(dataset->host, &dataset->rows, points, method);
 
-    host_rest(dataset->host);
+    host_join_threads(dataset->host);
     return hierarchy;
 }
 

@@ -83,7 +83,7 @@ Tree tree_of_pairs(Host *host, const Pairs *pairs, const Options *options)
         }
     }
     tree.dendrogram = link_distances(host, &matrix, tree.method);
-    host_rest(host);
+    host_join_threads(host);
     matrix_free(host, &matrix);
     return tree;
 }

@@ -38,7 +38,7 @@ Pass *pass_create(Host *host, const Model *model, const PassRequest *request)
     pass->sample =
         reservoir_create(host, space_columns(space), request->capacity, request->threshold);
     if (request->kind == PASS_SURVEY) {
-        pass->spreads = palloc0(space->numbers * sizeof(Spread));
+        pass->column_stats = palloc0(space->numbers * sizeof(ColumnStats));
         pass->votes = host_alloc_zero(host, request->buckets, sizeof(Vote));
         return pass;
     }
@@ -132,11 +132,11 @@ static void survey_batch(Pass *pass)
 
     unnormalised.metric = METRIC_EUCLIDEAN;
 
-    Spread *spreads = measure_spreads(pass->host, &points, &unnormalised);
+    ColumnStats *column_stats = measure_column_stats(pass->host, &points, &unnormalised);
 
     for (int j = 0; j < unnormalised.numbers; j++)
-        spread_merge(&pass->spreads[j], &spreads[j]);
-    host_free(pass->host, spreads);
+        column_stats_merge(&pass->column_stats[j], &column_stats[j]);
+    host_free(pass->host, column_stats);
     for (int i = 0; i < points.count && pass->request.buckets > 0; i++) {
         double weight = pass->batch.weights[i];
         uint64 hash = hash_row(pass, i);
@@ -174,20 +174,20 @@ static void assign_batch(Pass *pass)
     Host *host = pass->host;
     const Points points = waiting_points(pass);
     const int k = pass->model.tally.k;
-    Cloud cloud = cloud_of_points(host, &points);
-    Assigner assigner = assigner_create(host, &cloud, k);
+    PointView view = view_of_points(host, &points);
+    Assigner assigner = assigner_create(host, &view, k);
 
     assign(host, &assigner, k, pass->model.centres);
     if (pass->request.kind == PASS_SAMPLE)
         sample_batch(pass, &assigner);
     else {
-        Tally tally = tally_cloud(host, &cloud, k, assigner.centres, assigner.labels);
+        Tally tally = tally_view(host, &view, k, assigner.centres, assigner.labels);
 
         tally_merge(points.space, &pass->tally, &tally);
         tally_free(host, &tally);
     }
     assigner_free(host, &assigner);
-    cloud_free(host, &cloud);
+    view_free(host, &view);
 }
 
 void pass_flush(Pass *pass)
@@ -197,7 +197,7 @@ void pass_flush(Pass *pass)
         survey_batch(pass);
     else if (pass->batch.count > 0)
         assign_batch(pass);
-    host_rest(pass->host);
+    host_join_threads(pass->host);
     pass->batch.count = 0;
 }
 

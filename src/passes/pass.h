@@ -49,7 +49,7 @@ typedef struct Pass {
     /* What it has found, once flushed. */
     Digest digest;
     Tally tally;
-    Spread *spreads;
+    ColumnStats *column_stats;
     bool whole_weights;
     Vote *votes;
     Reservoir sample;

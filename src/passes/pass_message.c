@@ -222,8 +222,8 @@ static void write_survey(const Pass *pass, StringInfo out)
 {
     pq_sendint64(out, pass->whole_weights);
     for (int j = 0; j < pass->model.features.space.numbers; j++) {
-        write_doubles(out, &pass->spreads[j], offsetof(Spread, has_between));
-        pq_sendint64(out, pass->spreads[j].has_between);
+        write_doubles(out, &pass->column_stats[j], offsetof(ColumnStats, has_between));
+        pq_sendint64(out, pass->column_stats[j].has_between);
     }
     for (int i = 0; i < pass->request.buckets; i++) {
         pq_sendint64(out, pass->votes[i].leader);
@@ -236,13 +236,13 @@ static void absorb_survey(Pass *pass, StringInfo in)
 {
     pass->whole_weights &= read_integer(in, 0, 1) == 1;
     for (int j = 0; j < pass->model.features.space.numbers; j++) {
-        Spread spread;
+        ColumnStats stats;
 
-        read_doubles(in, &spread, offsetof(Spread, has_between));
-        spread.has_between = read_integer(in, 0, 1);
-        expect(spread.positives >= 0 && spread.positives <= MOST_COUNT && isfinite(spread.lowest) &&
-               isfinite(spread.highest));
-        spread_merge(&pass->spreads[j], &spread);
+        read_doubles(in, &stats, offsetof(ColumnStats, has_between));
+        stats.has_between = read_integer(in, 0, 1);
+        expect(stats.positives >= 0 && stats.positives <= MOST_COUNT && isfinite(stats.lowest) &&
+               isfinite(stats.highest));
+        column_stats_merge(&pass->column_stats[j], &stats);
     }
     for (int i = 0; i < pass->request.buckets; i++) {
         Vote vote = {.leader = read_bits(in)};

@@ -16,7 +16,7 @@
 
 typedef struct Backend {
     Host host;
-    const char *way_out;
+    const char *memory_hint;
     unsigned checks;
     TimestampTz next_report; /* 0 until the clock is first read */
     bool report_is_due;
@@ -46,7 +46,7 @@ static void watch_clock(Backend *backend)
     backend->next_report = now + (backend->report_is_due ? 2 : 1) * REPORT_AFTER_SECONDS * 1000000L;
 }
 
-static bool needs_attention(Host *host)
+static bool interrupt_pending(Host *host)
 {
     Backend *backend = (Backend *)host;
 
@@ -56,7 +56,7 @@ static bool needs_attention(Host *host)
            (INTERRUPTS_PENDING_CONDITION() && INTERRUPTS_CAN_BE_PROCESSED());
 }
 
-static void attend(Host *host)
+static void process_interrupts(Host *host)
 {
     Backend *backend = (Backend *)host;
 
@@ -77,38 +77,39 @@ static char *pretty_size(double bytes)
 static void out_of_memory(Host *host, double bytes_wanted)
 {
     double need = (double)host->memory_used + bytes_wanted;
-    const char *way_out = ((Backend *)host)->way_out;
+    const char *memory_hint = ((Backend *)host)->memory_hint;
 
     if (need <= (double)host->memory_limit)
         ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
                 errdetail("The system refused a request for %s.", pretty_size(bytes_wanted)),
-                errhint("%s", way_out));
+                errhint("%s", memory_hint));
     ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
             errmsg("clustering needs more memory than cluster.max_memory allows"),
             errdetail("It needs at least %s, and the limit is %s.", pretty_size(need),
                       pretty_size((double)host->memory_limit)),
-            errhint("Raise cluster.max_memory. %s", way_out));
+            errhint("Raise cluster.max_memory. %s", memory_hint));
 }
 
-/* The last line of defence, should an error pass a caller that has not yet called host_rest. */
+/* The last line of defence, should an error pass a caller that has not yet called
+ * host_join_threads. */
 static void end_threads(void *host)
 {
-    host_rest(host);
+    host_join_threads(host);
 }
 
-Host *backend_host(const char *way_out)
+Host *backend_host(const char *memory_hint)
 {
     Backend *backend = palloc(sizeof(Backend));
 
     *backend = (Backend){.host = {.allocate = allocate,
                                   .release = release,
-                                  .needs_attention = needs_attention,
-                                  .attend = attend,
+                                  .interrupt_pending = interrupt_pending,
+                                  .process_interrupts = process_interrupts,
                                   .out_of_memory = out_of_memory,
                                   .threads = settings_threads(),
                                   .memory_limit = settings_max_memory(),
                                   .stage = "reading the rows"},
-                         .way_out = way_out,
+                         .memory_hint = memory_hint,
                          .on_reset = {.func = end_threads, .arg = backend}};
     MemoryContextRegisterResetCallback(CurrentMemoryContext, &backend->on_reset);
     return &backend->host;

@@ -1,8 +1,8 @@
 /*
  * The engine's host inside a PostgreSQL backend.
  *
- * After any call into the engine that may use threads, call host_rest before anything that can
- * raise an error.
+ * After any call into the engine that may use threads, call host_join_threads before anything that
+ * can raise an error.
  */
 #ifndef PG_BACKEND_H
 #define PG_BACKEND_H
@@ -13,9 +13,9 @@
 
 /*
  * A host under the current settings.  Like palloc, it allocates in the memory context that is
- * current at the time.  way_out is a sentence that tells the user how to do with less memory.
+ * current at the time.  memory_hint is a sentence that tells the user how to do with less memory.
  */
-Host *backend_host(const char *way_out);
+Host *backend_host(const char *memory_hint);
 
 /* Switch to a new context, so that a large job's memory goes as soon as it ends. */
 MemoryContext begin_work(void);

@@ -137,7 +137,7 @@ char *json_string(Json json)
 
 static double number_or_nan(Json json)
 {
-    return has_type(json, jbvNumeric) ? decimal_to_double(NumericGetDatum(json.value->val.numeric))
+    return has_type(json, jbvNumeric) ? numeric_as_double(NumericGetDatum(json.value->val.numeric))
                                       : NAN;
 }
 

@@ -48,7 +48,7 @@ static bool read_short_form(const char *data, int digits, double *result)
     return true;
 }
 
-double decimal_to_double(Datum numeric)
+double numeric_as_double(Datum numeric)
 {
     const struct varlena *stored = PG_DETOAST_DATUM_PACKED(numeric);
     double result;

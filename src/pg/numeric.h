@@ -5,6 +5,6 @@
 #include "postgres.h"
 
 /* The same double as a cast gives, but infinite or zero where a cast finds it out of range. */
-double decimal_to_double(Datum numeric);
+double numeric_as_double(Datum numeric);
 
 #endif

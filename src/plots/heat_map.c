@@ -42,9 +42,9 @@ static void write_heading(const Sheet *sheet, const Segment *segments)
     html_element(sheet->out, "th", "all", "all rows");
 }
 
-static void write_cell(StringInfo out, const char *text, double gap, double deviation)
+static void write_cell(StringInfo out, const char *text, double difference, double deviation)
 {
-    double z = deviation > 0 && !isnan(gap) ? gap / deviation : 0;
+    double z = deviation > 0 && !isnan(difference) ? difference / deviation : 0;
 
     appendStringInfo(out, "<td class=\"heat\" style=\"background:" COLOUR_FORMAT "\">",
                      heat_colour(FULL_HEAT * fmin(fmax(z / FULL_Z, -1), 1)));

@@ -12,105 +12,105 @@
 #define TABLE_SIZE 32768
 #define FIXED_SALTS 3 /* for the cluster and the place */
 
-#define ST_SORT sort_spots
-#define ST_ELEMENT_TYPE Spot
+#define ST_SORT sort_points
+#define ST_ELEMENT_TYPE PlotPoint
 #define ST_COMPARE(a, b) (((a)->hash > (b)->hash) - ((a)->hash < (b)->hash))
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-Spots spots_create(Host *host, int width, int k, int most_drawn, int most_reserves)
+PlotSample plot_sample_create(Host *host, int width, int k, int most_drawn, int most_reserves)
 {
-    Spots spots = {.width = width,
-                   .k = k,
-                   .most_drawn = most_drawn,
-                   .most_reserves = most_reserves,
-                   .capacity = 2 * (most_drawn + k * most_reserves),
-                   .table = palloc0(TABLE_SIZE * sizeof(int32)),
-                   .salts = palloc((FIXED_SALTS + width) * sizeof(uint64)),
-                   .limits = palloc(k * sizeof(uint64)),
-                   .reserves = palloc(k * sizeof(int))};
-    double *room = host_alloc(host, spots.capacity, width * sizeof(double));
+    PlotSample sample = {.width = width,
+                         .k = k,
+                         .most_drawn = most_drawn,
+                         .most_reserves = most_reserves,
+                         .capacity = 2 * (most_drawn + k * most_reserves),
+                         .table = palloc0(TABLE_SIZE * sizeof(int32)),
+                         .salts = palloc((FIXED_SALTS + width) * sizeof(uint64)),
+                         .limits = palloc(k * sizeof(uint64)),
+                         .reserves = palloc(k * sizeof(int))};
+    double *room = host_alloc(host, sample.capacity, width * sizeof(double));
     Random random = {0};
 
-    Assert(spots.capacity <= TABLE_SIZE / 2);
-    spots.spots = palloc(spots.capacity * sizeof(Spot));
-    for (int i = 0; i < spots.capacity; i++)
-        spots.spots[i].numbers = room + (size_t)i * width;
+    Assert(sample.capacity <= TABLE_SIZE / 2);
+    sample.points = palloc(sample.capacity * sizeof(PlotPoint));
+    for (int i = 0; i < sample.capacity; i++)
+        sample.points[i].numbers = room + (size_t)i * width;
     for (int j = 0; j < FIXED_SALTS + width; j++)
-        spots.salts[j] = random_bits(&random) | 1;
-    memset(spots.limits, 0xff, k * sizeof(uint64));
-    return spots;
+        sample.salts[j] = random_bits(&random) | 1;
+    memset(sample.limits, 0xff, k * sizeof(uint64));
+    return sample;
 }
 
-/* The table's entry for a hash, which is 0 if no spot has it. */
-static int32 *entry_for(const Spots *spots, uint64 hash)
+/* The table's entry for a hash, which is 0 if no point has it. */
+static int32 *entry_for(const PlotSample *sample, uint64 hash)
 {
     size_t slot = hash % TABLE_SIZE;
 
-    while (spots->table[slot] != 0 && spots->spots[spots->table[slot] - 1].hash != hash)
+    while (sample->table[slot] != 0 && sample->points[sample->table[slot] - 1].hash != hash)
         slot = (slot + 1) % TABLE_SIZE;
-    return &spots->table[slot];
+    return &sample->table[slot];
 }
 
-void spots_settle(Spots *spots)
+void plot_sample_finish(PlotSample *sample)
 {
     int kept = 0;
 
-    sort_spots(spots->spots, spots->count);
-    memset(spots->reserves, 0, spots->k * sizeof(int));
-    memset(spots->table, 0, TABLE_SIZE * sizeof(int32));
-    for (int i = 0; i < spots->count; i++) {
-        Spot spot = spots->spots[i];
-        int rank = spots->reserves[spot.cluster]++;
+    sort_points(sample->points, sample->count);
+    memset(sample->reserves, 0, sample->k * sizeof(int));
+    memset(sample->table, 0, TABLE_SIZE * sizeof(int32));
+    for (int i = 0; i < sample->count; i++) {
+        PlotPoint point = sample->points[i];
+        int rank = sample->reserves[point.cluster]++;
 
-        spot.is_drawn = i < spots->most_drawn;
-        spot.is_reserve = rank < spots->most_reserves;
-        if (!spot.is_drawn && !spot.is_reserve) {
-            spots->limits[spot.cluster] = Min(spots->limits[spot.cluster], spot.hash);
-            spots->has_dropped = true;
+        point.is_drawn = i < sample->most_drawn;
+        point.is_reserve = rank < sample->most_reserves;
+        if (!point.is_drawn && !point.is_reserve) {
+            sample->limits[point.cluster] = Min(sample->limits[point.cluster], point.hash);
+            sample->has_dropped = true;
             continue;
         }
 
-        /* A swap, so that the room for a dropped spot's numbers is used again. */
-        spots->spots[i] = spots->spots[kept];
-        spots->spots[kept++] = spot;
-        *entry_for(spots, spot.hash) = kept;
+        /* A swap, so that the room for a dropped point's numbers is used again. */
+        sample->points[i] = sample->points[kept];
+        sample->points[kept++] = point;
+        *entry_for(sample, point.hash) = kept;
     }
-    spots->count = kept;
+    sample->count = kept;
 }
 
-static uint64 hash_of(const Spots *spots, int cluster, Place place, const double *numbers)
+static uint64 hash_of(const PlotSample *sample, int cluster, Place place, const double *numbers)
 {
-    const uint64_t *salts = spots->salts;
+    const uint64_t *salts = sample->salts;
     uint64 sum = salts[0] * (cluster + 1) + fingerprint(place.at, salts + 1, 2);
 
-    if (spots->width > 0)
-        sum +=
-            SIMD_PICK(fingerprint_kernels)->fingerprint(numbers, salts + FIXED_SALTS, spots->width);
+    if (sample->width > 0)
+        sum += SIMD_PICK(fingerprint_kernels)
+                   ->fingerprint(numbers, salts + FIXED_SALTS, sample->width);
     return scramble(sum);
 }
 
-void spots_add(Spots *spots, int cluster, Place place, const double *numbers)
+void plot_sample_add(PlotSample *sample, int cluster, Place place, const double *numbers)
 {
-    const uint64 hash = hash_of(spots, cluster, place, numbers);
+    const uint64 hash = hash_of(sample, cluster, place, numbers);
 
-    if (hash > spots->limits[cluster])
+    if (hash > sample->limits[cluster])
         return;
 
-    int32 *entry = entry_for(spots, hash);
+    int32 *entry = entry_for(sample, hash);
 
     if (*entry != 0) {
-        spots->spots[*entry - 1].copies++;
+        sample->points[*entry - 1].copies++;
         return;
     }
 
-    Spot *spot = &spots->spots[spots->count++];
+    PlotPoint *point = &sample->points[sample->count++];
 
-    memcpy(spot->numbers, numbers, spots->width * sizeof(double));
-    *spot = (Spot){
-        .hash = hash, .copies = 1, .place = place, .numbers = spot->numbers, .cluster = cluster};
-    *entry = spots->count;
-    if (spots->count == spots->capacity)
-        spots_settle(spots);
+    memcpy(point->numbers, numbers, sample->width * sizeof(double));
+    *point = (PlotPoint){
+        .hash = hash, .copies = 1, .place = place, .numbers = point->numbers, .cluster = cluster};
+    *entry = sample->count;
+    if (sample->count == sample->capacity)
+        plot_sample_finish(sample);
 }

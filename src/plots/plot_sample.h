@@ -12,7 +12,7 @@ typedef struct Place {
 } Place;
 
 /* One of the different things that were seen. */
-typedef struct Spot {
+typedef struct PlotPoint {
     uint64 hash;
     int64 copies;
     Place place;
@@ -20,10 +20,10 @@ typedef struct Spot {
     int cluster;
     bool is_drawn;   /* by a lot in which all clusters are alike */
     bool is_reserve; /* among the few that each cluster keeps, however small it is */
-} Spot;
+} PlotPoint;
 
-typedef struct Spots {
-    Spot *spots;
+typedef struct PlotSample {
+    PlotPoint *points;
     int count;
     bool has_dropped;
 
@@ -33,18 +33,18 @@ typedef struct Spots {
     int most_drawn;
     int most_reserves;
     int capacity;
-    int32 *table; /* by hash: the index of a spot, plus 1 */
+    int32 *table; /* by hash: the index of a point, plus 1 */
     uint64_t *salts;
     uint64 *limits; /* per cluster: no higher hash can be in the sample */
     int *reserves;
-} Spots;
+} PlotSample;
 
 /* Each has width numbers.  Up to so many are drawn, and so many more kept for each cluster. */
-Spots spots_create(Host *host, int width, int k, int most_drawn, int most_reserves);
+PlotSample plot_sample_create(Host *host, int width, int k, int most_drawn, int most_reserves);
 
-void spots_add(Spots *spots, int cluster, Place place, const double *numbers);
+void plot_sample_add(PlotSample *sample, int cluster, Place place, const double *numbers);
 
-/* Leave just the sample, in the order of its hashes: the drawn spots come first. */
-void spots_settle(Spots *spots);
+/* Leave just the sample, in the order of its hashes: the drawn points come first. */
+void plot_sample_finish(PlotSample *sample);
 
 #endif

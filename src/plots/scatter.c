@@ -27,7 +27,7 @@ typedef struct Scan {
     Layout layout;
     Vocabulary vocabulary;
     Labeller labeller;
-    Spots spots;
+    PlotSample sample;
     Host *host;
 } Scan;
 
@@ -47,7 +47,7 @@ static void sample_row(Scan *scan, const double *row, const double *position, in
             return;
     }
     scatter->plottable_rows++;
-    spots_add(&scan->spots, cluster, place, position);
+    plot_sample_add(&scan->sample, cluster, place, position);
 }
 
 static void sample_batch(Scan *scan)
@@ -80,7 +80,7 @@ static bool has_component(const Scatter *scatter)
            scatter->dimensions[1].role == ROLE_COMPONENT;
 }
 
-static Spots sample_source(Host *host, Scatter *scatter, const Source *source)
+static PlotSample sample_source(Host *host, Scatter *scatter, const Source *source)
 {
     const Model *model = scatter->profile->model;
     const Space *space = &model->features.space;
@@ -94,35 +94,35 @@ static Spots sample_source(Host *host, Scatter *scatter, const Source *source)
                  .layout = layout_match(&source->input, &model->features),
                  .vocabulary = vocabulary_create(space->categories, &model->features, false),
                  .labeller = labeller_create(host, space, k, model->centres),
-                 .spots =
-                     spots_create(host, width, k, Min(MOST_MARKS - MARKS_PER_CENTROID * k, room),
-                                  Max(reserves, 1)),
+                 .sample = plot_sample_create(host, width, k,
+                                              Min(MOST_MARKS - MARKS_PER_CENTROID * k, room),
+                                              Max(reserves, 1)),
                  .host = host};
 
     source_scan(source_select(source, &scan.layout, &no_column), read_row, &scan);
     sample_batch(&scan);
-    spots_settle(&scan.spots);
-    return scan.spots;
+    plot_sample_finish(&scan.sample);
+    return scan.sample;
 }
 
-/* A spot that luck put in the sample must not, by its copies, crowd out all the others. */
-static double spot_weight(const Scatter *scatter, const Spots *spots, const Spot *spot)
+/* A point that luck put in the sample must not, by its copies, crowd out all the others. */
+static double point_weight(const Scatter *scatter, const PlotSample *sample, const PlotPoint *point)
 {
-    double most = spots->has_dropped ? ceil(scatter->plottable_rows / spots->count) : INFINITY;
+    double most = sample->has_dropped ? ceil(scatter->plottable_rows / sample->count) : INFINITY;
 
-    return spot->is_drawn ? fmin((double)spot->copies, most) : 0;
+    return point->is_drawn ? fmin((double)point->copies, most) : 0;
 }
 
-static Components components_of(Host *host, const Scatter *scatter, const Spots *spots)
+static Components components_of(Host *host, const Scatter *scatter, const PlotSample *sample)
 {
     const int numbers = scatter->profile->model->features.space.numbers;
-    const int count = Min(spots->count, Max(MOST_COMPONENT_VALUES / numbers, 500));
+    const int count = Min(sample->count, Max(MOST_COMPONENT_VALUES / numbers, 500));
     const double **positions = palloc(count * sizeof(double *));
     double *weights = palloc(count * sizeof(double));
 
     for (int i = 0; i < count; i++) {
-        positions[i] = spots->spots[i].numbers;
-        weights[i] = spot_weight(scatter, spots, &spots->spots[i]);
+        positions[i] = sample->points[i].numbers;
+        weights[i] = point_weight(scatter, sample, &sample->points[i]);
     }
     return components_find(host, positions, weights, count, numbers);
 }
@@ -153,40 +153,40 @@ static double centroid_at(const Profile *profile, const Components *components, 
                                           : profile_mean(profile, cluster, dimension.feature);
 }
 
-static Place place_of(const Scatter *scatter, const Components *components, const Spot *spot)
+static Place place_of(const Scatter *scatter, const Components *components, const PlotPoint *point)
 {
-    Place place = spot->place;
+    Place place = point->place;
 
     for (int i = 0; i < 2; i++) {
         if (scatter->dimensions[i].role == ROLE_COMPONENT)
             place.at[i] =
-                components_project(components, scatter->dimensions[i].component, spot->numbers);
+                components_project(components, scatter->dimensions[i].component, point->numbers);
     }
     return place;
 }
 
-/* Systematic sampling: what one spot is owed beyond its whole marks passes to the next. */
-static void share_marks(Scatter *scatter, const Spots *spots, const Components *components)
+/* Systematic sampling: what one point is owed beyond its whole marks passes to the next. */
+static void share_marks(Scatter *scatter, const PlotSample *sample, const Components *components)
 {
     double total = 0;
     double owed = 0;
 
-    for (int i = 0; i < spots->count; i++)
-        total += spot_weight(scatter, spots, &spots->spots[i]);
+    for (int i = 0; i < sample->count; i++)
+        total += point_weight(scatter, sample, &sample->points[i]);
 
-    const double rate = fmin(spots->most_drawn / total, 1);
+    const double rate = fmin(sample->most_drawn / total, 1);
 
-    scatter->dots = palloc(spots->count * sizeof(Dot));
-    for (const Spot *spot = spots->spots; spot < spots->spots + spots->count; spot++) {
-        owed += rate * spot_weight(scatter, spots, spot);
+    scatter->dots = palloc(sample->count * sizeof(Dot));
+    for (const PlotPoint *point = sample->points; point < sample->points + sample->count; point++) {
+        owed += rate * point_weight(scatter, sample, point);
 
-        int marks = Max((int)owed, spot->is_reserve);
+        int marks = Max((int)owed, point->is_reserve);
 
         owed -= floor(owed);
         scatter->mark_count += marks;
         if (marks > 0)
             scatter->dots[scatter->dot_count++] =
-                (Dot){place_of(scatter, components, spot), spot->cluster, marks, spot->hash};
+                (Dot){place_of(scatter, components, point), point->cluster, marks, point->hash};
     }
 }
 
@@ -206,11 +206,11 @@ Scatter scatter_of(const Profile *profile, const Source *source, const char *x, 
                 errhint("Plot a model with a smaller k."));
     choose_dimensions(profile, x, y, scatter.dimensions);
 
-    const Spots spots = sample_source(host, &scatter, source);
+    const PlotSample sample = sample_source(host, &scatter, source);
 
     if (has_component(&scatter))
-        components = components_of(host, &scatter, &spots);
-    share_marks(&scatter, &spots, &components);
+        components = components_of(host, &scatter, &sample);
+    share_marks(&scatter, &sample, &components);
     for (int i = 0; i < 2; i++) {
         scatter.variance_shares[i] = components.shares[scatter.dimensions[i].component];
         for (int cluster = 0; cluster < k; cluster++)

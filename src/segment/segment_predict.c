@@ -17,7 +17,7 @@ static int place(FunctionCallInfo fcinfo, double *squared_distance)
     bool is_placed = false;
 
     if (!PG_ARGISNULL(0) && PG_NARGS() > 2)
-        predictor = predictor_for_fields(fcinfo, SPREAD_FIELDS, &is_placed);
+        predictor = predictor_for_fields(fcinfo, UNPACK_FIELDS, &is_placed);
     else if (!PG_ARGISNULL(0) && !PG_ARGISNULL(1))
         predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
     fcinfo->isnull = !is_placed;

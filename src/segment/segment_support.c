@@ -57,16 +57,16 @@ Datum cluster_segment_shifts(PG_FUNCTION_ARGS)
 
     for (int cluster = 0; starts != NULL && cluster < later.tally.k; cluster++) {
         const double *centre = later.centres + cluster * width;
-        double own = centre_gap(space, centre, starts + cluster * width);
+        double own = centre_sqdist(space, centre, starts + cluster * width);
         double least = own;
         int nearest = cluster;
 
         CHECK_FOR_INTERRUPTS();
         for (int other = 0; other < later.tally.k; other++) {
-            double gap = centre_gap(space, centre, starts + other * width);
+            double sqdist = centre_sqdist(space, centre, starts + other * width);
 
-            if (gap < least) {
-                least = gap;
+            if (sqdist < least) {
+                least = sqdist;
                 nearest = other;
             }
         }

@@ -14,7 +14,7 @@ PG_FUNCTION_INFO_V1(cluster_rand_index_final);
 enum { BY_A, BY_B, BY_BOTH, GROUPINGS };
 
 typedef struct Agreement {
-    Roster *labels[GROUPINGS];
+    LabelMap *labels[GROUPINGS];
     uint64 pairs[GROUPINGS]; /* of rows that share a label */
     uint64 rows;
 } Agreement;
@@ -25,7 +25,7 @@ static Agreement *agreement_create(FunctionCallInfo fcinfo, const RowGroup *grou
     Agreement *agreement = palloc0(sizeof(Agreement));
 
     for (int by = 0; by < GROUPINGS; by++)
-        agreement->labels[by] = roster_create(
+        agreement->labels[by] = label_map_create(
             group->host, by == BY_BOTH ? INT8OID : get_fn_expr_argtype(fcinfo->flinfo, 1 + by),
             PG_GET_COLLATION());
     MemoryContextSwitchTo(previous);
@@ -34,7 +34,7 @@ static Agreement *agreement_create(FunctionCallInfo fcinfo, const RowGroup *grou
 
 static int64 count_label(Agreement *agreement, int by, Datum value)
 {
-    const Headcount *label = roster_add(agreement->labels[by], value);
+    const LabelCount *label = label_map_add(agreement->labels[by], value);
 
     agreement->pairs[by] += label->rows - 1;
     return label->number;
@@ -66,7 +66,8 @@ Datum cluster_rand_index_transition(PG_FUNCTION_ARGS)
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
                                         .add_row = add_labels,
-                                        .way_out = "Or compare labellings with fewer clusters."};
+                                        .memory_hint =
+                                            "Or compare labellings with fewer clusters."};
 
     return group_transition(fcinfo, &signature);
 }

@@ -15,7 +15,7 @@ PG_FUNCTION_INFO_V1(cluster_silhouette);
 enum { FEATURES, CLUSTER, OPTIONS };
 
 typedef struct Labelled {
-    Roster *labels;
+    LabelMap *labels;
     int32_t *numbers; /* per row that has a label */
 } Labelled;
 
@@ -24,8 +24,8 @@ static Labelled *labelled_create(FunctionCallInfo fcinfo, const RowGroup *group)
     MemoryContext previous = MemoryContextSwitchTo(group->context);
     Labelled *own = palloc(sizeof(Labelled));
 
-    own->labels = roster_create(group->host, get_fn_expr_argtype(fcinfo->flinfo, CLUSTER),
-                                PG_GET_COLLATION());
+    own->labels = label_map_create(group->host, get_fn_expr_argtype(fcinfo->flinfo, CLUSTER),
+                                   PG_GET_COLLATION());
     own->numbers =
         host_alloc(group->host, WinGetPartitionRowCount(PG_WINDOW_OBJECT()), sizeof(int32_t));
     MemoryContextSwitchTo(previous);
@@ -43,7 +43,7 @@ static bool read_label(FunctionCallInfo fcinfo, RowGroup *group)
                                            WINDOW_SEEK_HEAD, false, &is_null, NULL);
 
     if (!is_null)
-        own->numbers[group->row_count] = roster_add(own->labels, label)->number;
+        own->numbers[group->row_count] = label_map_add(own->labels, label)->number;
     return !is_null;
 }
 
@@ -81,7 +81,7 @@ Datum cluster_silhouette(PG_FUNCTION_ARGS)
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
                                         .admit_row = read_label,
-                                        .way_out = "Or score a sample of the rows."};
+                                        .memory_hint = "Or score a sample of the rows."};
     const double *score = group_window_item(fcinfo, &signature, silhouettes_of_rows, sizeof *score);
 
     if (score == NULL || isnan(*score))

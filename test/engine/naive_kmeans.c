@@ -18,18 +18,19 @@ double naive_distance(const Space *space, const double *position, const double *
     long double sum = 0;
 
     for (int j = 0; j < space->numbers; j++) {
-        long double gap = (long double)position[j] - centre[j];
+        long double difference = (long double)position[j] - centre[j];
 
-        sum += isnan(position[j]) ? 0 : gap * gap;
+        sum += isnan(position[j]) ? 0 : difference * difference;
     }
     for (int j = 0; j < space->categories; j++) {
         const double code = position[space->numbers + j];
         const int first = space->level_start[j];
 
         for (int level = first; level < space->level_start[j + 1] && !isnan(code); level++) {
-            long double gap = (long double)(level - first == code) - centre[space->numbers + level];
+            long double difference =
+                (long double)(level - first == code) - centre[space->numbers + level];
 
-            sum += space->mismatch[j] / 2 * gap * gap;
+            sum += space->mismatch[j] / 2 * difference * difference;
         }
     }
     return (double)sum;

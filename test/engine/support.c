@@ -60,7 +60,7 @@ static void release(Host *host, void *memory)
     free(block);
 }
 
-static bool needs_attention(Host *host)
+static bool interrupt_pending(Host *host)
 {
     TestHost *test = (TestHost *)host;
 
@@ -87,8 +87,8 @@ void test_host_init(TestHost *test, int threads)
 {
     *test = (TestHost){.host = {.allocate = allocate,
                                 .release = release,
-                                .needs_attention = needs_attention,
-                                .attend = fail,
+                                .interrupt_pending = interrupt_pending,
+                                .process_interrupts = fail,
                                 .out_of_memory = out_of_memory,
                                 .threads = threads,
                                 .memory_limit = (size_t)8 << 30},
@@ -97,7 +97,7 @@ void test_host_init(TestHost *test, int threads)
 
 void test_host_clear(TestHost *test)
 {
-    host_rest(&test->host);
+    host_join_threads(&test->host);
     for (Block *block = test->blocks, *next; block != NULL; block = next) {
         next = block->next;
         free(block);

@@ -204,7 +204,7 @@ static void check_random_fit(uint64_t seed, TableShape shape, int most_clusters)
             Points again = points_from_rows(host, &rows, &table.space);
 
             simd_level = level;
-            host_rest(host);
+            host_join_threads(host);
             host->threads = 1 + (int)level;
 
             KmeansFit other = fit_within_memory(&again, &settings, what);

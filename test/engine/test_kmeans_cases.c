@@ -110,11 +110,11 @@ static double naive_line_sse(const double *values, const double *weights, int co
             double squares = 0;
 
             for (int start = end - 1; start >= 0; start--) {
-                double gap = values[start] - values[end - 1];
+                double difference = values[start] - values[end - 1];
 
                 weight += weights[start];
-                sum += weights[start] * gap;
-                squares += weights[start] * gap * gap;
+                sum += weights[start] * difference;
+                squares += weights[start] * difference * difference;
 
                 double sse = least[start] + squares - sum * sum / weight;
 

@@ -43,7 +43,7 @@ static void same_for_any_order_threads_and_width(void)
         for (int run = 1; run <= 2; run++) {
             Rows rows = shuffled_rows(&test.host, &table.rows, run);
 
-            host_rest(&test.host);
+            host_join_threads(&test.host);
             test.host.threads = 1 + 2 * run;
             simd_level = (SimdLevel)smaller(run, widest_testable());
 

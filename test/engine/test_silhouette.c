@@ -43,15 +43,15 @@ static double *all_distances(const Points *points)
     const int64_t count = points->count;
     int32_t *site = host_alloc(host, count, sizeof(int32_t));
     double *distances = host_alloc(host, count * count, sizeof(double));
-    const Sites sites = sites_of_points(host, points, NULL, site);
+    const UniquePoints unique = unique_of_points(host, points, NULL, site);
     const Metric metric = points->space->metric;
 
     for (int64_t i = 0; i < count * count; i++) {
-        double gap = sites_gap(&sites, site[i / count], site[i % count]);
+        double dissimilarity = unique_dissimilarity(&unique, site[i / count], site[i % count]);
 
-        distances[i] = metric == METRIC_EUCLIDEAN ? sqrt(gap)
-                       : metric == METRIC_COSINE  ? gap / 2
-                                                  : gap;
+        distances[i] = metric == METRIC_EUCLIDEAN ? sqrt(dissimilarity)
+                       : metric == METRIC_COSINE  ? dissimilarity / 2
+                                                  : dissimilarity;
     }
     return distances;
 }

@@ -18,18 +18,18 @@
 
 #define TASK_NANOSECONDS 200e3
 
-static Way choose_way(const Space *space, int64_t count, int capacity)
+static AssignMethod choose_method(const Space *space, int64_t count, int capacity)
 {
     if (count < FILTER_ROWS)
-        return WAY_EXACT;
+        return ASSIGN_EXACT;
     if (space->numbers >= (capacity >= MANY_CENTRES ? BOUNDS_NUMBERS : 4 * BOUNDS_NUMBERS) &&
         space->categories == 0 &&
         bounds_stride(capacity) <= larger(space->numbers, BOUNDS_FLOATS / count))
-        return WAY_BOUNDS;
+        return ASSIGN_ELKAN;
     return scan_nanoseconds(space, capacity) < LEADS_NANOSECONDS &&
                    space_columns(space) < LEADS_COLUMNS
-               ? WAY_SCAN
-               : WAY_LEADS;
+               ? ASSIGN_SCAN
+               : ASSIGN_HAMERLY;
 }
 
 /* Cuts one allocation into aligned pieces.  With no memory yet, it adds up their sizes. */
@@ -48,8 +48,8 @@ static void *cut(Cutter *cutter, size_t count, size_t size)
 
 static void lay_out_benches(Assigner *assigner, Cutter *cutter, const Space *space, int threads)
 {
-    const bool gathers = assigner->way >= WAY_LEADS;
-    const bool bounds = assigner->way == WAY_BOUNDS;
+    const bool gathers = assigner->method >= ASSIGN_HAMERLY;
+    const bool bounds = assigner->method == ASSIGN_ELKAN;
 
     assigner->benches = cut(cutter, threads, sizeof(Bench));
     for (int worker = 0; worker < threads; worker++) {
@@ -75,17 +75,17 @@ static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int6
     lay_out_benches(assigner, &cutter, space, threads);
     assigner->changed = cut(&cutter, blocks, sizeof(uint64_t));
     assigner->labels = cut(&cutter, rows, sizeof(int32_t));
-    if (assigner->way == WAY_SCAN || assigner->way == WAY_LEADS)
+    if (assigner->method == ASSIGN_SCAN || assigner->method == ASSIGN_HAMERLY)
         assigner->copy = cut(&cutter, rows * space_columns(space), sizeof(float));
-    if (assigner->way == WAY_LEADS)
+    if (assigner->method == ASSIGN_HAMERLY)
         assigner->leads = cut(&cutter, rows, sizeof(float));
-    if (assigner->way == WAY_BOUNDS) {
+    if (assigner->method == ASSIGN_ELKAN) {
         assigner->filter.by_centre =
             cut(&cutter, assigner->capacity, padded_numbers(space->numbers) * sizeof(float));
         assigner->upper = cut(&cutter, rows, sizeof(float));
         assigner->lower = cut(&cutter, rows, stride * sizeof(float));
     }
-    if (assigner->way >= WAY_LEADS)
+    if (assigner->method >= ASSIGN_HAMERLY)
         assigner->drifts = cut(&cutter, stride, sizeof(float));
     assigner->previous =
         cut(&cutter, assigner->capacity, space_centre_width(space) * sizeof(double));
@@ -94,28 +94,27 @@ static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int6
 
 double assigner_memory(const Host *host, const Space *space, int64_t count, int capacity)
 {
-    Assigner plan = {.way = choose_way(space, count, capacity), .capacity = capacity};
+    Assigner plan = {.method = choose_method(space, count, capacity), .capacity = capacity};
 
     return (double)lay_out(&plan, NULL, space, count, host->threads) +
            centres_memory(space, capacity) + filter_memory(space, capacity);
 }
 
-Assigner assigner_create(Host *host, const Cloud *cloud, int capacity)
+Assigner assigner_create(Host *host, const PointView *view, int capacity)
 {
-    const Space *space = cloud->space;
-    Assigner assigner = {.cloud = cloud,
+    const Space *space = view->space;
+    Assigner assigner = {.view = view,
                          .centres = centres_create(host, space, capacity),
-                         .way = choose_way(space, cloud->count, capacity),
+                         .method = choose_method(space, view->count, capacity),
                          .capacity = capacity};
-    char *memory =
-        host_alloc(host, lay_out(&assigner, NULL, space, cloud->count, host->threads), 1);
+    char *memory = host_alloc(host, lay_out(&assigner, NULL, space, view->count, host->threads), 1);
 
-    if (assigner.way != WAY_EXACT)
-        assigner.filter = filter_create(host, cloud, capacity);
-    lay_out(&assigner, memory, space, cloud->count, host->threads);
+    if (assigner.method != ASSIGN_EXACT)
+        assigner.filter = filter_create(host, view, capacity);
+    lay_out(&assigner, memory, space, view->count, host->threads);
 
     /* The filter reads whole blocks, however few rows were put in them. */
-    for (int worker = 0; worker < host->threads && assigner.way >= WAY_LEADS; worker++)
+    for (int worker = 0; worker < host->threads && assigner.method >= ASSIGN_HAMERLY; worker++)
         memset(assigner.benches[worker].block, 0,
                (size_t)space_columns(space) * BLOCK_ROWS * sizeof(float));
     return assigner;
@@ -151,7 +150,7 @@ static void assign_exactly(void *argument, int64_t task, int worker)
     const Assigner *assigner = argument;
     Walk walk;
 
-    walk_start(&walk, assigner->cloud, worker, NULL, task * assigner->task_rows,
+    walk_start(&walk, assigner->view, worker, NULL, task * assigner->task_rows,
                task_end(assigner, task));
     while (walk_next(&walk)) {
         for (int i = 0; i < walk.count; i++)
@@ -162,7 +161,7 @@ static void assign_exactly(void *argument, int64_t task, int worker)
 
 static void run_task(void *argument, int64_t task, int worker)
 {
-    static const Task ways[] = {assign_exactly, assign_scanning, assign_by_leads, assign_by_bounds};
+    static const Task methods[] = {assign_exactly, assign_scanning, assign_hamerly, assign_elkan};
     const Assigner *assigner = argument;
 
     if (assigner->is_first_pass) {
@@ -172,13 +171,13 @@ static void run_task(void *argument, int64_t task, int worker)
         memset(assigner->changed + first, 0, blocks * sizeof(uint64_t));
         memset(assigner->labels + first * BLOCK_ROWS, -1, blocks * BLOCK_ROWS * sizeof(int32_t));
     }
-    ways[assigner->way](argument, task, worker);
+    methods[assigner->method](argument, task, worker);
 }
 
 /* A centre that has just come or gone has moved infinitely far. */
 static void measure_drifts(Host *host, Assigner *assigner, int k, const double *centres)
 {
-    const Space *space = assigner->cloud->space;
+    const Space *space = assigner->view->space;
     const size_t width = space_centre_width(space);
 
     for (int c = 0; c < bounds_stride(assigner->capacity); c++) {
@@ -186,7 +185,8 @@ static void measure_drifts(Host *host, Assigner *assigner, int k, const double *
 
         assigner->drifts[c] =
             c < k && c < assigner->k
-                ? filter_above(&assigner->filter, centre_gap(space, centres + c * width, previous))
+                ? filter_above(&assigner->filter,
+                               centre_sqdist(space, centres + c * width, previous))
                 : INFINITY;
         if (c % 256 == 255)
             host_check(host);
@@ -209,21 +209,21 @@ static void drifts_to_losses(float *drifts, int k)
 
 int64_t assign(Host *host, Assigner *assigner, int k, const double *centres)
 {
-    const int64_t count = assigner->cloud->count;
-    const double row_time = scan_nanoseconds(assigner->cloud->space, k);
+    const int64_t count = assigner->view->count;
+    const double row_time = scan_nanoseconds(assigner->view->space, k);
     const int64_t task_rows =
         smaller(smaller((int64_t)(TASK_NANOSECONDS / row_time), count / 8), MAX_TASK_ROWS);
-    const size_t bytes = k * sizeof(double) * space_centre_width(assigner->cloud->space);
+    const size_t bytes = k * sizeof(double) * space_centre_width(assigner->view->space);
     int64_t moved = 0;
 
     if (k == assigner->k && memcmp(centres, assigner->previous, bytes) == 0)
         return 0;
     centres_load(host, assigner->centres, k, centres);
-    if (assigner->way != WAY_EXACT)
+    if (assigner->method != ASSIGN_EXACT)
         filter_load(host, &assigner->filter, k, centres, assigner->centres);
-    if (assigner->way >= WAY_LEADS)
+    if (assigner->method >= ASSIGN_HAMERLY)
         measure_drifts(host, assigner, k, centres);
-    if (assigner->way == WAY_LEADS)
+    if (assigner->method == ASSIGN_HAMERLY)
         drifts_to_losses(assigner->drifts, k);
     memcpy(assigner->previous, centres, bytes);
     assigner->is_first_pass = assigner->k == 0;

@@ -1,16 +1,16 @@
-/* Labelling a cloud again and again, exactly as centres_nearest would, while its centres move. */
+/* Labelling a view again and again, exactly as centres_nearest would, while its centres move. */
 #ifndef ENGINE_CENTROIDS_ASSIGN_H
 #define ENGINE_CENTROIDS_ASSIGN_H
 
 #include "engine/centroids/copy.h"
 
 /* The ways differ in speed and memory alone. */
-typedef enum Way {
-    WAY_EXACT, /* float8 throughout, for a few rows */
-    WAY_SCAN,  /* filter every row of a float32 copy */
-    WAY_LEADS, /* filter only the rows whose lead the centres' moves may have used up */
-    WAY_BOUNDS /* keep a bound per row and centre, and no copy: for many numbers */
-} Way;
+typedef enum AssignMethod {
+    ASSIGN_EXACT,   /* float8 throughout, for a few rows */
+    ASSIGN_SCAN,    /* filter every row of a float32 copy */
+    ASSIGN_HAMERLY, /* filter only the rows whose lead the centres' moves may have used up */
+    ASSIGN_ELKAN    /* keep a bound per row and centre, and no copy: for many numbers */
+} AssignMethod;
 
 /* What one worker has to itself. */
 typedef struct Bench {
@@ -23,14 +23,14 @@ typedef struct Bench {
 } Bench;
 
 typedef struct Assigner {
-    const Cloud *cloud;
+    const PointView *view;
     Centres *centres;  /* those last given */
     int32_t *labels;   /* -1 before the first pass */
     uint64_t *changed; /* a bit per row, set when its label changes, for the caller to clear */
     bool tied;         /* in the last pass some row was as near to a second centre */
 
     /* The rest is for assign*.c and costs.c. */
-    Way way;
+    AssignMethod method;
     int capacity;
     int k;
     bool is_first_pass;
@@ -38,15 +38,15 @@ typedef struct Assigner {
     Bench *benches;
     Filter filter;
     double *previous; /* the centres of the pass before */
-    float *drifts;    /* how far each has moved since; for WAY_LEADS, what that costs its rows */
-    float *copy;      /* in blocks for WAY_SCAN, and row by row for WAY_LEADS */
+    float *drifts; /* how far each has moved since; for ASSIGN_HAMERLY, what that costs its rows */
+    float *copy;   /* in blocks for ASSIGN_SCAN, and row by row for ASSIGN_HAMERLY */
     float *leads;
     float *upper; /* per row */
     float *lower; /* [row][bounds_stride(capacity)] */
 } Assigner;
 
-/* For up to capacity centres.  The cloud must outlive it. */
-Assigner assigner_create(Host *host, const Cloud *cloud, int capacity);
+/* For up to capacity centres.  The view must outlive it. */
+Assigner assigner_create(Host *host, const PointView *view, int capacity);
 void assigner_free(Host *host, Assigner *assigner);
 double assigner_memory(const Host *host, const Space *space, int64_t count, int capacity);
 
@@ -66,8 +66,8 @@ static inline double scan_nanoseconds(const Space *space, int k)
 #define MAX_TASK_ROWS 8192
 
 void assign_scanning(void *assigner, int64_t task, int worker);
-void assign_by_leads(void *assigner, int64_t task, int worker);
-void assign_by_bounds(void *assigner, int64_t task, int worker);
+void assign_hamerly(void *assigner, int64_t task, int worker);
+void assign_elkan(void *assigner, int64_t task, int worker);
 
 /* The copy of the rows from first on.  It may lie on the worker's bench. */
 const float *block_at(const Assigner *assigner, int worker, int64_t first);
@@ -82,7 +82,7 @@ static inline int bounds_stride(int k)
 
 static inline int64_t task_end(const Assigner *assigner, int64_t task)
 {
-    return smaller((task + 1) * assigner->task_rows, assigner->cloud->count);
+    return smaller((task + 1) * assigner->task_rows, assigner->view->count);
 }
 
 static inline void set_label(const Assigner *assigner, int worker, int64_t row, int label)

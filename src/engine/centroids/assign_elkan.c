@@ -51,15 +51,15 @@ static void measure_open_pairs(const Assigner *assigner, int worker, const Walk 
 {
     const int64_t row = walk_index(walk, i);
     const int label = assigner->labels[row];
-    const int64_t ahead =
-        smaller(walk->first + i + (assigner->cloud->placed ? 1 : walk->count), walk->end - 1);
+    const int64_t prefetch =
+        smaller(walk->first + i + (assigner->view->placed ? 1 : walk->count), walk->end - 1);
     OpenRow open = {.position = walk->positions[i],
-                    .next = assigner->cloud->rows[walk->indices[ahead]],
+                    .next = assigner->view->rows[walk->indices[prefetch]],
                     .room = assigner->benches[worker].block,
                     .lower = bounds_of(assigner, row),
                     .label = label >= 0 && label < assigner->k ? label : 0};
 
-    if (!SIMD_PICK(bounds_kernels)->measure_open(&assigner->filter, &open))
+    if (!SIMD_PICK(elkan_kernels)->measure_open(&assigner->filter, &open))
         open.label = label_in_doubt(assigner, worker, &open);
     assigner->upper[row] = open.upper;
     set_label(assigner, worker, row, open.label);
@@ -94,7 +94,7 @@ static void renew_rows(const Assigner *assigner, int worker, const RowList *list
 {
     Walk walk;
 
-    walk_start(&walk, assigner->cloud, worker, list->rows, 0, list->count);
+    walk_start(&walk, assigner->view, worker, list->rows, 0, list->count);
     while (walk_next(&walk)) {
         int within = (int)(walk.first % BLOCK_ROWS);
 
@@ -102,7 +102,7 @@ static void renew_rows(const Assigner *assigner, int worker, const RowList *list
             ->narrow(&assigner->filter, walk.positions, walk.count,
                      assigner->benches[worker].rows +
                          (size_t)within * assigner->filter.space->numbers,
-                     &walk.ahead);
+                     &walk.prefetch);
         if (within + walk.count == BLOCK_ROWS || walk.first + walk.count == list->count)
             renew_block(assigner, worker, list->rows + walk.first - within, within + walk.count,
                         doubtful);
@@ -118,7 +118,7 @@ static int open_pairs(const Assigner *assigner, int64_t row)
         return INT32_MAX;
 
     float upper = (assigner->upper[row] + assigner->drifts[assigner->labels[row]]) * ROUND_UP;
-    int within = SIMD_PICK(bounds_kernels)
+    int within = SIMD_PICK(elkan_kernels)
                      ->loosen(bounds_of(assigner, row), assigner->drifts, bounds_stride(k), upper);
 
     /* The entries past k have drifted infinitely, so they always count. */
@@ -126,7 +126,7 @@ static int open_pairs(const Assigner *assigner, int64_t row)
     return within - (bounds_stride(k) - k) - (assigner->labels[row] < k);
 }
 
-void assign_by_bounds(void *argument, int64_t task, int worker)
+void assign_elkan(void *argument, int64_t task, int worker)
 {
     const Assigner *assigner = argument;
     const int64_t end = task_end(assigner, task);
@@ -145,7 +145,7 @@ void assign_by_bounds(void *argument, int64_t task, int worker)
             few.rows[few.count++] = (int32_t)row;
     }
     renew_rows(assigner, worker, &many, &few);
-    walk_start(&walk, assigner->cloud, worker, few.rows, 0, few.count);
+    walk_start(&walk, assigner->view, worker, few.rows, 0, few.count);
     while (walk_next(&walk)) {
         for (int i = 0; i < walk.count; i++)
             measure_open_pairs(assigner, worker, &walk, i);

@@ -10,7 +10,7 @@
 
 static float *copy_at(const Assigner *assigner, int64_t row)
 {
-    return assigner->copy + row * space_columns(assigner->cloud->space);
+    return assigner->copy + row * space_columns(assigner->view->space);
 }
 
 static uint64_t first_bits(int64_t count)
@@ -25,17 +25,17 @@ static void make_copy(const Assigner *assigner, int worker, int64_t first, int64
 
     if (end % BLOCK_ROWS != 0)
         memset(copy_at(assigner, end - end % BLOCK_ROWS), 0,
-               (size_t)space_columns(assigner->cloud->space) * BLOCK_ROWS * sizeof(float));
-    walk_start(&walk, assigner->cloud, worker, NULL, first, end);
+               (size_t)space_columns(assigner->view->space) * BLOCK_ROWS * sizeof(float));
+    walk_start(&walk, assigner->view, worker, NULL, first, end);
     while (walk_next(&walk)) {
         int within = (int)(walk.first % BLOCK_ROWS);
 
-        if (assigner->way == WAY_LEADS)
+        if (assigner->method == ASSIGN_HAMERLY)
             kernels->narrow(&assigner->filter, walk.positions, walk.count,
-                            copy_at(assigner, walk.first), &walk.ahead);
+                            copy_at(assigner, walk.first), &walk.prefetch);
         else
             kernels->pack(&assigner->filter, walk.positions, walk.count,
-                          copy_at(assigner, walk.first - within), within, &walk.ahead);
+                          copy_at(assigner, walk.first - within), within, &walk.prefetch);
     }
 }
 
@@ -43,37 +43,37 @@ const float *block_at(const Assigner *assigner, int worker, int64_t first)
 {
     float *block = assigner->benches[worker].block;
 
-    if (assigner->way == WAY_SCAN)
+    if (assigner->method == ASSIGN_SCAN)
         return copy_at(assigner, first);
-    gather_run(space_columns(assigner->cloud->space), copy_at(assigner, first), BLOCK_ROWS, block);
+    gather_run(space_columns(assigner->view->space), copy_at(assigner, first), BLOCK_ROWS, block);
     return block;
 }
 
 static int label_of_row(const Assigner *assigner, int worker, int64_t row)
 {
-    return exact_label(assigner, worker, cloud_position(assigner->cloud, worker, row));
+    return exact_label(assigner, worker, view_position(assigner->view, worker, row));
 }
 
 static void scan_block(const Assigner *assigner, int worker, int64_t first)
 {
     const FilterKernels *kernels = SIMD_PICK(filter_kernels);
-    const uint64_t in_cloud = first_bits(assigner->cloud->count - first);
+    const uint64_t in_view = first_bits(assigner->view->count - first);
     Verdict verdict;
 
-    kernels->judge(&assigner->filter, block_at(assigner, worker, first), &verdict, (Ahead){0});
-    for (uint64_t doubts = verdict.doubts & in_cloud; doubts != 0;) {
+    kernels->judge(&assigner->filter, block_at(assigner, worker, first), &verdict, (Prefetch){0});
+    for (uint64_t doubts = verdict.doubts & in_view; doubts != 0;) {
         int i = pop_bit(&doubts);
 
         verdict.labels[i] = label_of_row(assigner, worker, first + i);
     }
 
-    uint64_t changed = kernels->copy_labels(verdict.labels, assigner->labels + first) & in_cloud;
+    uint64_t changed = kernels->copy_labels(verdict.labels, assigner->labels + first) & in_view;
 
     if (changed != 0) {
         assigner->changed[first / BLOCK_ROWS] |= changed;
         assigner->benches[worker].moved += __builtin_popcountll(changed);
     }
-    if (assigner->way == WAY_LEADS)
+    if (assigner->method == ASSIGN_HAMERLY)
         kernels->leads(&verdict, assigner->leads + first);
 }
 
@@ -98,12 +98,12 @@ typedef struct Waiting {
 static void scan_gathered(const Assigner *assigner, int worker, const Waiting *waiting, int first)
 {
     const FilterKernels *kernels = SIMD_PICK(filter_kernels);
-    const int columns = space_columns(assigner->cloud->space);
+    const int columns = space_columns(assigner->view->space);
     const int count = (int)smaller(waiting->count - first, BLOCK_ROWS);
     const int32_t *rows = waiting->rows + first;
-    const Ahead ahead = {waiting->copies + first + count,
-                         (int)smaller(waiting->count - first - count, BLOCK_ROWS),
-                         columns * (int)sizeof(float)};
+    const Prefetch prefetch = {waiting->copies + first + count,
+                               (int)smaller(waiting->count - first - count, BLOCK_ROWS),
+                               columns * (int)sizeof(float)};
     float *block = assigner->benches[worker].block;
     float leads[BLOCK_ROWS];
     int32_t old_labels[BLOCK_ROWS];
@@ -111,7 +111,7 @@ static void scan_gathered(const Assigner *assigner, int worker, const Waiting *w
 
     SIMD_PICK(copy_kernels)->gather(columns, waiting->copies + first, count, block);
     kernels->judge(&assigner->filter, block, &verdict,
-                   assigner->cloud->is_cached ? (Ahead){0} : ahead);
+                   assigner->view->is_cached ? (Prefetch){0} : prefetch);
     kernels->leads(&verdict, leads);
     for (uint64_t doubts = verdict.doubts & first_bits(count); doubts != 0;) {
         int i = pop_bit(&doubts);
@@ -131,12 +131,12 @@ static void scan_gathered(const Assigner *assigner, int worker, const Waiting *w
     }
 }
 
-void assign_by_leads(void *argument, int64_t task, int worker)
+void assign_hamerly(void *argument, int64_t task, int worker)
 {
     const FilterKernels *kernels = SIMD_PICK(filter_kernels);
     const Assigner *assigner = argument;
     const int64_t end = task_end(assigner, task);
-    const size_t columns = space_columns(assigner->cloud->space);
+    const size_t columns = space_columns(assigner->view->space);
     const float *copy = assigner->copy;
     Waiting waiting;
     int count = 0;

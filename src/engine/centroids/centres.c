@@ -129,18 +129,18 @@ void centres_own_distances(const Centres *centres, const double *const *position
     SIMD_PICK(centres_kernels)->own_distances(centres, positions, labels, count, squared_distances);
 }
 
-double centre_gap(const Space *space, const double *a, const double *b)
+double centre_sqdist(const Space *space, const double *a, const double *b)
 {
     const CentresKernels *kernels = SIMD_PICK(centres_kernels);
-    double gap = kernels->squared_gap(a, b, space->numbers);
+    double sqdist = kernels->sqdist(a, b, space->numbers);
 
     for (int j = 0; j < space->categories; j++) {
         int first = space->numbers + space->level_start[j];
         int levels = space->level_start[j + 1] - space->level_start[j];
 
-        gap += space->mismatch[j] / 2 * kernels->squared_gap(a + first, b + first, levels);
+        sqdist += space->mismatch[j] / 2 * kernels->sqdist(a + first, b + first, levels);
     }
-    return gap;
+    return sqdist;
 }
 
 void centre_normalise(const Space *space, double *centre)

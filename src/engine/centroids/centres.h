@@ -66,7 +66,7 @@ void centres_own_distances(const Centres *centres, const double *const *position
                            const int32_t *labels, int count, double *squared_distances);
 
 /* The squared distance between two centres. */
-double centre_gap(const Space *space, const double *a, const double *b);
+double centre_sqdist(const Space *space, const double *a, const double *b);
 
 /* Under cosine, rows whose mean is shorter than this cancel out, and their centre stays put. */
 #define SHORTEST_SQUARED_MEAN 1e-24

@@ -161,8 +161,7 @@ KERNEL_INLINE void measure_own(int numbers, const Centres *centres, const double
                                const int32_t *labels, int count, double *restrict to)
 {
     for (int i = 0; i < count; i++)
-        to[i] =
-            squared_gap(positions[i], centres->by_centre + (size_t)labels[i] * numbers, numbers);
+        to[i] = sqdist(positions[i], centres->by_centre + (size_t)labels[i] * numbers, numbers);
 }
 
 static void own_distances(const Centres *centres, const double *const *positions,
@@ -183,10 +182,10 @@ static void own_distances(const Centres *centres, const double *const *positions
     }
 }
 
-static double any_squared_gap(const double *a, const double *b, int count)
+static double any_sqdist(const double *a, const double *b, int count)
 {
-    return squared_gap(a, b, count);
+    return sqdist(a, b, count);
 }
 
 const CentresKernels SIMD_NAME(centres_kernels) = {nearest, distances, try_out, own_distances,
-                                                   any_squared_gap};
+                                                   any_sqdist};

@@ -10,11 +10,11 @@
 typedef struct CopyKernels {
     /* Put count positions in a block from row first on, which is a multiple of 8. */
     void (*pack)(const Filter *filter, const double *const *positions, int count, float *block,
-                 int first, Ahead *ahead);
+                 int first, Prefetch *prefetch);
 
     /* Write count positions row by row. */
     void (*narrow)(const Filter *filter, const double *const *positions, int count, float *rows,
-                   Ahead *ahead);
+                   Prefetch *prefetch);
 
     /* Make a block of count rows. */
     void (*gather)(int columns, const float *const *rows, int count, float *block);

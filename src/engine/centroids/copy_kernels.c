@@ -32,12 +32,12 @@ KERNEL_INLINE void pack_lanes(const Filter *filter, const double *const *rows, f
 }
 
 static void pack(const Filter *filter, const double *const *positions, int count, float *block,
-                 int first, Ahead *ahead)
+                 int first, Prefetch *prefetch)
 {
     for (int i = 0; i < count; i += DOUBLE_LANES) {
         const double *rows[DOUBLE_LANES];
 
-        fetch_ahead(ahead, DOUBLE_LANES);
+        prefetch_rows(prefetch, DOUBLE_LANES);
         for (int lane = 0; lane < DOUBLE_LANES; lane++)
             rows[lane] = positions[smaller(i + lane, count - 1)];
         pack_lanes(filter, rows, block + row_offset(first + i, space_columns(filter->space)));
@@ -45,14 +45,14 @@ static void pack(const Filter *filter, const double *const *positions, int count
 }
 
 static void narrow(const Filter *shared, const double *const *positions, int count, float *rows,
-                   Ahead *ahead)
+                   Prefetch *prefetch)
 {
     /* Local copies, which no store can seem to change. */
     const Space space = *shared->space;
     const Filter filter = *shared;
 
     for (int i = 0; i < count; i++, rows += space_columns(&space)) {
-        fetch_ahead(ahead, 1);
+        prefetch_rows(prefetch, 1);
         narrow_numbers(rows, positions[i], filter.origin, filter.zoom, FILTER_LIMIT, space.numbers);
         for (int j = 0; j < space.categories; j++)
             store_level(&space, j, positions[i][space.numbers + j], rows + space.numbers + j);

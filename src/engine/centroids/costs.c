@@ -18,7 +18,7 @@ typedef struct CostJob {
 /* Keep the costs of some rows if they are wanted, and return their weighted sum. */
 static double take_costs(const CostJob *job, int64_t first, int count, const double *costs)
 {
-    const double *weights = job->assigner->cloud->weights;
+    const double *weights = job->assigner->view->weights;
     double sums[CHAINS] = {0};
     int i = 0;
 
@@ -41,8 +41,8 @@ static double measure_exactly(const CostJob *job, int worker, int64_t first, int
     double total = 0;
     Walk walk;
 
-    for (walk_start(&walk, assigner->cloud, worker, NULL, first, end); walk_next(&walk);) {
-        fetch_ahead(&walk.ahead, walk.count / 2);
+    for (walk_start(&walk, assigner->view, worker, NULL, first, end); walk_next(&walk);) {
+        prefetch_rows(&walk.prefetch, walk.count / 2);
         centres_own_distances(assigner->centres, walk.positions, assigner->labels + walk.first,
                               walk.count, costs);
         total += take_costs(job, walk.first, walk.count, costs);
@@ -69,7 +69,7 @@ static void measure_task(void *argument, int64_t task, int worker)
 {
     CostJob *job = argument;
     const int64_t first = job->first + task * job->task_rows;
-    const int64_t end = smaller(first + job->task_rows, job->assigner->cloud->count);
+    const int64_t end = smaller(first + job->task_rows, job->assigner->view->count);
 
     job->totals[task] =
         (job->is_rough ? measure_roughly : measure_exactly)(job, worker, first, end);
@@ -77,8 +77,8 @@ static void measure_task(void *argument, int64_t task, int worker)
 
 static double measure(Host *host, const Assigner *assigner, bool is_rough, double *costs)
 {
-    const int64_t count = assigner->cloud->count;
-    const int columns = space_columns(assigner->cloud->space);
+    const int64_t count = assigner->view->count;
+    const int columns = space_columns(assigner->view->space);
     double total = 0;
     CostJob job;
 

@@ -61,26 +61,26 @@ KERNEL_INLINE void narrow_row(const Filter *filter, const OpenRow *row, Lines *l
         room[j] = 0;
 }
 
-KERNEL_INLINE Floats add_square(Floats sum, const float *row, const float *centre, bool has_gaps)
+KERNEL_INLINE Floats add_square(Floats sum, const float *row, const float *centre, bool has_missing)
 {
-    Floats gap = floats_load(row) - floats_load(centre);
+    Floats difference = floats_load(row) - floats_load(centre);
 
-    gap = has_gaps ? where_present(gap, gap) : gap;
-    return floats_multiply_add(gap, gap, sum);
+    difference = has_missing ? where_present(difference, difference) : difference;
+    return floats_multiply_add(difference, difference, sum);
 }
 
-KERNEL_INLINE float distance_to(const float *row, const float *centre, int count, bool has_gaps,
+KERNEL_INLINE float distance_to(const float *row, const float *centre, int count, bool has_missing,
                                 Lines *lines)
 {
     Floats chains[CHAINS];
     float lanes[FLOAT_LANES];
 
     for (int v = 0, at = 0; v < CHAINS; v++, at += FLOAT_LANES)
-        chains[v] = add_square(floats_all(0), row + at, centre + at, has_gaps);
+        chains[v] = add_square(floats_all(0), row + at, centre + at, has_missing);
     for (int j = NUMBER_PADDING; j < count; j += NUMBER_PADDING) {
         fetch_line(lines);
         for (int v = 0, at = j; v < CHAINS; v++, at += FLOAT_LANES)
-            chains[v] = add_square(chains[v], row + at, centre + at, has_gaps);
+            chains[v] = add_square(chains[v], row + at, centre + at, has_missing);
     }
     for (int v = 1; v < CHAINS; v++)
         chains[0] += chains[v];
@@ -140,4 +140,4 @@ static bool measure_open(const Filter *filter, OpenRow *row)
     return still_open == 1 && row->upper < INFINITY;
 }
 
-const BoundsKernels SIMD_NAME(bounds_kernels) = {loosen, measure_open};
+const ElkanKernels SIMD_NAME(elkan_kernels) = {loosen, measure_open};

@@ -1,4 +1,4 @@
-/* The steps of WAY_BOUNDS that work on one row.  Distances are in the filter's unit. */
+/* The steps of ASSIGN_ELKAN that work on one row.  Distances are in the filter's unit. */
 #ifndef ENGINE_CENTROIDS_ELKAN_KERNELS_H
 #define ENGINE_CENTROIDS_ELKAN_KERNELS_H
 
@@ -13,15 +13,15 @@ typedef struct OpenRow {
     int label;          /* going in, any centre */
 } OpenRow;
 
-typedef struct BoundsKernels {
+typedef struct ElkanKernels {
     /* Take the drifts from count bounds, a multiple of 16.  Returns how many end within upper. */
     int (*loosen)(float *lower, const float *drifts, int count, float upper);
 
     /* Measure each centre that the bounds leave open.  Returns whether the label is beyond doubt.
      */
     bool (*measure_open)(const Filter *filter, OpenRow *row);
-} BoundsKernels;
+} ElkanKernels;
 
-SIMD_DECLARE(BoundsKernels, bounds_kernels);
+SIMD_DECLARE(ElkanKernels, elkan_kernels);
 
 #endif

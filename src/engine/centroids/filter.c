@@ -32,15 +32,15 @@ double filter_memory(const Space *space, int capacity)
     return (double)float_count(space, capacity) * sizeof(float) + middle_memory(space);
 }
 
-Filter filter_create(Host *host, const Cloud *cloud, int capacity)
+Filter filter_create(Host *host, const PointView *view, int capacity)
 {
-    const Space *space = cloud->space;
-    Filter filter = {.space = space, .has_missing = cloud->has_missing};
+    const Space *space = view->space;
+    Filter filter = {.space = space, .has_missing = view->has_missing};
     double reach;
 
-    filter.origin = cloud_middle(host, cloud, &reach);
+    filter.origin = view_middle(host, view, &reach);
     filter.zoom = choose_zoom(space, reach);
-    filter.error = (float)(space_columns(space) + 4 + 2 * cloud->has_missing) * 0x1p-23F;
+    filter.error = (float)(space_columns(space) + 4 + 2 * view->has_missing) * 0x1p-23F;
     filter.level_costs = host_alloc(host, float_count(space, capacity), sizeof(float));
     filter.offsets =
         filter.level_costs + (size_t)centres_stride(capacity) * (space_levels(space) + 1);

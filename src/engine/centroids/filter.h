@@ -62,7 +62,7 @@ static inline int pop_bit(uint64_t *bits)
     return place;
 }
 
-Filter filter_create(Host *host, const Cloud *cloud, int capacity);
+Filter filter_create(Host *host, const PointView *view, int capacity);
 void filter_load(Host *host, Filter *filter, int k, const double *values, const Centres *centres);
 void filter_free(Host *host, Filter *filter);
 double filter_memory(const Space *space, int capacity);
@@ -79,7 +79,7 @@ typedef struct Verdict {
 } Verdict;
 
 typedef struct FilterKernels {
-    void (*judge)(const Filter *filter, const float *block, Verdict *verdict, Ahead ahead);
+    void (*judge)(const Filter *filter, const float *block, Verdict *verdict, Prefetch prefetch);
 
     /* Also bound every distance from below, in [k][BLOCK_ROWS].  For numbers only. */
     void (*judge_all)(const Filter *filter, const float *block, Verdict *verdict, float *lower);

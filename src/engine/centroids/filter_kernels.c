@@ -14,7 +14,7 @@
  * What a scan has to handle.  Each combination in use is compiled on its own.  AS_FIRST marks the
  * first tile, whose first centre has no rival yet.
  */
-enum { WITH_GAPS = 1, WITH_LEVELS = 2, WITH_ALL_BOUNDS = 4, AS_FIRST = 8 };
+enum { WITH_MISSING = 1, WITH_LEVELS = 2, WITH_ALL_BOUNDS = 4, AS_FIRST = 8 };
 
 /* The two best scores so far, for a strip. */
 typedef struct Race {
@@ -60,7 +60,7 @@ KERNEL_INLINE void score_tile(const Filter *filter, const float *strip, int firs
 
     for (int c = 0; c < centres; c++) {
         for (int v = 0; v < STRIP_VECTORS; v++)
-            scores[c][v] = floats_all(with & WITH_GAPS ? 0 : filter->offsets[first + c]);
+            scores[c][v] = floats_all(with & WITH_MISSING ? 0 : filter->offsets[first + c]);
     }
     for (size_t j = 0; j < numbers; j++) {
         for (size_t v = 0; v < STRIP_VECTORS; v++) {
@@ -68,9 +68,9 @@ KERNEL_INLINE void score_tile(const Filter *filter, const float *strip, int firs
 
             for (int c = 0; c < centres; c++) {
                 Floats factor = floats_all(factors[j * TILE_CENTRES + c]);
-                Floats term = with & WITH_GAPS ? floats_multiply_add(where_present(x, quarter),
-                                                                     factor, where_present(x, x))
-                                               : x;
+                Floats term = with & WITH_MISSING ? floats_multiply_add(where_present(x, quarter),
+                                                                        factor, where_present(x, x))
+                                                  : x;
 
                 scores[c][v] = floats_multiply_add(term, factor, scores[c][v]);
             }
@@ -134,7 +134,7 @@ KERNEL_INLINE Race start_race(const Filter *filter, const float *strip, int with
         for (size_t v = 0; v < STRIP_VECTORS; v++) {
             Floats x = floats_load(strip + j * STRIP_ROWS + v * FLOAT_LANES);
 
-            x = with & WITH_GAPS ? where_present(x, x) : x;
+            x = with & WITH_MISSING ? where_present(x, x) : x;
             race.lengths[v] = floats_multiply_add(x, x, race.lengths[v]);
         }
     }
@@ -165,12 +165,12 @@ KERNEL_INLINE uint64_t end_race(const Filter *filter, const Race *race, size_t r
 }
 
 KERNEL_INLINE void scan(const Filter *shared, const float *block, int with, Verdict *verdict,
-                        float *all_bounds, Ahead ahead)
+                        float *all_bounds, Prefetch prefetch)
 {
     /* Local copies, which no store can seem to change. */
     const Space space = *shared->space;
     Filter filter = *shared;
-    const int share = ahead.count > 0 ? STRIP_ROWS / (filter.k / TILE_CENTRES + 1) + 1 : 0;
+    const int share = prefetch.count > 0 ? STRIP_ROWS / (filter.k / TILE_CENTRES + 1) + 1 : 0;
     uint64_t doubts = 0;
 
     filter.space = &space;
@@ -181,15 +181,15 @@ KERNEL_INLINE void scan(const Filter *shared, const float *block, int with, Verd
         int first = 0;
 
         if (with == 0 && filter.k >= TILE_CENTRES) {
-            fetch_ahead(&ahead, share);
+            prefetch_rows(&prefetch, share);
             run_tile(&filter, strip, 0, TILE_CENTRES, AS_FIRST, &race, bounds);
             first = TILE_CENTRES;
         }
         for (; first + TILE_CENTRES <= filter.k; first += TILE_CENTRES) {
-            fetch_ahead(&ahead, share);
+            prefetch_rows(&prefetch, share);
             run_tile(&filter, strip, first, TILE_CENTRES, with, &race, bounds);
         }
-        fetch_ahead(&ahead, share);
+        prefetch_rows(&prefetch, share);
         if (filter.k - first == 3)
             run_tile(&filter, strip, first, 3, with, &race, bounds);
         else if (filter.k - first == 2)
@@ -222,28 +222,28 @@ KERNEL_INLINE void scan_narrow(int numbers, const Filter *shared, const float *b
     verdict->doubts = doubts;
 }
 
-static void judge(const Filter *filter, const float *block, Verdict *verdict, Ahead ahead)
+static void judge(const Filter *filter, const float *block, Verdict *verdict, Prefetch prefetch)
 {
     if (filter->has_missing && filter->space->categories > 0)
-        scan(filter, block, WITH_GAPS | WITH_LEVELS, verdict, NULL, ahead);
+        scan(filter, block, WITH_MISSING | WITH_LEVELS, verdict, NULL, prefetch);
     else if (filter->has_missing)
-        scan(filter, block, WITH_GAPS, verdict, NULL, ahead);
+        scan(filter, block, WITH_MISSING, verdict, NULL, prefetch);
     else if (filter->space->categories > 0)
-        scan(filter, block, WITH_LEVELS, verdict, NULL, ahead);
+        scan(filter, block, WITH_LEVELS, verdict, NULL, prefetch);
     else if (filter->space->numbers == 2)
         scan_narrow(2, filter, block, verdict);
     else if (filter->space->numbers == 3)
         scan_narrow(3, filter, block, verdict);
     else
-        scan(filter, block, 0, verdict, NULL, ahead);
+        scan(filter, block, 0, verdict, NULL, prefetch);
 }
 
 static void judge_all(const Filter *filter, const float *block, Verdict *verdict, float *lower)
 {
     if (filter->has_missing)
-        scan(filter, block, WITH_ALL_BOUNDS | WITH_GAPS, verdict, lower, (Ahead){0});
+        scan(filter, block, WITH_ALL_BOUNDS | WITH_MISSING, verdict, lower, (Prefetch){0});
     else
-        scan(filter, block, WITH_ALL_BOUNDS, verdict, lower, (Ahead){0});
+        scan(filter, block, WITH_ALL_BOUNDS, verdict, lower, (Prefetch){0});
 }
 
 /* With tiles above 0, so many hold all the centres, and each is shuffled into the lanes. */
@@ -268,9 +268,9 @@ KERNEL_INLINE Floats rough_costs_of(const Filter *filter, const float *columns,
             factor = first == 0 ? own : floats_select(ints_load(labels) >= first, own, factor);
         }
 
-        Floats gap = floats_load(columns) + factor * 0.5F;
+        Floats difference = floats_load(columns) + factor * 0.5F;
 
-        sum += floats_max(gap * gap, floats_all(0));
+        sum += floats_max(difference * difference, floats_all(0));
     }
     for (int j = 0; j < filter->space->categories; j++, columns += STRIP_ROWS) {
         Ints levels = (Ints)floats_load(columns);

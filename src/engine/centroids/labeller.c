@@ -21,7 +21,7 @@ static int batch_rows(const Host *host, const Space *space, int k)
     return BLOCK_ROWS * (int)(host->threads > 1 && k * columns >= CELLS_WORTH_THREADS ? blocks : 1);
 }
 
-static Filter filter_around(Host *host, const Cloud *middle, const double *values,
+static Filter filter_around(Host *host, const PointView *middle, const double *values,
                             const Centres *centres)
 {
     Filter filter = filter_create(host, middle, (int)middle->count);
@@ -48,13 +48,13 @@ Labeller labeller_create(Host *host, const Space *space, int k, const double *va
                              : host_alloc(host, capacity * columns, sizeof(double));
 
     /* No row has come yet, so the centres must say where the rows will lie. */
-    Cloud middle = {space, k, host_alloc(host, k, sizeof(double *)), .placed = true};
+    PointView middle = {space, k, host_alloc(host, k, sizeof(double *)), .placed = true};
 
     for (int i = 0; i < k; i++)
         middle.rows[i] = values + (size_t)i * space_centre_width(space);
     labeller.whole = filter_around(host, &middle, values, labeller.centres);
     middle.has_missing = true;
-    labeller.gappy = filter_around(host, &middle, values, labeller.centres);
+    labeller.with_missing = filter_around(host, &middle, values, labeller.centres);
     host_free(host, middle.rows);
     return labeller;
 }
@@ -93,10 +93,10 @@ static void label_block(void *job, int64_t task, int worker)
         rows[i] = positions + i * columns;
 
     const Filter *filter =
-        any_missing(positions, count * columns) ? &labeller->gappy : &labeller->whole;
+        any_missing(positions, count * columns) ? &labeller->with_missing : &labeller->whole;
 
-    SIMD_PICK(copy_kernels)->pack(filter, rows, count, block, 0, &(Ahead){0});
-    SIMD_PICK(filter_kernels)->judge(filter, block, &verdict, (Ahead){0});
+    SIMD_PICK(copy_kernels)->pack(filter, rows, count, block, 0, &(Prefetch){0});
+    SIMD_PICK(filter_kernels)->judge(filter, block, &verdict, (Prefetch){0});
     for (int i = 0; i < count; i++) {
         double squared = 0;
         int label = verdict.doubts >> i & 1 ? centres_nearest(labeller->centres, rows[i], &squared)
@@ -112,5 +112,5 @@ void labeller_label(Host *host, Labeller *labeller)
 
     host_run(host, label_block, labeller, divide_up(labeller->count, BLOCK_ROWS),
              labeller->count * cells * NANOSECONDS_PER_CELL);
-    host_rest(host);
+    host_join_threads(host);
 }

@@ -18,7 +18,7 @@ typedef struct Labeller {
     /* Private. */
     const Centres *centres;
     Filter whole; /* for blocks with no missing value, on which it is twice as quick */
-    Filter gappy;
+    Filter with_missing;
     float *blocks; /* one for each worker */
 } Labeller;
 

@@ -55,16 +55,16 @@ double sums_memory(const Space *space, int64_t count, int capacity)
            (double)count * sizeof(uint16_t) + middle_memory(space);
 }
 
-Sums sums_create(Host *host, const Cloud *cloud, int capacity)
+Sums sums_create(Host *host, const PointView *view, int capacity)
 {
-    const Space *space = cloud->space;
-    Sums sums = {.cloud = cloud,
+    const Space *space = view->space;
+    Sums sums = {.view = view,
                  .capacity = capacity,
-                 .record_size = record_size(space, cloud->has_missing),
-                 .origin = cloud_middle(host, cloud, NULL),
-                 .counted = host_alloc(host, cloud->count, sizeof(uint16_t)),
-                 .slices = count_slices(space, cloud->count, capacity),
-                 .slice_size = slice_size(space, cloud->has_missing, capacity)};
+                 .record_size = record_size(space, view->has_missing),
+                 .origin = view_middle(host, view, NULL),
+                 .counted = host_alloc(host, view->count, sizeof(uint16_t)),
+                 .slices = count_slices(space, view->count, capacity),
+                 .slice_size = slice_size(space, view->has_missing, capacity)};
 
     sums.records = host_alloc(host, (sums.slices + 1) * sums.slice_size + 2 * (size_t)capacity,
                               sizeof(double));
@@ -94,7 +94,7 @@ static void transfer(const Update *update, int64_t slice, int worker, const int3
     const Sums *sums = update->sums;
     Walk walk;
 
-    walk_start(&walk, sums->cloud, worker, rows, first, end);
+    walk_start(&walk, sums->view, worker, rows, first, end);
     while (walk_next(&walk))
         SIMD_PICK(sums_kernels)
             ->transfer(sums, sums->slice_records + slice * sums->slice_size, &walk,
@@ -124,7 +124,7 @@ static void update_slice(void *argument, int64_t slice, int worker)
     const Sums *sums = update->sums;
     const int64_t first_block = (update->round * sums->slices + slice) * update->task_blocks;
     const int64_t first = first_block * BLOCK_ROWS;
-    const int64_t end = smaller(first + update->task_blocks * BLOCK_ROWS, sums->cloud->count);
+    const int64_t end = smaller(first + update->task_blocks * BLOCK_ROWS, sums->view->count);
     const int64_t end_block = divide_up(end, BLOCK_ROWS);
 
     if (update->afresh && update->round == 0)
@@ -158,12 +158,12 @@ static void total_slices(Host *host, Sums *sums)
 
 static void run_update(Host *host, Sums *sums, Assigner *assigner, int64_t moved, bool afresh)
 {
-    const int columns = space_columns(sums->cloud->space);
-    const int64_t slice_blocks = divide_up(sums->cloud->count, (int64_t)BLOCK_ROWS * sums->slices);
+    const int columns = space_columns(sums->view->space);
+    const int64_t slice_blocks = divide_up(sums->view->count, (int64_t)BLOCK_ROWS * sums->slices);
     const int64_t most_blocks = larger(TASK_VALUES / (columns + 8) / BLOCK_ROWS, 1);
     const int64_t rounds = divide_up(slice_blocks, most_blocks);
     Update update = {sums, assigner, afresh, divide_up(slice_blocks, rounds), 0};
-    double nanoseconds = (double)moved * (8 + 0.6 * columns) + (double)sums->cloud->count / 64;
+    double nanoseconds = (double)moved * (8 + 0.6 * columns) + (double)sums->view->count / 64;
 
     if (afresh)
         memset(sums->peaks, 0, 2 * (size_t)sums->capacity * sizeof(double));
@@ -193,7 +193,7 @@ static bool has_lost_digits(Sums *sums)
 
 void sums_update(Host *host, Sums *sums, Assigner *assigner, int64_t moved)
 {
-    const int64_t count = sums->cloud->count;
+    const int64_t count = sums->view->count;
 
     /* A move takes a row out and puts it in, so most of the rows are quicker summed afresh. */
     if (sums->k > 0 && moved <= count / 2) {
@@ -208,8 +208,8 @@ void sums_update(Host *host, Sums *sums, Assigner *assigner, int64_t moved)
 /* Returns whether any row has the number. */
 static bool mean_of(const Sums *sums, const double *record, int number, double *mean)
 {
-    const double *lacking = record + RECORD_SUMS + space_centre_width(sums->cloud->space);
-    double weight = record[RECORD_WEIGHT] - (sums->cloud->has_missing ? lacking[number] : 0);
+    const double *lacking = record + RECORD_SUMS + space_centre_width(sums->view->space);
+    double weight = record[RECORD_WEIGHT] - (sums->view->has_missing ? lacking[number] : 0);
 
     if (weight <= LEAST_PRESENT * record[RECORD_WEIGHT])
         return false;
@@ -222,14 +222,14 @@ static bool has_direction(const Sums *sums, const double *record)
     double squares = 0;
     double mean;
 
-    for (int j = 0; j < sums->cloud->space->numbers && squares <= SHORTEST_SQUARED_MEAN; j++)
+    for (int j = 0; j < sums->view->space->numbers && squares <= SHORTEST_SQUARED_MEAN; j++)
         squares += mean_of(sums, record, j, &mean) ? mean * mean : 0;
     return squares > SHORTEST_SQUARED_MEAN;
 }
 
 void sums_move_centre(const Sums *sums, int cluster, double *centre)
 {
-    const Space *space = sums->cloud->space;
+    const Space *space = sums->view->space;
     const double *record = sums_record(sums, cluster);
     const bool cosine = space->metric == METRIC_COSINE;
 
@@ -257,7 +257,7 @@ static double grand_total(const Sums *sums, size_t entry)
 /* What a category adds to the rows' squared distances from their mean. */
 static double category_squares(const Sums *sums, int category)
 {
-    const Space *space = sums->cloud->space;
+    const Space *space = sums->view->space;
     double weight = 0;
     double squares = 0;
 
@@ -273,14 +273,14 @@ static double category_squares(const Sums *sums, int category)
 
 double sums_variance(const Sums *sums)
 {
-    const Space *space = sums->cloud->space;
+    const Space *space = sums->view->space;
     const size_t lacking = RECORD_SUMS + space_centre_width(space);
     const double weight = grand_total(sums, RECORD_WEIGHT);
     double squares = grand_total(sums, RECORD_SQUARES);
 
     for (int j = 0; j < space->numbers; j++) {
         double sum = grand_total(sums, RECORD_SUMS + j);
-        double present = weight - (sums->cloud->has_missing ? grand_total(sums, lacking + j) : 0);
+        double present = weight - (sums->view->has_missing ? grand_total(sums, lacking + j) : 0);
 
         squares -= present > LEAST_PRESENT * weight ? sum / present * sum : 0;
     }

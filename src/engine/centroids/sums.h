@@ -9,12 +9,12 @@
 
 /*
  * A cluster's record: these three, then the sum of x - origin for each number, the weight of each
- * level, and, if the cloud has gaps, the weight of the rows that lack each number.
+ * level, and, if the view has gaps, the weight of the rows that lack each number.
  */
 enum { RECORD_ROWS, RECORD_WEIGHT, RECORD_SQUARES, RECORD_SUMS };
 
 typedef struct Sums {
-    const Cloud *cloud;
+    const PointView *view;
     int capacity;
     int k;
     size_t record_size;
@@ -29,7 +29,7 @@ typedef struct Sums {
     double *peaks;         /* [capacity][2]: the largest weight and squares yet held */
 } Sums;
 
-Sums sums_create(Host *host, const Cloud *cloud, int capacity);
+Sums sums_create(Host *host, const PointView *view, int capacity);
 void sums_free(Host *host, Sums *sums);
 double sums_memory(const Space *space, int64_t count, int capacity);
 

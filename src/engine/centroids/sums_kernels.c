@@ -16,9 +16,10 @@ KERNEL_INLINE void add_numbers(int numbers, double *restrict sums, const double 
         sums[j] += weight * (position[j] - origin[j]);
 }
 
-KERNEL_INLINE void add_numbers_with_gaps(int numbers, double *restrict sums,
-                                         double *restrict lacking, const double *restrict position,
-                                         const double *restrict origin, double weight)
+KERNEL_INLINE void add_numbers_with_missing(int numbers, double *restrict sums,
+                                            double *restrict lacking,
+                                            const double *restrict position,
+                                            const double *restrict origin, double weight)
 {
     for (int j = 0; j < numbers; j++) {
         if (isnan(position[j]))
@@ -32,16 +33,16 @@ KERNEL_INLINE void add_numbers_with_gaps(int numbers, double *restrict sums,
 KERNEL_INLINE void add_row(int numbers, const Sums *sums, double *record, const double *position,
                            double sign, double weight, double squares)
 {
-    const Space *space = sums->cloud->space;
+    const Space *space = sums->view->space;
     double *level_weights = record + RECORD_SUMS + numbers;
 
     weight *= sign;
     record[RECORD_ROWS] += sign;
     record[RECORD_WEIGHT] += weight;
     record[RECORD_SQUARES] += weight * squares;
-    if (sums->cloud->has_missing)
-        add_numbers_with_gaps(numbers, record + RECORD_SUMS, level_weights + space_levels(space),
-                              position, sums->origin, weight);
+    if (sums->view->has_missing)
+        add_numbers_with_missing(numbers, record + RECORD_SUMS, level_weights + space_levels(space),
+                                 position, sums->origin, weight);
     else
         add_numbers(numbers, record + RECORD_SUMS, position, sums->origin, weight);
     for (int j = 0; j < space->categories; j++) {
@@ -70,7 +71,7 @@ KERNEL_INLINE void plan_moves(const Sums *sums, double *records, const Walk *wal
 
         new_labels[i] = (uint16_t)labels[row];
         moves[i] = (Move){counted[row] != UNCOUNTED ? records + counted[row] * size : NULL,
-                          records + labels[row] * size, cloud_weight(sums->cloud, row)};
+                          records + labels[row] * size, view_weight(sums->view, row)};
     }
     for (int i = 0; i < count; i++)
         counted[walk_index(walk, i)] = new_labels[i];
@@ -80,36 +81,36 @@ KERNEL_INLINE void transfer_rows(int numbers, const Sums *shared, const Move *mo
                                  bool is_plain)
 {
     /* Local copies, which no store can seem to change, and in which the plain case is known. */
-    Space space = *shared->cloud->space;
-    Cloud cloud = *shared->cloud;
+    Space space = *shared->view->space;
+    PointView view = *shared->view;
     Sums sums = *shared;
     const double *const *positions = walk->positions;
     const int count = walk->count;
-    Ahead ahead = walk->ahead;
+    Prefetch prefetch = walk->prefetch;
 
     space.categories = is_plain ? 0 : space.categories;
-    cloud.has_missing = !is_plain && cloud.has_missing;
-    cloud.space = &space;
-    sums.cloud = &cloud;
+    view.has_missing = !is_plain && view.has_missing;
+    view.space = &space;
+    sums.view = &view;
     for (int i = 0; i < count; i++) {
-        const double squares = squared_gap(positions[i], sums.origin, numbers);
+        const double squares = sqdist(positions[i], sums.origin, numbers);
 
-        fetch_ahead(&ahead, 1);
+        prefetch_rows(&prefetch, 1);
         if (moves[i].from != NULL)
             add_row(numbers, &sums, moves[i].from, positions[i], -1, moves[i].weight, squares);
         add_row(numbers, &sums, moves[i].to, positions[i], 1, moves[i].weight, squares);
     }
-    walk->ahead = ahead;
+    walk->prefetch = prefetch;
 }
 
 static void transfer(const Sums *sums, double *records, Walk *walk, const int32_t *labels)
 {
-    const Cloud *cloud = sums->cloud;
-    const int numbers = cloud->space->numbers;
+    const PointView *view = sums->view;
+    const int numbers = view->space->numbers;
     Move moves[WALK_BATCH];
 
     plan_moves(sums, records, walk, labels, moves);
-    if (cloud->has_missing || cloud->space->categories > 0)
+    if (view->has_missing || view->space->categories > 0)
         transfer_rows(numbers, sums, moves, walk, false);
     else
         CALL_UNROLLED(transfer_rows, numbers, sums, moves, walk, true);

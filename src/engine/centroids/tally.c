@@ -23,10 +23,10 @@ void tally_free(Host *host, Tally *tally)
 static void merge_mean(double *mean, double *squares, const double a[3], const double b[3])
 {
     double share = b[0] / (a[0] + b[0]);
-    double gap = b[1] - a[1];
+    double difference = b[1] - a[1];
 
-    *mean = a[1] + gap * share;
-    *squares = a[2] + b[2] + gap * gap * share * a[0];
+    *mean = a[1] + difference * share;
+    *squares = a[2] + b[2] + difference * difference * share * a[0];
 }
 
 void moments_merge(Moments *moments, const Moments *other)

@@ -37,11 +37,11 @@ void tally_free(Host *host, Tally *tally);
 Tally tally_points(Host *host, const Points *points, int k, const double *centres,
                    const int32_t *labels);
 
-/* The same, for a caller that has the cloud and the centres at hand. */
-Tally tally_cloud(Host *host, const Cloud *cloud, int k, const Centres *centres,
-                  const int32_t *labels);
+/* The same, for a caller that has the view and the centres at hand. */
+Tally tally_view(Host *host, const PointView *view, int k, const Centres *centres,
+                 const int32_t *labels);
 
-/* No less than the bytes that tally_cloud takes, its result included. */
+/* No less than the bytes that tally_view takes, its result included. */
 double tally_memory(const Host *host, const Space *space, int64_t count, int k);
 
 /* Add other's rows to the tally. */

@@ -94,29 +94,29 @@ KERNEL_INLINE void add_batch(Partial *partial, Walk *walk, const double *weights
                              const double *distances, bool is_plain)
 {
     const Batch batch = {walk->rows, walk->positions, weights, walk->count, is_plain};
-    const int numbers = walk->cloud->space->numbers;
+    const int numbers = walk->view->space->numbers;
     const int share = batch.count / (numbers / DOUBLE_LANES * 2 + numbers % DOUBLE_LANES + 1) + 1;
-    Ahead ahead = walk->ahead;
+    Prefetch prefetch = walk->prefetch;
     int j = 0;
 
-    fetch_ahead(&ahead, share);
+    prefetch_rows(&prefetch, share);
     add_totals(&partial->totals, &batch, distances);
     for (; j + DOUBLE_LANES <= numbers; j += DOUBLE_LANES) {
-        fetch_ahead(&ahead, share);
+        prefetch_rows(&prefetch, share);
         add_side(&partial->values, j, batch.rows, &batch, partial->weights);
-        fetch_ahead(&ahead, share);
+        prefetch_rows(&prefetch, share);
         add_side(&partial->positions, j, batch.positions, &batch, NULL);
     }
     for (; j < numbers; j++) {
-        fetch_ahead(&ahead, share);
+        prefetch_rows(&prefetch, share);
         add_number(partial, j, &batch);
     }
-    walk->ahead = ahead;
+    walk->prefetch = prefetch;
 }
 
 static void add(Partial *partial, Walk *walk, const double *weights, const double *distances)
 {
-    if (walk->cloud->weights == NULL && !walk->cloud->has_missing)
+    if (walk->view->weights == NULL && !walk->view->has_missing)
         add_batch(partial, walk, weights, distances, true);
     else
         add_batch(partial, walk, weights, distances, false);

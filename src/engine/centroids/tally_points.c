@@ -26,7 +26,7 @@ typedef struct Segment {
 } Segment;
 
 typedef struct TallyJob {
-    const Cloud *cloud;
+    const PointView *view;
     const Centres *centres;
     const int32_t *labels;
     int k;
@@ -51,7 +51,7 @@ static int64_t cursor_stride(int k)
 static void count_slice(void *argument, int64_t slice, int worker)
 {
     const TallyJob *job = argument;
-    const int64_t end = smaller((slice + 1) * slice_rows(job->k), job->cloud->count);
+    const int64_t end = smaller((slice + 1) * slice_rows(job->k), job->view->count);
     int32_t *counts = job->cursors + slice * cursor_stride(job->k);
 
     memset(counts, 0, job->k * sizeof(int32_t));
@@ -62,7 +62,7 @@ static void count_slice(void *argument, int64_t slice, int worker)
 static void scatter_slice(void *argument, int64_t slice, int worker)
 {
     const TallyJob *job = argument;
-    const int64_t end = smaller((slice + 1) * slice_rows(job->k), job->cloud->count);
+    const int64_t end = smaller((slice + 1) * slice_rows(job->k), job->view->count);
     int32_t *cursors = job->cursors + slice * cursor_stride(job->k);
     const int32_t *labels = job->labels;
     int32_t *order = job->order;
@@ -84,7 +84,7 @@ static const int32_t *sort_by_label(Host *host, TallyJob *job)
     const int64_t stride = cursor_stride(job->k);
     int32_t next = 0;
 
-    host_run(host, count_slice, job, job->slices, (double)job->cloud->count);
+    host_run(host, count_slice, job, job->slices, (double)job->view->count);
     for (int cluster = 0; cluster < job->k; cluster++) {
         for (int64_t slice = 0; slice < job->slices; slice++) {
             int32_t count = job->cursors[slice * stride + cluster];
@@ -93,7 +93,7 @@ static const int32_t *sort_by_label(Host *host, TallyJob *job)
             next += count;
         }
     }
-    host_run(host, scatter_slice, job, job->slices, (double)job->cloud->count);
+    host_run(host, scatter_slice, job, job->slices, (double)job->view->count);
     return job->cursors + (job->slices - 1) * stride;
 }
 
@@ -168,7 +168,7 @@ static void add_levels(double *level_weights, const Space *space, const Walk *wa
 
 static void add_batch(const TallyJob *job, int cluster, Walk *walk, Partial *partial)
 {
-    const Cloud *cloud = job->cloud;
+    const PointView *view = job->view;
     int32_t labels[WALK_BATCH];
     double weights[WALK_BATCH];
     double distances[WALK_BATCH];
@@ -178,15 +178,15 @@ static void add_batch(const TallyJob *job, int cluster, Walk *walk, Partial *par
         labels[i] = cluster;
         weights[i] = 1;
     }
-    for (int i = 0; i < walk->count && cloud->weights != NULL; i++) {
-        weights[i] = cloud->weights[walk_index(walk, i)];
+    for (int i = 0; i < walk->count && view->weights != NULL; i++) {
+        weights[i] = view->weights[walk_index(walk, i)];
         heaviest = weights[i] > weights[heaviest] ? i : heaviest;
     }
-    fetch_ahead(&walk->ahead, walk->count / 8);
+    prefetch_rows(&walk->prefetch, walk->count / 8);
     centres_own_distances(job->centres, walk->positions, labels, walk->count, distances);
-    choose_shifts(partial, cloud->space->numbers, walk, weights, heaviest);
+    choose_shifts(partial, view->space->numbers, walk, weights, heaviest);
     SIMD_PICK(tally_kernels)->add(partial, walk, weights, distances);
-    add_levels(partial->level_weights, cloud->space, walk, weights);
+    add_levels(partial->level_weights, view->space, walk, weights);
 }
 
 static void sum_segment(void *argument, int64_t task, int worker)
@@ -197,8 +197,8 @@ static void sum_segment(void *argument, int64_t task, int worker)
     Walk walk;
 
     partial.totals = (ClusterTotals){0};
-    memset(partial.weights, 0, partial_doubles(job->cloud->space) * sizeof(double));
-    walk_start(&walk, job->cloud, worker, job->order, segment->first, segment->end);
+    memset(partial.weights, 0, partial_doubles(job->view->space) * sizeof(double));
+    walk_start(&walk, job->view, worker, job->order, segment->first, segment->end);
     while (walk_next(&walk))
         add_batch(job, segment->cluster, &walk, &partial);
     segment->partial.totals = partial.totals;
@@ -279,7 +279,7 @@ static void join_wave(const TallyJob *job, int64_t count, Segment *open, const i
 {
     for (Segment *segment = job->segments; segment < job->segments + count; segment++) {
         if (segment->cluster == open->cluster) {
-            join_partials(job->cloud->space, &open->partial, &segment->partial);
+            join_partials(job->view->space, &open->partial, &segment->partial);
             open->end = segment->end;
         } else {
             Segment spare = *open;
@@ -288,22 +288,22 @@ static void join_wave(const TallyJob *job, int64_t count, Segment *open, const i
             *segment = spare;
         }
         if (open->end == ends[open->cluster])
-            write_cluster(job->cloud->space, &open->partial, tally, open->cluster);
+            write_cluster(job->view->space, &open->partial, tally, open->cluster);
     }
 }
 
 static void sum_clusters(Host *host, TallyJob *job, int64_t wave, Tally *tally)
 {
-    const Space *space = job->cloud->space;
+    const Space *space = job->view->space;
     const int32_t *ends = sort_by_label(host, job);
     const int32_t most_rows = segment_rows(space);
     int cluster = 0;
 
-    for (int32_t next = 0; next < job->cloud->count;) {
+    for (int32_t next = 0; next < job->view->count;) {
         int32_t first = next;
         int64_t count = 0;
 
-        for (; count < wave && next < job->cloud->count; count++) {
+        for (; count < wave && next < job->view->count; count++) {
             Segment *segment = &job->segments[count];
 
             while (ends[cluster] == next)
@@ -326,18 +326,18 @@ static size_t scratch_bytes(const Space *space, int64_t count, int k, int64_t wa
            (slices * cursor_stride(k) + count) * sizeof(int32_t);
 }
 
-Tally tally_cloud(Host *host, const Cloud *cloud, int k, const Centres *centres,
-                  const int32_t *labels)
+Tally tally_view(Host *host, const PointView *view, int k, const Centres *centres,
+                 const int32_t *labels)
 {
-    const Space *space = cloud->space;
+    const Space *space = view->space;
     Tally tally = tally_create(host, space, k);
 
-    if (cloud->count == 0)
+    if (view->count == 0)
         return tally;
 
-    const int64_t wave = wave_segments(host, space, cloud->count, k);
-    double *scratch = host_alloc(host, scratch_bytes(space, cloud->count, k, wave), 1);
-    TallyJob job = {cloud, centres, labels, k, .slices = divide_up(cloud->count, slice_rows(k))};
+    const int64_t wave = wave_segments(host, space, view->count, k);
+    double *scratch = host_alloc(host, scratch_bytes(space, view->count, k, wave), 1);
+    TallyJob job = {view, centres, labels, k, .slices = divide_up(view->count, slice_rows(k))};
 
     job.cursors = (int32_t *)(scratch + (wave + 1) * partial_doubles(space));
     job.segments = (Segment *)(job.cursors + job.slices * cursor_stride(k));
@@ -353,12 +353,12 @@ Tally tally_cloud(Host *host, const Cloud *cloud, int k, const Centres *centres,
 Tally tally_points(Host *host, const Points *points, int k, const double *centres,
                    const int32_t *labels)
 {
-    Cloud cloud = cloud_of_points(host, points);
+    PointView view = view_of_points(host, points);
     Centres *prepared = centres_prepare(host, points->space, k, centres);
-    Tally tally = tally_cloud(host, &cloud, k, prepared, labels);
+    Tally tally = tally_view(host, &view, k, prepared, labels);
 
     centres_free(host, prepared);
-    cloud_free(host, &cloud);
+    view_free(host, &view);
     return tally;
 }
 

@@ -59,7 +59,7 @@ static void describe_category(Categories *categories, int index)
     for (int level = 0; level < count; level++) {
         double rest = is_manhattan(categories) ? 1 : (1 + category->norm) / 2;
 
-        slots[level].gap_to_missing = category->mismatch * fmax(0, rest - slots[level].share);
+        slots[level].to_missing = category->mismatch * fmax(0, rest - slots[level].share);
     }
     slots[count] = (Slot){.tag = NO_TAG};
 }
@@ -102,7 +102,8 @@ void categories_free(Host *host, Categories *categories)
     host_free(host, categories->column_norms);
 }
 
-double categories_row_gap(const Categories *categories, const int32_t *a, const int32_t *b)
+double categories_row_dissimilarity(const Categories *categories, const int32_t *a,
+                                    const int32_t *b)
 {
     double gap = 0;
 
@@ -110,7 +111,7 @@ double categories_row_gap(const Categories *categories, const int32_t *a, const 
         const Category *category = &categories->list[j];
 
         if (a[j] == category->missing_slot || b[j] == category->missing_slot)
-            gap += categories->slots[a[j]].gap_to_missing + categories->slots[b[j]].gap_to_missing;
+            gap += categories->slots[a[j]].to_missing + categories->slots[b[j]].to_missing;
         else
             gap += (a[j] != b[j]) * category->mismatch;
     }
@@ -133,7 +134,7 @@ static int32_t next_slot(const MixEntry *mix)
     return mix != NULL ? mix->slot : INT32_MAX;
 }
 
-double categories_mix_gap(const Categories *categories, const MixEntry *a, const MixEntry *b)
+double categories_mix_sqdist(const Categories *categories, const MixEntry *a, const MixEntry *b)
 {
     double gap = 0;
 

@@ -31,10 +31,10 @@ typedef struct Category {
 } Category;
 
 typedef struct Slot {
-    int32_t tag;           /* NO_TAG for a missing value */
-    int column;            /* in a sketch, which several levels may share */
-    double share;          /* among all rows; 0 for a missing value */
-    double gap_to_missing; /* 0 for a missing value */
+    int32_t tag;       /* NO_TAG for a missing value */
+    int column;        /* in a sketch, which several levels may share */
+    double share;      /* among all rows; 0 for a missing value */
+    double to_missing; /* 0 for a missing value */
 } Slot;
 
 typedef struct Categories {
@@ -62,10 +62,11 @@ void categories_free(Host *host, Categories *categories);
 int32_t categories_slot(const Categories *categories, int category, double code);
 
 /* What the categories add to the squared (or manhattan) distance between two rows. */
-double categories_row_gap(const Categories *categories, const int32_t *a, const int32_t *b);
+double categories_row_dissimilarity(const Categories *categories, const int32_t *a,
+                                    const int32_t *b);
 
 /* What they add to the squared distance between two clusters' centres. */
-double categories_mix_gap(const Categories *categories, const MixEntry *a, const MixEntry *b);
+double categories_mix_sqdist(const Categories *categories, const MixEntry *a, const MixEntry *b);
 
 /* Make a row's mix in entries, which has room for one per category. */
 MixEntry *mix_of_row(const Categories *categories, const int32_t *slots, MixEntry *entries);

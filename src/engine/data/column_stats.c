@@ -12,7 +12,7 @@
 #define MAX_PIECES 256
 #define MEDIAN_SAMPLE 32768
 
-void spread_merge(Spread *into, const Spread *other)
+void column_stats_merge(ColumnStats *into, const ColumnStats *other)
 {
     if (other->weight == 0)
         return;
@@ -21,23 +21,24 @@ void spread_merge(Spread *into, const Spread *other)
         return;
     }
 
-    Spread a = *into;
+    ColumnStats a = *into;
     double weight = a.weight + other->weight;
     double share = other->weight / weight;
     double rest = a.weight / weight;
-    double gap = other->mean - a.mean;
+    double difference = other->mean - a.mean;
     double low = fmin(a.lowest, other->lowest);
     double high = fmax(a.highest, other->highest);
     double ends[] = {a.lowest, a.highest, other->lowest, other->highest};
 
-    *into = (Spread){
+    *into = (ColumnStats){
         .rows = a.rows + other->rows,
         .positives = a.positives + other->positives,
         .weight = weight,
-        .mean = a.mean + gap * share,
-        .squares = a.squares + other->squares + gap * gap * a.weight * share,
-        .cubes = a.cubes + other->cubes + gap * gap * gap * a.weight * share * (rest - share) +
-                 3 * gap * (rest * other->squares - share * a.squares),
+        .mean = a.mean + difference * share,
+        .squares = a.squares + other->squares + difference * difference * a.weight * share,
+        .cubes = a.cubes + other->cubes +
+                 difference * difference * difference * a.weight * share * (rest - share) +
+                 3 * difference * (rest * other->squares - share * a.squares),
         .lowest = low,
         .highest = high,
         .has_between = a.has_between || other->has_between,
@@ -56,9 +57,9 @@ typedef struct Measuring {
     const Space *space;
     int tile_rows;
     int64_t piece_rows;
-    int64_t first;   /* of this round's points */
-    double *tiles;   /* [worker][tile_rows][columns] */
-    Spread *spreads; /* [piece][numbers] */
+    int64_t first;             /* of this round's points */
+    double *tiles;             /* [worker][tile_rows][columns] */
+    ColumnStats *column_stats; /* [piece][numbers] */
 } Measuring;
 
 static void measure_piece(void *job, int64_t piece, int worker)
@@ -68,21 +69,21 @@ static void measure_piece(void *job, int64_t piece, int worker)
     const int numbers = measuring->space->numbers;
     const int columns = space_columns(measuring->space);
     double *tile = measuring->tiles + worker * tile_doubles(measuring->tile_rows, columns);
-    Spread *spreads = measuring->spreads + piece * numbers;
+    ColumnStats *column_stats = measuring->column_stats + piece * numbers;
     int64_t first = measuring->first + piece * measuring->piece_rows;
     int64_t end = smaller(first + measuring->piece_rows, points->count);
 
-    memset(spreads, 0, numbers * sizeof(Spread));
+    memset(column_stats, 0, numbers * sizeof(ColumnStats));
     for (; first < end; first += measuring->tile_rows) {
         int count = (int)smaller(measuring->tile_rows, end - first);
         const double *weights = points->weights != NULL ? points->weights + first : NULL;
-        Ahead ahead = rows_ahead(points->rows + first + count,
-                                 (int)smaller(count, end - first - count), columns);
+        Prefetch prefetch = prefetch_of_rows(points->rows + first + count,
+                                             (int)smaller(count, end - first - count), columns);
 
-        space_place_ahead(measuring->space, points->rows + first, count, tile, &ahead);
+        space_place_prefetching(measuring->space, points->rows + first, count, tile, &prefetch);
         memset(tile + (size_t)count * columns, 0, TILE_PADDING * sizeof(double));
-        SIMD_PICK(spread_kernels)
-            ->add_tile(spreads, numbers, (Tile){tile, columns, count, weights}, ahead);
+        SIMD_PICK(column_stats_kernels)
+            ->add_tile(column_stats, numbers, (Tile){tile, columns, count, weights}, prefetch);
     }
 }
 
@@ -97,7 +98,7 @@ static int64_t round_pieces_for(const Host *host, int numbers, int64_t pieces)
     return smaller(pieces, larger(host->threads, MAX_PIECES * 8 / (numbers + 8)));
 }
 
-Spread *measure_spreads(Host *host, const Points *points, const Space *space)
+ColumnStats *measure_column_stats(Host *host, const Points *points, const Space *space)
 {
     const int numbers = space->numbers;
     const int columns = space_columns(space);
@@ -105,9 +106,9 @@ Spread *measure_spreads(Host *host, const Points *points, const Space *space)
     Measuring job = {points, space, tile_rows, .piece_rows = 16 * (int64_t)tile_rows};
     int64_t pieces = divide_up(points->count, job.piece_rows);
     int64_t round_pieces = round_pieces_for(host, numbers, pieces);
-    Spread *spreads = host_alloc_zero(host, numbers, sizeof(Spread));
+    ColumnStats *column_stats = host_alloc_zero(host, numbers, sizeof(ColumnStats));
 
-    job.spreads = host_alloc(host, round_pieces * numbers, sizeof(Spread));
+    job.column_stats = host_alloc(host, round_pieces * numbers, sizeof(ColumnStats));
     job.tiles = host_alloc(host, pieces > 1 ? host->threads : 1,
                            tile_doubles(tile_rows, columns) * sizeof(double));
     for (int64_t done = 0; done < pieces; done += round_pieces) {
@@ -117,11 +118,11 @@ Spread *measure_spreads(Host *host, const Points *points, const Space *space)
         host_run(host, measure_piece, &job, count,
                  3.0 * (double)(count * job.piece_rows * columns));
         for (int64_t i = 0; i < count * numbers; i++)
-            spread_merge(&spreads[i % numbers], &job.spreads[i]);
+            column_stats_merge(&column_stats[i % numbers], &job.column_stats[i]);
     }
     host_free(host, job.tiles);
-    host_free(host, job.spreads);
-    return spreads;
+    host_free(host, job.column_stats);
+    return column_stats;
 }
 
 /* One value of a point, for serial walks in steps of stride. */
@@ -225,14 +226,14 @@ double median_of_positives(Host *host, const Points *points, int number, int64_t
     return median;
 }
 
-double spread_memory(const Host *host, int columns, int64_t count)
+double column_stats_memory(const Host *host, int columns, int64_t count)
 {
     int64_t tile_rows = tile_rows_for(columns, count);
     int64_t pieces = divide_up(count, 16 * tile_rows);
-    int64_t spreads = (round_pieces_for(host, 0, pieces) + 1) * columns;
+    int64_t column_stats = (round_pieces_for(host, 0, pieces) + 1) * columns;
     int64_t tile_values =
         (pieces > 1 ? host->threads : 1) * (int64_t)tile_doubles((int)tile_rows, columns);
 
-    return (double)(spreads * sizeof(Spread) + tile_values * sizeof(double) +
+    return (double)(column_stats * sizeof(ColumnStats) + tile_values * sizeof(double) +
                     smaller(count, 2 * (int64_t)MEDIAN_SAMPLE) * sizeof(Weighed) + 1024);
 }

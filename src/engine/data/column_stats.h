@@ -5,7 +5,7 @@
 #include "engine/data/points.h"
 
 /* Of the values present.  All zero if there is none. */
-typedef struct Spread {
+typedef struct ColumnStats {
     double rows;
     double positives; /* rows above 0 */
     double weight;
@@ -15,13 +15,13 @@ typedef struct Spread {
     double lowest;
     double highest;
     bool has_between; /* some value is neither the lowest nor the highest */
-} Spread;
+} ColumnStats;
 
-/* A Spread per number, of the positions that the points would have in this space. */
-Spread *measure_spreads(Host *host, const Points *points, const Space *space);
+/* A ColumnStats per number, of the positions that the points would have in this space. */
+ColumnStats *measure_column_stats(Host *host, const Points *points, const Space *space);
 
 /* Add the values behind other. */
-void spread_merge(Spread *into, const Spread *other);
+void column_stats_merge(ColumnStats *into, const ColumnStats *other);
 
 /* Whether a number has more different values than the limit, which is at most 16. */
 bool has_more_values_than(Host *host, const Points *points, int number, int limit);
@@ -33,6 +33,6 @@ bool has_more_values_than(Host *host, const Points *points, int number, int limi
 double median_of_positives(Host *host, const Points *points, int number, int64_t positives);
 
 /* No less than the bytes that these functions take together. */
-double spread_memory(const Host *host, int columns, int64_t count);
+double column_stats_memory(const Host *host, int columns, int64_t count);
 
 #endif

@@ -24,7 +24,7 @@ KERNEL_INLINE Doubles where(Longs mask, Doubles values)
 }
 
 KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *weights,
-                                  Ahead *ahead, int share)
+                                  Prefetch *prefetch, int share)
 {
     Lanes lanes = {.lowest = doubles_all(INFINITY), .highest = doubles_all(-INFINITY)};
     Doubles sum = {0};
@@ -35,7 +35,7 @@ KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *
         Longs present = x <= __builtin_inf();
 
         if (i % FETCH_EVERY == 0)
-            fetch_ahead(ahead, share);
+            prefetch_rows(prefetch, share);
         lanes.rows -= present;
         lanes.positives -= x > 0;
         lanes.weight += where(present, weight);
@@ -46,34 +46,36 @@ KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *
     lanes.mean = doubles_select(lanes.lowest == lanes.highest, lanes.lowest, sum / lanes.weight);
     for (int i = 0; i < tile.count; i++) {
         Doubles x = doubles_load(first + (size_t)i * tile.columns);
-        Doubles gap = where(x <= __builtin_inf(), x - lanes.mean);
-        Doubles square = weights != NULL ? gap * gap * weights[i] : gap * gap;
+        Doubles difference = where(x <= __builtin_inf(), x - lanes.mean);
+        Doubles square =
+            weights != NULL ? difference * difference * weights[i] : difference * difference;
 
         if (i % FETCH_EVERY == 0)
-            fetch_ahead(ahead, share);
+            prefetch_rows(prefetch, share);
         lanes.squares += square;
-        lanes.cubes += square * gap;
+        lanes.cubes += square * difference;
         lanes.between |= (x > lanes.lowest) & (x < lanes.highest);
     }
     return lanes;
 }
 
-static void add_tile(Spread *spreads, int numbers, Tile tile, Ahead ahead)
+static void add_tile(ColumnStats *column_stats, int numbers, Tile tile, Prefetch prefetch)
 {
     const int share =
         (int)divide_up(FETCH_EVERY + 4, 2 * divide_up(larger(numbers, 1), DOUBLE_LANES));
 
     for (int first = 0; first < numbers; first += DOUBLE_LANES) {
         Lanes lanes = tile.weights != NULL
-                          ? measure_lanes(tile, tile.values + first, tile.weights, &ahead, share)
-                          : measure_lanes(tile, tile.values + first, NULL, &ahead, share);
+                          ? measure_lanes(tile, tile.values + first, tile.weights, &prefetch, share)
+                          : measure_lanes(tile, tile.values + first, NULL, &prefetch, share);
 
         for (int i = 0; i < DOUBLE_LANES && first + i < numbers; i++)
-            spread_merge(&spreads[first + i],
-                         &(Spread){(double)lanes.rows[i], (double)lanes.positives[i],
-                                   lanes.weight[i], lanes.mean[i], lanes.squares[i], lanes.cubes[i],
-                                   lanes.lowest[i], lanes.highest[i], lanes.between[i] != 0});
+            column_stats_merge(&column_stats[first + i],
+                               &(ColumnStats){(double)lanes.rows[i], (double)lanes.positives[i],
+                                              lanes.weight[i], lanes.mean[i], lanes.squares[i],
+                                              lanes.cubes[i], lanes.lowest[i], lanes.highest[i],
+                                              lanes.between[i] != 0});
     }
 }
 
-const SpreadKernels SIMD_NAME(spread_kernels) = {add_tile};
+const ColumnStatsKernels SIMD_NAME(column_stats_kernels) = {add_tile};

@@ -16,10 +16,10 @@ typedef struct Tile {
     const double *weights; /* NULL when all are 1 */
 } Tile;
 
-typedef struct SpreadKernels {
-    void (*add_tile)(Spread *spreads, int numbers, Tile tile, Ahead ahead);
-} SpreadKernels;
+typedef struct ColumnStatsKernels {
+    void (*add_tile)(ColumnStats *column_stats, int numbers, Tile tile, Prefetch prefetch);
+} ColumnStatsKernels;
 
-SIMD_DECLARE(SpreadKernels, spread_kernels);
+SIMD_DECLARE(ColumnStatsKernels, column_stats_kernels);
 
 #endif

@@ -10,7 +10,7 @@
 /* For the rows of a batch and of the two after it. */
 #define WALK_ROOMS 3
 
-typedef struct Cloud {
+typedef struct PointView {
     const Space *space;
     int64_t count;
     const double **rows;
@@ -19,50 +19,50 @@ typedef struct Cloud {
     bool is_cached; /* the rows are few, or lie in order, and need no fetching ahead */
     bool placed;    /* the rows are their own positions */
     double *room;   /* what it owns: if not placed, where each worker places a batch */
-} Cloud;
+} PointView;
 
 /* The points, which must outlive it. */
-Cloud cloud_of_points(Host *host, const Points *points);
-void cloud_free(Host *host, Cloud *cloud);
+PointView view_of_points(Host *host, const Points *points);
+void view_free(Host *host, PointView *view);
 
-/* The bytes that cloud_of_points takes. */
-double cloud_memory(const Host *host, const Space *space);
+/* The bytes that view_of_points takes. */
+double view_memory(const Host *host, const Space *space);
 
-static inline double cloud_weight(const Cloud *cloud, int64_t index)
+static inline double view_weight(const PointView *view, int64_t index)
 {
-    return cloud->weights != NULL ? cloud->weights[index] : 1;
+    return view->weights != NULL ? view->weights[index] : 1;
 }
 
-/* One position, which lasts until this worker next reads the cloud.  Safe in a task. */
-const double *cloud_position(const Cloud *cloud, int worker, int64_t index);
+/* One position, which lasts until this worker next reads the view.  Safe in a task. */
+const double *view_position(const PointView *view, int worker, int64_t index);
 
-/* A pass over some rows, a batch at a time.  It is quickest if its user calls fetch_ahead. */
+/* A pass over some rows, a batch at a time.  It is quickest if its user calls prefetch_rows. */
 typedef struct Walk {
-    const Cloud *cloud;
+    const PointView *view;
     const int32_t *indices;
     int64_t end;
     int worker;
 
-    /* The batch: entries first to first + count - 1 of the indices, or else of the cloud. */
+    /* The batch: entries first to first + count - 1 of the indices, or else of the view. */
     int64_t first;
     int count;
     const double *const *rows;
     const double *const *positions;
-    Ahead ahead; /* the batch after next, unless it is in cache */
+    Prefetch prefetch; /* the batch after next, unless it is in cache */
 
     unsigned batch;
     const double *row_room[WALK_ROOMS][WALK_BATCH];
     const double *position_room[WALK_BATCH];
 } Walk;
 
-/* Start on entries first to end - 1 of the indices, or of the cloud if they are NULL. */
-void walk_start(Walk *walk, const Cloud *cloud, int worker, const int32_t *indices, int64_t first,
-                int64_t end);
+/* Start on entries first to end - 1 of the indices, or of the view if they are NULL. */
+void walk_start(Walk *walk, const PointView *view, int worker, const int32_t *indices,
+                int64_t first, int64_t end);
 
 /* Step to the next batch, if there is one. */
 bool walk_next(Walk *walk);
 
-/* Where a row of the batch is in the cloud. */
+/* Where a row of the batch is in the view. */
 static inline int64_t walk_index(const Walk *walk, int i)
 {
     return walk->indices != NULL ? walk->indices[walk->first + i] : walk->first + i;

@@ -8,41 +8,43 @@
 #define STEADY_BITS 33
 
 /* Past these sizes a cube would leave the range of a double. */
-static bool is_extreme(const Spread *spread)
+static bool is_extreme(const ColumnStats *stats)
 {
-    double size = fmax(fabs(spread->lowest), fabs(spread->highest));
+    double size = fmax(fabs(stats->lowest), fabs(stats->highest));
 
     return size > 0 && (size < 1e-60 || size > 1e60);
 }
 
-static Spread *measure(Host *host, const Points *points, const Census *census, const Space *space)
+static ColumnStats *measure(Host *host, const Points *points, const Census *census,
+                            const Space *space)
 {
     if (census == NULL || census->measure == NULL)
-        return measure_spreads(host, points, space);
-    host_rest(host);
+        return measure_column_stats(host, points, space);
+    host_join_threads(host);
     return census->measure(census->context, space);
 }
 
 /* Measure the numbers as they are, or where they are extreme, under a scale of a power of two. */
-static Spread *measure_in_range(Host *host, const Points *points, const Census *census,
-                                const Space *space, double *scale)
+static ColumnStats *measure_in_range(Host *host, const Points *points, const Census *census,
+                                     const Space *space, double *scale)
 {
-    Spread *spreads = census != NULL ? memcpy(host_alloc(host, space->numbers, sizeof(Spread)),
-                                              census->spreads, space->numbers * sizeof(Spread))
-                                     : measure_spreads(host, points, space);
+    ColumnStats *column_stats =
+        census != NULL ? memcpy(host_alloc(host, space->numbers, sizeof(ColumnStats)),
+                                census->column_stats, space->numbers * sizeof(ColumnStats))
+                       : measure_column_stats(host, points, space);
     bool rescaled = false;
 
     for (int j = 0; j < space->numbers; j++) {
-        if (is_extreme(&spreads[j])) {
-            int exponent = ilogb(fmax(fabs(spreads[j].lowest), fabs(spreads[j].highest)));
+        if (is_extreme(&column_stats[j])) {
+            int exponent = ilogb(fmax(fabs(column_stats[j].lowest), fabs(column_stats[j].highest)));
 
             scale[j] *= ldexp(1, (int)smaller(-exponent, 800));
             rescaled = true;
         }
     }
     if (!rescaled)
-        return spreads;
-    host_free(host, spreads);
+        return column_stats;
+    host_free(host, column_stats);
     return measure(host, points, census, space);
 }
 
@@ -56,15 +58,15 @@ static double without_last_bits(double value)
 }
 
 static bool wants_log(Host *host, const Points *points, int number, ScaleRule rule,
-                      const Spread *spread)
+                      const ColumnStats *stats)
 {
-    if (rule != SCALE_AUTO || spread->lowest < 0 || spread->squares == 0)
+    if (rule != SCALE_AUTO || stats->lowest < 0 || stats->squares == 0)
         return rule == SCALE_LOG;
 
-    double variance = spread->squares / spread->weight;
+    double variance = stats->squares / stats->weight;
 
-    return spread->cubes / spread->weight > SKEWED_ABOVE * variance * sqrt(variance) &&
-           spread->has_between && has_more_values_than(host, points, number, FEW_VALUES);
+    return stats->cubes / stats->weight > SKEWED_ABOVE * variance * sqrt(variance) &&
+           stats->has_between && has_more_values_than(host, points, number, FEW_VALUES);
 }
 
 static bool has_whole_weights(const Points *points)
@@ -76,25 +78,25 @@ static bool has_whole_weights(const Points *points)
     return true;
 }
 
-static Scaling scaling_for(ScaleRule rule, const Spread *spread, bool is_logged)
+static Scaling scaling_for(ScaleRule rule, const ColumnStats *stats, bool is_logged)
 {
     if (rule == SCALE_NONE)
         return SCALING_NONE;
-    if (spread->lowest == spread->highest)
+    if (stats->lowest == stats->highest)
         return SCALING_CONSTANT;
     if (is_logged)
         return SCALING_LOG;
-    return rule == SCALE_STANDARD || spread->has_between ? SCALING_STANDARD : SCALING_TWO_VALUES;
+    return rule == SCALE_STANDARD || stats->has_between ? SCALING_STANDARD : SCALING_TWO_VALUES;
 }
 
 /* The length that becomes 1. */
-static double unit_length(Scaling scaling, const Spread *spread, bool whole_weights)
+static double unit_length(Scaling scaling, const ColumnStats *stats, bool whole_weights)
 {
-    double rows = whole_weights ? spread->weight : spread->rows;
+    double rows = whole_weights ? stats->weight : stats->rows;
 
     if (scaling == SCALING_TWO_VALUES || scaling == SCALING_CONSTANT)
-        return spread->highest - spread->lowest;
-    return sqrt(spread->squares / (spread->weight * ((rows - 1) / rows)));
+        return stats->highest - stats->lowest;
+    return sqrt(stats->squares / (stats->weight * ((rows - 1) / rows)));
 }
 
 void choose_scaling(Host *host, const Points *points, const Census *census, const ScaleRule *rules,
@@ -118,12 +120,12 @@ void choose_scaling(Host *host, const Points *points, const Census *census, cons
 
     host->stage = "scaling the features";
 
-    Spread *spreads = measure_in_range(host, points, census, &space, scale);
+    ColumnStats *column_stats = measure_in_range(host, points, census, &space, scale);
     bool whole_weights = census != NULL ? census->whole_weights : has_whole_weights(points);
 
     for (int j = 0; j < space.numbers; j++) {
-        if (wants_log(host, points, j, rules[j], &spreads[j])) {
-            int64_t positives = (int64_t)spreads[j].positives;
+        if (wants_log(host, points, j, rules[j], &column_stats[j])) {
+            int64_t positives = (int64_t)column_stats[j].positives;
 
             log_unit[j] = median_of_positives(host, points, j, census != NULL ? -1 : positives);
             scale[j] = 1;
@@ -131,14 +133,14 @@ void choose_scaling(Host *host, const Points *points, const Census *census, cons
         }
     }
     if (any_logged) {
-        host_free(host, spreads);
-        spreads = measure(host, points, census, &space);
+        host_free(host, column_stats);
+        column_stats = measure(host, points, census, &space);
     }
     for (int j = 0; j < space.numbers; j++) {
-        scalings[j] = scaling_for(rules[j], &spreads[j], log_unit[j] > 0);
+        scalings[j] = scaling_for(rules[j], &column_stats[j], log_unit[j] > 0);
 
-        double unit = unit_length(scalings[j], &spreads[j], whole_weights);
-        double size = fmax(fabs(spreads[j].lowest), fabs(spreads[j].highest));
+        double unit = unit_length(scalings[j], &column_stats[j], whole_weights);
+        double size = fmax(fabs(column_stats[j].lowest), fabs(column_stats[j].highest));
 
         if (census != NULL && scalings[j] != SCALING_TWO_VALUES)
             unit = without_last_bits(unit);
@@ -151,5 +153,5 @@ void choose_scaling(Host *host, const Points *points, const Census *census, cons
         if (rules[j] == SCALE_NONE)
             scale[j] = 1;
     }
-    host_free(host, spreads);
+    host_free(host, column_stats);
 }

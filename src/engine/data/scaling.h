@@ -25,13 +25,13 @@ typedef enum Scaling {
 typedef struct Census {
     int64_t rows;
     bool whole_weights;
-    const Spread *spreads; /* of the numbers as they are */
+    const ColumnStats *column_stats; /* of the numbers as they are */
 
     /*
-     * As measure_spreads, but of all the rows; or NULL to let the sample stand in.  No thread is
-     * alive, so it may jump out.
+     * As measure_column_stats, but of all the rows; or NULL to let the sample stand in.  No thread
+     * is alive, so it may jump out.
      */
-    Spread *(*measure)(void *context, const Space *space);
+    ColumnStats *(*measure)(void *context, const Space *space);
     void *context;
 } Census;
 

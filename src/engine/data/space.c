@@ -48,14 +48,14 @@ void space_place(const Space *space, const double *const *rows, int count, doubl
         normalise(positions + (size_t)i * space->numbers, space->numbers);
 }
 
-void space_place_ahead(const Space *space, const double *const *rows, int count, double *positions,
-                       Ahead *ahead)
+void space_place_prefetching(const Space *space, const double *const *rows, int count,
+                             double *positions, Prefetch *prefetch)
 {
     const size_t columns = space_columns(space);
     const int step = columns < LONG_ROW_COLUMNS ? PREFETCH_ROWS : 4;
 
     for (int first = 0; first < count; first += step) {
-        fetch_ahead(ahead, columns < LONG_ROW_COLUMNS ? step / 4 : step / 2);
+        prefetch_rows(prefetch, columns < LONG_ROW_COLUMNS ? step / 4 : step / 2);
         space_place(space, rows + first, count - first < step ? count - first : step,
                     positions + first * columns);
     }

@@ -59,8 +59,8 @@ static inline int space_centre_width(const Space *space)
 void space_place(const Space *space, const double *const *rows, int count, double *positions);
 
 /* The same, while it fetches some of the rows ahead. */
-void space_place_ahead(const Space *space, const double *const *rows, int count, double *positions,
-                       Ahead *ahead);
+void space_place_prefetching(const Space *space, const double *const *rows, int count,
+                             double *positions, Prefetch *prefetch);
 
 /* Whether every row is its own position. */
 bool space_changes_nothing(const Space *space);

@@ -4,7 +4,7 @@
 
 #include "engine/runtime/vectors.h"
 
-#define GAP_CHAINS 8
+#define SQDIST_CHAINS 8
 
 /* A NaN, which is a missing value, adds nothing. */
 KERNEL_INLINE double present_square(double difference)
@@ -12,18 +12,18 @@ KERNEL_INLINE double present_square(double difference)
     return __builtin_expect(__builtin_isnan(difference), 0) ? 0 : difference * difference;
 }
 
-/* Entry j goes to chain j % GAP_CHAINS, while whole rounds last. */
-KERNEL_INLINE double squared_gap(const double *a, const double *b, int count)
+/* Entry j goes to chain j % SQDIST_CHAINS, while whole rounds last. */
+KERNEL_INLINE double sqdist(const double *a, const double *b, int count)
 {
     double sum = 0;
     int j = 0;
 
-    if (count >= GAP_CHAINS) {
-        Doubles chains[GAP_CHAINS / DOUBLE_LANES] = {0};
-        double lanes[GAP_CHAINS];
+    if (count >= SQDIST_CHAINS) {
+        Doubles chains[SQDIST_CHAINS / DOUBLE_LANES] = {0};
+        double lanes[SQDIST_CHAINS];
 
-        for (; j + GAP_CHAINS <= count; j += GAP_CHAINS) {
-            for (int v = 0; v < GAP_CHAINS / DOUBLE_LANES; v++) {
+        for (; j + SQDIST_CHAINS <= count; j += SQDIST_CHAINS) {
+            for (int v = 0; v < SQDIST_CHAINS / DOUBLE_LANES; v++) {
                 int at = j + v * DOUBLE_LANES;
                 Doubles difference = doubles_load(a + at) - doubles_load(b + at);
                 Doubles square = difference * difference;
@@ -35,7 +35,7 @@ KERNEL_INLINE double squared_gap(const double *a, const double *b, int count)
         sum = ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) +
               ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]));
     }
-    for (int left = count % GAP_CHAINS; left > 0; left--, j++)
+    for (int left = count % SQDIST_CHAINS; left > 0; left--, j++)
         sum += present_square(a[j] - b[j]);
     return sum;
 }

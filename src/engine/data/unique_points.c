@@ -12,7 +12,7 @@
 #define TINY 0x1p-300
 
 typedef struct Placer {
-    Sites *sites;
+    UniquePoints *unique;
     double *means;     /* per number, in the user's units */
     double *filled;    /* a batch of rows with no number missing */
     double *positions; /* and their positions */
@@ -27,16 +27,16 @@ static void find_means(Host *host, const Points *points, double *means)
 
     flat.metric = METRIC_EUCLIDEAN;
 
-    Spread *spreads = measure_spreads(host, points, &flat);
+    ColumnStats *column_stats = measure_column_stats(host, points, &flat);
 
     for (int j = 0; j < flat.numbers; j++)
-        means[j] = flat.scale[j] != 0 ? space_unplace(&flat, j, spreads[j].mean) : 0;
-    host_free(host, spreads);
+        means[j] = flat.scale[j] != 0 ? space_unplace(&flat, j, column_stats[j].mean) : 0;
+    host_free(host, column_stats);
 }
 
 static void place_batch(Placer *placer, const double *const *rows, int count)
 {
-    const Space *space = placer->sites->space;
+    const Space *space = placer->unique->space;
     const int columns = space_columns(space);
     const double *filled[BATCH_ROWS];
 
@@ -51,11 +51,11 @@ static void place_batch(Placer *placer, const double *const *rows, int count)
 }
 
 /* Write a position just past the sites and guests so far, and return its hash. */
-static uint64_t draft_site(Sites *sites, const double *position)
+static uint64_t draft_site(UniquePoints *unique, const double *position)
 {
-    const Space *space = sites->space;
-    double *place = site_place(sites, sites->count + sites->guests);
-    int32_t *slots = site_slots(sites, sites->count + sites->guests);
+    const Space *space = unique->space;
+    double *place = site_place(unique, unique->count + unique->zero_weight_rows);
+    int32_t *slots = site_slots(unique, unique->count + unique->zero_weight_rows);
     uint64_t hash = 0;
 
     for (int j = 0; j < space->numbers; j++) {
@@ -66,7 +66,7 @@ static uint64_t draft_site(Sites *sites, const double *position)
         hash = scramble(hash ^ bits);
     }
     for (int j = 0; j < space->categories; j++) {
-        slots[j] = categories_slot(&sites->categories, j, position[space->numbers + j]);
+        slots[j] = categories_slot(&unique->categories, j, position[space->numbers + j]);
         hash = scramble(hash ^ (uint64_t)slots[j]);
     }
     return hash;
@@ -74,36 +74,36 @@ static uint64_t draft_site(Sites *sites, const double *position)
 
 static int32_t keep_draft(Placer *placer, const double *row)
 {
-    Sites *sites = placer->sites;
-    int32_t site = sites->count + sites->guests;
-    const MixEntry *mix = mix_of_row(&sites->categories, site_slots(sites, site), placer->mix);
+    UniquePoints *unique = placer->unique;
+    int32_t site = unique->count + unique->zero_weight_rows;
+    const MixEntry *mix = mix_of_row(&unique->categories, site_slots(unique, site), placer->mix);
 
-    categories_sketch(&sites->categories, mix, site_place(sites, site) + sites->space->numbers);
-    sites->weights[site] = 0;
-    sites->rows[site] = row;
+    categories_sketch(&unique->categories, mix, site_place(unique, site) + unique->space->numbers);
+    unique->weights[site] = 0;
+    unique->rows[site] = row;
     return site;
 }
 
-static bool is_same_site(const Sites *sites, int32_t a, int32_t b)
+static bool is_same_site(const UniquePoints *unique, int32_t a, int32_t b)
 {
-    size_t place_bytes = sites->space->numbers * sizeof(double);
-    size_t slot_bytes = sites->space->categories * sizeof(int32_t);
+    size_t place_bytes = unique->space->numbers * sizeof(double);
+    size_t slot_bytes = unique->space->categories * sizeof(int32_t);
 
-    return memcmp(site_place(sites, a), site_place(sites, b), place_bytes) == 0 &&
-           memcmp(site_slots(sites, a), site_slots(sites, b), slot_bytes) == 0;
+    return memcmp(site_place(unique, a), site_place(unique, b), place_bytes) == 0 &&
+           memcmp(site_slots(unique, a), site_slots(unique, b), slot_bytes) == 0;
 }
 
 static int32_t find_or_add_site(Placer *placer, const double *row, const double *position)
 {
-    Sites *sites = placer->sites;
-    uint64_t entry = draft_site(sites, position) & placer->table_mask;
+    UniquePoints *unique = placer->unique;
+    uint64_t entry = draft_site(unique, position) & placer->table_mask;
 
     for (; placer->table[entry] != 0; entry = (entry + 1) & placer->table_mask) {
-        if (is_same_site(sites, placer->table[entry] - 1, sites->count))
+        if (is_same_site(unique, placer->table[entry] - 1, unique->count))
             return placer->table[entry] - 1;
     }
     placer->table[entry] = keep_draft(placer, row) + 1;
-    return sites->count++;
+    return unique->count++;
 }
 
 static void add_points(Host *host, Placer *placer, const Points *points, const int32_t *origins,
@@ -119,7 +119,7 @@ static void add_points(Host *host, Placer *placer, const Points *points, const i
             int32_t site = find_or_add_site(placer, points->rows[first + i],
                                             placer->positions + (size_t)i * columns);
 
-            placer->sites->weights[site] += points_weight(points, first + i);
+            placer->unique->weights[site] += points_weight(points, first + i);
             site_of_row[origins != NULL ? origins[first + i] : first + i] = site;
         }
         host_check(host);
@@ -144,9 +144,9 @@ static int64_t visit_guests(Host *host, const Rows *rows, const Space *space, Pl
             if (placer == NULL)
                 continue;
             place_batch(placer, &row, 1);
-            draft_site(placer->sites, placer->positions);
+            draft_site(placer->unique, placer->positions);
             site_of_row[i] = keep_draft(placer, row);
-            placer->sites->guests++;
+            placer->unique->zero_weight_rows++;
         }
         host_check(host);
     }
@@ -157,47 +157,48 @@ static int64_t visit_guests(Host *host, const Rows *rows, const Space *space, Pl
  * Move a number that lies far from 0, such as a time, next to it, so that centres keep their
  * digits. Between values within a factor of 2, subtraction is exact.
  */
-static void remove_offset(Sites *sites, int number)
+static void remove_offset(UniquePoints *unique, int number)
 {
-    double origin = sites->places[number];
+    double origin = unique->places[number];
 
-    for (int32_t i = 0; i < sites->count; i++) {
-        if (fabs(site_place(sites, i)[number] - origin) > fabs(origin) / 2)
+    for (int32_t i = 0; i < unique->count; i++) {
+        if (fabs(site_place(unique, i)[number] - origin) > fabs(origin) / 2)
             return;
     }
-    for (int32_t i = 0; i < sites->count + sites->guests; i++)
-        site_place(sites, i)[number] -= origin;
+    for (int32_t i = 0; i < unique->count + unique->zero_weight_rows; i++)
+        site_place(unique, i)[number] -= origin;
 }
 
 /* Magnify numbers that are all tiny, by a power of 2, which is exact. */
-static void magnify(Sites *sites)
+static void magnify(UniquePoints *unique)
 {
-    const size_t values = (size_t)sites->count * sites->width;
+    const size_t values = (size_t)unique->count * unique->width;
     double largest = 0;
 
-    sites->unit = 1;
+    unique->unit = 1;
     for (size_t i = 0; i < values && largest < TINY; i++)
-        largest = fmax(largest, fabs(sites->places[i]));
-    if (largest >= TINY || largest == 0 || sites->space->categories > 0)
+        largest = fmax(largest, fabs(unique->places[i]));
+    if (largest >= TINY || largest == 0 || unique->space->categories > 0)
         return;
-    sites->unit = ldexp(1, ilogb(largest));
-    for (size_t i = 0; i < values + (size_t)sites->guests * sites->width; i++)
-        sites->places[i] /= sites->unit;
+    unique->unit = ldexp(1, ilogb(largest));
+    for (size_t i = 0; i < values + (size_t)unique->zero_weight_rows * unique->width; i++)
+        unique->places[i] /= unique->unit;
 }
 
-Sites sites_of_points(Host *host, const Points *points, const Rows *rows, int32_t *site_of_row)
+UniquePoints unique_of_points(Host *host, const Points *points, const Rows *rows,
+                              int32_t *site_of_row)
 {
     const Space *space = points->space;
-    const int64_t guests = visit_guests(host, rows, space, NULL, NULL);
-    const int64_t room = points->count + guests;
-    Sites sites = {.space = space, .categories = categories_of_points(host, points)};
-    Placer placer = {.sites = &sites, .table_mask = 1};
+    const int64_t zero_weight_rows = visit_guests(host, rows, space, NULL, NULL);
+    const int64_t room = points->count + zero_weight_rows;
+    UniquePoints unique = {.space = space, .categories = categories_of_points(host, points)};
+    Placer placer = {.unique = &unique, .table_mask = 1};
 
-    sites.width = space->numbers + sites.categories.sketch_width;
-    sites.places = host_alloc(host, room, sites.width * sizeof(double));
-    sites.slots = host_alloc(host, room, space->categories * sizeof(int32_t));
-    sites.weights = host_alloc(host, room, sizeof(double));
-    sites.rows = host_alloc(host, room, sizeof(double *));
+    unique.width = space->numbers + unique.categories.sketch_width;
+    unique.places = host_alloc(host, room, unique.width * sizeof(double));
+    unique.slots = host_alloc(host, room, space->categories * sizeof(int32_t));
+    unique.weights = host_alloc(host, room, sizeof(double));
+    unique.rows = host_alloc(host, room, sizeof(double *));
 
     while (placer.table_mask < 3 * (uint64_t)points->count)
         placer.table_mask = 2 * placer.table_mask + 1;
@@ -207,34 +208,34 @@ Sites sites_of_points(Host *host, const Points *points, const Rows *rows, int32_
     placer.positions = host_alloc(host, BATCH_ROWS, space_columns(space) * sizeof(double));
     placer.mix = host_alloc(host, space->categories, sizeof(MixEntry));
 
-    if (points->has_missing || guests > 0)
+    if (points->has_missing || zero_weight_rows > 0)
         find_means(host, points, placer.means);
     add_points(host, &placer, points, rows != NULL ? points->origins : NULL, site_of_row);
     visit_guests(host, rows, space, &placer, site_of_row);
     for (int j = 0; j < space->numbers; j++) {
-        remove_offset(&sites, j);
+        remove_offset(&unique, j);
         host_check(host);
     }
-    magnify(&sites);
+    magnify(&unique);
 
     host_free(host, placer.table);
     host_free(host, placer.means);
     host_free(host, placer.filled);
     host_free(host, placer.positions);
     host_free(host, placer.mix);
-    return sites;
+    return unique;
 }
 
-void sites_free(Host *host, Sites *sites)
+void unique_free(Host *host, UniquePoints *unique)
 {
-    categories_free(host, &sites->categories);
-    host_free(host, sites->places);
-    host_free(host, sites->slots);
-    host_free(host, sites->weights);
-    host_free(host, sites->rows);
+    categories_free(host, &unique->categories);
+    host_free(host, unique->places);
+    host_free(host, unique->slots);
+    host_free(host, unique->weights);
+    host_free(host, unique->rows);
 }
 
-double sites_memory(const Host *host, const Space *space, int64_t count)
+double unique_memory(const Host *host, const Space *space, int64_t count)
 {
     const double sketch = fmin(space_levels(space), MAX_CATEGORY_COLUMNS * space->categories);
     const double site = (space->numbers + sketch + 2) * sizeof(double) +
@@ -244,25 +245,27 @@ double sites_memory(const Host *host, const Space *space, int64_t count)
 
     return (double)count * site + space_columns(space) * feature +
            (double)space_levels(space) * (sizeof(Slot) + sizeof(double)) +
-           spread_memory(host, space_columns(space), count);
+           column_stats_memory(host, space_columns(space), count);
 }
 
-double sites_number_gap(const Sites *sites, const double *a, const double *b)
+double unique_number_dissimilarity(const UniquePoints *unique, const double *a, const double *b)
 {
-    double gap = 0;
+    double dissimilarity = 0;
 
-    if (sites->space->metric != METRIC_MANHATTAN)
-        return SIMD_PICK(centres_kernels)->squared_gap(a, b, sites->space->numbers);
-    for (int j = 0; j < sites->space->numbers; j++)
-        gap += fabs(a[j] - b[j]);
-    return gap;
+    if (unique->space->metric != METRIC_MANHATTAN)
+        return SIMD_PICK(centres_kernels)->sqdist(a, b, unique->space->numbers);
+    for (int j = 0; j < unique->space->numbers; j++)
+        dissimilarity += fabs(a[j] - b[j]);
+    return dissimilarity;
 }
 
-double sites_gap(const Sites *sites, int32_t a, int32_t b)
+double unique_dissimilarity(const UniquePoints *unique, int32_t a, int32_t b)
 {
-    double gap = sites_number_gap(sites, site_place(sites, a), site_place(sites, b));
+    double dissimilarity =
+        unique_number_dissimilarity(unique, site_place(unique, a), site_place(unique, b));
 
-    if (sites->space->categories > 0)
-        gap += categories_row_gap(&sites->categories, site_slots(sites, a), site_slots(sites, b));
-    return gap;
+    if (unique->space->categories > 0)
+        dissimilarity += categories_row_dissimilarity(&unique->categories, site_slots(unique, a),
+                                                      site_slots(unique, b));
+    return dissimilarity;
 }

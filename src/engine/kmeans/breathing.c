@@ -32,7 +32,7 @@
 
 /* With fewer rows a cluster than this, single moves matter enough to follow every breath. */
 #define HARTIGAN_ROWS 100
-/* That is, unless a scan of the cloud takes longer than this. */
+/* That is, unless a scan of the view takes longer than this. */
 #define HARTIGAN_NANOSECONDS 50e3
 
 typedef struct Split {
@@ -51,16 +51,16 @@ static int capacity_for(int64_t count, int max_k)
                        smaller(smaller((int64_t)max_k + max_k / 2 + 2, count), MAX_CLUSTERS));
 }
 
-Breathing breathing_create(Host *host, const Cloud *cloud, int max_k, uint64_t seed)
+Breathing breathing_create(Host *host, const PointView *view, int max_k, uint64_t seed)
 {
-    const size_t centre_bytes = space_centre_width(cloud->space) * sizeof(double);
+    const size_t centre_bytes = space_centre_width(view->space) * sizeof(double);
 
     return (Breathing){.best = {.centres = host_alloc(host, max_k, centre_bytes),
-                                .labels = host_alloc(host, cloud->count, sizeof(int32_t)),
-                                .costs = host_alloc(host, cloud->count, sizeof(double))},
-                       .lloyd = lloyd_create(host, cloud, capacity_for(cloud->count, max_k)),
+                                .labels = host_alloc(host, view->count, sizeof(int32_t)),
+                                .costs = host_alloc(host, view->count, sizeof(double))},
+                       .lloyd = lloyd_create(host, view, capacity_for(view->count, max_k)),
                        .random = {seed},
-                       .trial_costs = host_alloc(host, cloud->count, sizeof(double)),
+                       .trial_costs = host_alloc(host, view->count, sizeof(double)),
                        .splits = host_alloc(host, max_k, sizeof(Split))};
 }
 
@@ -86,7 +86,7 @@ double breathing_memory(const Host *host, const Space *space, int64_t count, int
 
 static double scan_of(const Breathing *search, int k)
 {
-    return (double)search->lloyd.cloud->count * scan_nanoseconds(search->lloyd.cloud->space, k);
+    return (double)search->lloyd.view->count * scan_nanoseconds(search->lloyd.view->space, k);
 }
 
 static void iterate(Host *host, Breathing *search, int wanted, int iterations, double gain)
@@ -108,19 +108,19 @@ static void keep(Breathing *search, double sse)
     search->best.k = lloyd->k;
     search->best.sse = sse;
     memcpy(search->best.centres, lloyd->centres, lloyd->k * lloyd->width * sizeof(double));
-    memcpy(search->best.labels, lloyd->assigner.labels, lloyd->cloud->count * sizeof(int32_t));
+    memcpy(search->best.labels, lloyd->assigner.labels, lloyd->view->count * sizeof(int32_t));
 }
 
 /* Iterate to near a local optimum whose SSE is about the guess, and return its SSE. */
 static double settle(Host *host, Breathing *search, int k, double guess)
 {
     Lloyd *lloyd = &search->lloyd;
-    const Cloud *cloud = lloyd->cloud;
+    const PointView *view = lloyd->view;
 
     iterate(host, search, k, FINE_ITERATIONS, FINE_GAIN * guess);
-    if (hartigan_applies(cloud->space, cloud->has_missing) &&
-        cloud->count < HARTIGAN_ROWS * (int64_t)k && scan_of(search, k) < HARTIGAN_NANOSECONDS) {
-        hartigan(host, cloud, lloyd->k, lloyd->centres, 3);
+    if (hartigan_applies(view->space, view->has_missing) &&
+        view->count < HARTIGAN_ROWS * (int64_t)k && scan_of(search, k) < HARTIGAN_NANOSECONDS) {
+        hartigan(host, view, lloyd->k, lloyd->centres, 3);
         search->spent += 30 * scan_of(search, k);
         iterate(host, search, k, 0, 0);
     }
@@ -142,25 +142,25 @@ void breathing_start(Host *host, Breathing *search, int count, const double *cen
 /* For each cluster of the best, draw a row by its cost, and an urge to be split. */
 static void draw_splits(Breathing *search)
 {
-    const Cloud *cloud = search->lloyd.cloud;
+    const PointView *view = search->lloyd.view;
     const Solution *best = &search->best;
     Split *splits = search->splits;
 
     for (int cluster = 0; cluster < best->k; cluster++)
         splits[cluster] = (Split){.cluster = cluster};
-    for (int64_t row = 0; row < cloud->count; row++) {
-        splits[best->labels[row]].weight += cloud_weight(cloud, row);
-        splits[best->labels[row]].sse += cloud_weight(cloud, row) * best->costs[row];
+    for (int64_t row = 0; row < view->count; row++) {
+        splits[best->labels[row]].weight += view_weight(view, row);
+        splits[best->labels[row]].sse += view_weight(view, row) * best->costs[row];
     }
     for (Split *split = splits; split < splits + best->k; split++) {
         split->ahead = split->sse * random_unit(&search->random);
         split->urge = split->sse * random_unit(&search->random);
     }
-    for (int64_t row = 0; row < cloud->count; row++) {
+    for (int64_t row = 0; row < view->count; row++) {
         Split *split = &splits[best->labels[row]];
 
         split->row = split->ahead >= 0 ? (int32_t)row : split->row;
-        split->ahead -= cloud_weight(cloud, row) * best->costs[row];
+        split->ahead -= view_weight(view, row) * best->costs[row];
     }
 }
 
@@ -179,12 +179,12 @@ static void add_centre(Breathing *search, const Split *split)
     double *centre = lloyd_centre(lloyd, lloyd->k++);
 
     memcpy(centre, old, lloyd->width * sizeof(double));
-    centre_move_onto(lloyd->cloud->space, centre, lloyd->cloud->rows[split->row]);
+    centre_move_onto(lloyd->view->space, centre, lloyd->view->rows[split->row]);
     if (search->best.costs[split->row] * split->weight > FAR_ROW * split->sse)
         return;
     for (size_t j = 0; j < lloyd->width; j++)
         centre[j] = old[j] + NUDGE * (centre[j] - old[j]);
-    centre_normalise(lloyd->cloud->space, centre);
+    centre_normalise(lloyd->view->space, centre);
 }
 
 static double merge_nanoseconds(const Lloyd *lloyd, int clusters)

@@ -1,4 +1,4 @@
-/* Searching past local optima, on a cloud small enough to go over hundreds of times. */
+/* Searching past local optima, on a view small enough to go over hundreds of times. */
 #ifndef ENGINE_KMEANS_BREATHING_H
 #define ENGINE_KMEANS_BREATHING_H
 
@@ -31,8 +31,8 @@ typedef struct Patience {
     double budget; /* in nominal nanoseconds */
 } Patience;
 
-/* For up to max_k clusters of a placed cloud, which must outlive it. */
-Breathing breathing_create(Host *host, const Cloud *cloud, int max_k, uint64_t seed);
+/* For up to max_k clusters of a placed view, which must outlive it. */
+Breathing breathing_create(Host *host, const PointView *view, int max_k, uint64_t seed);
 void breathing_free(Host *host, Breathing *search);
 double breathing_memory(const Host *host, const Space *space, int64_t count, int max_k);
 

@@ -19,7 +19,7 @@ double finalists_memory(const Space *space, int k)
     return 2.0 * k * space_centre_width(space) * sizeof(double);
 }
 
-Finalists finalists_create(Host *host, const Cloud *sample, int k)
+Finalists finalists_create(Host *host, const PointView *sample, int k)
 {
     const size_t centre_bytes = space_centre_width(sample->space) * sizeof(double);
 
@@ -42,8 +42,8 @@ static bool has_new_centre(const Finalists *finalists, const Lloyd *lloyd)
     for (int cluster = 0; cluster < lloyd->k; cluster++) {
         int other = 0;
 
-        while (other < best->k && centre_gap(lloyd->cloud->space, lloyd_centre(lloyd, cluster),
-                                             best->centres + other * lloyd->width) > same)
+        while (other < best->k && centre_sqdist(lloyd->view->space, lloyd_centre(lloyd, cluster),
+                                                best->centres + other * lloyd->width) > same)
             other++;
         if (other == best->k)
             return true;
@@ -86,7 +86,7 @@ void finalists_decide(Host *host, const Finalists *finalists, Lloyd *all)
     const Finalist *winner = &finalists->best;
     const double doubt = 1.5 / sqrt((double)finalists->sample->count);
 
-    if (finalists->sample->count < all->cloud->count / 2 &&
+    if (finalists->sample->count < all->view->count / 2 &&
         finalists->rival.sse < winner->sse * (1 + doubt)) {
         double rival_sse = measure(host, &finalists->rival, all);
 

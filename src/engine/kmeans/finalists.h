@@ -11,13 +11,13 @@ typedef struct Finalist {
 } Finalist;
 
 typedef struct Finalists {
-    const Cloud *sample;
+    const PointView *sample;
     double weight; /* of the sample */
     Finalist best;
     Finalist rival;
 } Finalists;
 
-Finalists finalists_create(Host *host, const Cloud *sample, int k);
+Finalists finalists_create(Host *host, const PointView *sample, int k);
 void finalists_free(Host *host, Finalists *finalists);
 double finalists_memory(const Space *space, int k);
 

@@ -26,8 +26,7 @@ static Tally tally_filled(Host *host, Lloyd *lloyd, int wanted, int64_t *moved)
 {
     for (;;) {
         const Assigner *assigner = &lloyd->assigner;
-        Tally tally =
-            tally_cloud(host, lloyd->cloud, lloyd->k, assigner->centres, assigner->labels);
+        Tally tally = tally_view(host, lloyd->view, lloyd->k, assigner->centres, assigner->labels);
 
         if (!lloyd_fill(host, lloyd, wanted, &tally.totals->rows,
                         sizeof(ClusterTotals) / sizeof(double)))
@@ -45,13 +44,13 @@ static double take_means(Host *host, Lloyd *lloyd, const Tally *tally, double *b
 
     memcpy(before, lloyd->centres, bytes);
     host_check(host);
-    tally_move_centres(lloyd->cloud->space, tally, lloyd->centres);
+    tally_move_centres(lloyd->view->space, tally, lloyd->centres);
     host_check(host);
     if (memcmp(before, lloyd->centres, bytes) == 0)
         return -1;
     for (int cluster = 0; cluster < lloyd->k; cluster++)
-        largest = fmax(largest, centre_gap(lloyd->cloud->space, lloyd_centre(lloyd, cluster),
-                                           before + cluster * lloyd->width));
+        largest = fmax(largest, centre_sqdist(lloyd->view->space, lloyd_centre(lloyd, cluster),
+                                              before + cluster * lloyd->width));
     return largest;
 }
 
@@ -68,17 +67,17 @@ static bool changes_distances(const Tally *tally, double squared_move)
 /* The centres have moved and the labels have not, so only the distances are out of date. */
 static void measure_again(Host *host, const Lloyd *lloyd, Tally *tally)
 {
-    const Cloud *cloud = lloyd->cloud;
-    double *costs = host_alloc(host, cloud->count, sizeof(double));
+    const PointView *view = lloyd->view;
+    double *costs = host_alloc(host, view->count, sizeof(double));
 
     measure_costs(host, &lloyd->assigner, costs);
     for (int cluster = 0; cluster < tally->k; cluster++)
         tally->totals[cluster].sse = tally->totals[cluster].distance = 0;
-    for (int64_t row = 0; row < cloud->count; row++) {
+    for (int64_t row = 0; row < view->count; row++) {
         ClusterTotals *totals = &tally->totals[lloyd->assigner.labels[row]];
 
-        totals->sse += cloud_weight(cloud, row) * costs[row];
-        totals->distance += cloud_weight(cloud, row) * sqrt(costs[row]);
+        totals->sse += view_weight(view, row) * costs[row];
+        totals->distance += view_weight(view, row) * sqrt(costs[row]);
         check_at_row(host, row);
     }
     host_free(host, costs);
@@ -143,8 +142,7 @@ static bool settle(Host *host, Lloyd *lloyd, const KmeansSettings *settings, Pro
         }
         numbering.as_started |= renumberings++ == MAX_RENUMBERINGS;
 
-        bool renumbers =
-            number_clusters(host, lloyd->cloud->space, &fit->tally, numbering, numbers);
+        bool renumbers = number_clusters(host, lloyd->view->space, &fit->tally, numbering, numbers);
 
         if (!renumbers || !lloyd->assigner.tied)
             return renumbers;
@@ -162,7 +160,7 @@ static void relabel_piece(void *argument, int64_t piece, int worker)
 {
     const Relabelling job = *(const Relabelling *)argument;
     const int32_t *old_labels = job.assigner->labels;
-    const int64_t end = smaller((piece + 1) * RELABEL_ROWS, job.assigner->cloud->count);
+    const int64_t end = smaller((piece + 1) * RELABEL_ROWS, job.assigner->view->count);
 
     for (int64_t row = piece * RELABEL_ROWS; row < end; row++)
         job.labels[row] = job.numbers[old_labels[row]];
@@ -170,7 +168,7 @@ static void relabel_piece(void *argument, int64_t piece, int worker)
 
 KmeansFit finish_fit(Host *host, Lloyd *lloyd, const KmeansSettings *settings, Progress progress)
 {
-    const Cloud *cloud = lloyd->cloud;
+    const PointView *view = lloyd->view;
     const size_t centre_bytes = lloyd->width * sizeof(double);
     const int most = (int)smaller(settings->k, lloyd->capacity);
     KmeansFit fit = {.centres = host_alloc(host, most, centre_bytes + sizeof(int32_t))};
@@ -178,11 +176,11 @@ KmeansFit finish_fit(Host *host, Lloyd *lloyd, const KmeansSettings *settings, P
 
     host->stage = "summing up";
     if (settle(host, lloyd, settings, &progress, &fit, numbers))
-        renumber_tally(host, cloud->space, &fit.tally, numbers);
+        renumber_tally(host, view->space, &fit.tally, numbers);
     permute(fit.centres, lloyd->centres, centre_bytes, numbers, lloyd->k);
-    fit.labels = host_alloc(host, cloud->count, sizeof(int32_t));
+    fit.labels = host_alloc(host, view->count, sizeof(int32_t));
     host_run(host, relabel_piece, &(Relabelling){&lloyd->assigner, numbers, fit.labels},
-             divide_up(cloud->count, RELABEL_ROWS), 2.0 * (double)cloud->count);
+             divide_up(view->count, RELABEL_ROWS), 2.0 * (double)view->count);
     fit.k = lloyd->k;
     fit.iterations = progress.iterations;
     fit.converged = progress.ending != ENDED_AT_LIMIT;
@@ -195,8 +193,8 @@ static void show_step(Host *host, const Lloyd *lloyd, const KmeansSettings *sett
     const KmeansFit step = {lloyd->k, lloyd->centres,      lloyd->assigner.labels,
                             *tally,   progress.iterations, progress.ending != ENDED_AT_LIMIT};
 
-    host_rest(host);
-    settings->observer(settings->observer_context, &step, smaller(moved, lloyd->cloud->count));
+    host_join_threads(host);
+    settings->observer(settings->observer_context, &step, smaller(moved, lloyd->view->count));
 }
 
 /* Steps cannot be renumbered once shown, so the start is numbered by the rule. */
@@ -206,7 +204,7 @@ static Tally number_start(Host *host, Lloyd *lloyd, const KmeansSettings *settin
     int64_t moved = lloyd_assign(host, lloyd);
     Tally tally = tally_filled(host, lloyd, settings->k, &moved);
 
-    if (number_clusters(host, lloyd->cloud->space, &tally, settings->numbering, numbers)) {
+    if (number_clusters(host, lloyd->view->space, &tally, settings->numbering, numbers)) {
         tally_free(host, &tally);
         renumber_lloyd(host, lloyd, numbers, scratch);
         tally = tally_filled(host, lloyd, settings->k, &moved);
@@ -222,7 +220,7 @@ Progress observe_steps(Host *host, Lloyd *lloyd, const KmeansSettings *settings,
     const double limit = tolerance > 0 ? tolerance * tolerance * lloyd_variance(host, lloyd) : 0;
     Progress progress = {0, ENDED_AT_LIMIT};
 
-    show_step(host, lloyd, settings, &tally, progress, lloyd->cloud->count);
+    show_step(host, lloyd, settings, &tally, progress, lloyd->view->count);
     while (progress.ending == ENDED_AT_LIMIT && progress.iterations < settings->max_iterations) {
         double squared_move = take_means(host, lloyd, &tally, scratch);
         int64_t moved = lloyd_assign(host, lloyd);

@@ -75,9 +75,9 @@ int64_t search_sample_size(int64_t count, int k, Effort effort)
 /* Leave rough centres in the Lloyd, and return a typical row's squared distance from its own. */
 static double run_pilot(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random)
 {
-    const Cloud *cloud = all->cloud;
-    Cloud pilot =
-        sample_cloud(host, cloud, pilot_size(cloud->count, settings->k), (Interest){0}, random);
+    const PointView *view = all->view;
+    PointView pilot =
+        sample_view(host, view, pilot_size(view->count, settings->k), (Interest){0}, random);
     Lloyd lloyd = lloyd_create(host, &pilot, settings->k);
 
     lloyd.k = seed_centres(host, &pilot, settings->seeding, settings->k, random, lloyd.centres);
@@ -87,14 +87,14 @@ static double run_pilot(Host *host, Lloyd *all, const KmeansSettings *settings, 
     const double typical = measure_costs(host, &lloyd.assigner, NULL) / sample_weight(&pilot);
 
     lloyd_free(host, &lloyd);
-    cloud_free(host, &pilot);
+    view_free(host, &pilot);
     return typical;
 }
 
 /* With a typical row's cost added to every row's, near and far rows share the sample. */
 static Interest measure_interest(Host *host, Lloyd *all, double typical)
 {
-    const int64_t count = all->cloud->count;
+    const int64_t count = all->view->count;
     double *costs = host_alloc(host, count, sizeof(double));
     double mean = 0;
 
@@ -108,32 +108,32 @@ static Interest measure_interest(Host *host, Lloyd *all, double typical)
     return (Interest){costs, typical};
 }
 
-Cloud draw_search_sample(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random)
+PointView draw_search_sample(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random)
 {
-    const int64_t size = search_sample_size(all->cloud->count, settings->k, settings->effort);
+    const int64_t size = search_sample_size(all->view->count, settings->k, settings->effort);
     Interest interest = {0};
 
     host->stage = "seeding";
-    if (size < all->cloud->count)
+    if (size < all->view->count)
         interest = measure_interest(host, all, run_pilot(host, all, settings, random));
     else
         all->k =
-            seed_centres(host, all->cloud, settings->seeding, settings->k, random, all->centres);
+            seed_centres(host, all->view, settings->seeding, settings->k, random, all->centres);
 
-    Cloud sample = sample_cloud(host, all->cloud, size, interest, random);
+    PointView sample = sample_view(host, all->view, size, interest, random);
 
     host_free(host, interest.costs);
     return sample;
 }
 
-static double tolerance_for(const Cloud *cloud, const KmeansSettings *settings)
+static double tolerance_for(const PointView *view, const KmeansSettings *settings)
 {
-    return cloud->count <= SMALL_ROWS ? 0 : settings->tolerance;
+    return view->count <= SMALL_ROWS ? 0 : settings->tolerance;
 }
 
 KmeansFit polish_fit(Host *host, Lloyd *all, double sample_sse, const KmeansSettings *settings)
 {
-    const double tolerance = tolerance_for(all->cloud, settings);
+    const double tolerance = tolerance_for(all->view, settings);
     Progress progress = {0, ENDED_CLOSE};
 
     /* One outlier can make the spread huge, so the gain must be as small beside the SSE. */
@@ -148,12 +148,12 @@ KmeansFit polish_fit(Host *host, Lloyd *all, double sample_sse, const KmeansSett
 }
 
 /* Search from the Lloyd's centres and from fresh ones, leave the best there, and return its SSE. */
-static double search_sample(Host *host, Lloyd *all, const Cloud *sample,
+static double search_sample(Host *host, Lloyd *all, const PointView *sample,
                             const KmeansSettings *settings, Random *random)
 {
     const Plan *plan = &plans[settings->effort];
     const int k = settings->k;
-    const double scan = (double)all->cloud->count * scan_nanoseconds(sample->space, k);
+    const double scan = (double)all->view->count * scan_nanoseconds(sample->space, k);
     const double budget = plan->passes * scan + plan->nanoseconds;
     const double least_budget =
         plan->least_scans * (double)sample->count * scan_nanoseconds(sample->space, k);
@@ -192,27 +192,27 @@ static double search_sample(Host *host, Lloyd *all, const Cloud *sample,
 /* The moves are made on the sample, so it must hold every row. */
 static bool repays_single_moves(const Lloyd *all, const KmeansSettings *settings)
 {
-    const Cloud *cloud = all->cloud;
+    const PointView *view = all->view;
 
-    return hartigan_applies(cloud->space, cloud->has_missing) && cloud->count <= SMALL_ROWS &&
-           cloud->count < HARTIGAN_ROWS * (int64_t)all->k &&
-           (double)cloud->count * scan_nanoseconds(cloud->space, all->k) < HARTIGAN_NANOSECONDS &&
-           search_sample_size(cloud->count, settings->k, settings->effort) == cloud->count;
+    return hartigan_applies(view->space, view->has_missing) && view->count <= SMALL_ROWS &&
+           view->count < HARTIGAN_ROWS * (int64_t)all->k &&
+           (double)view->count * scan_nanoseconds(view->space, all->k) < HARTIGAN_NANOSECONDS &&
+           search_sample_size(view->count, settings->k, settings->effort) == view->count;
 }
 
 static KmeansFit fit_by_search(Host *host, Lloyd *all, const KmeansSettings *settings,
                                Random *random)
 {
-    Cloud sample = draw_search_sample(host, all, settings, random);
+    PointView sample = draw_search_sample(host, all, settings, random);
     double sse = search_sample(host, all, &sample, settings, random);
 
     if (repays_single_moves(all, settings))
         hartigan(host, &sample, all->k, all->centres, 3);
-    cloud_free(host, &sample);
+    view_free(host, &sample);
     return polish_fit(host, all, sse, settings);
 }
 
-static Tries tiny_tries(const Cloud *cloud, const KmeansSettings *settings)
+static Tries tiny_tries(const PointView *view, const KmeansSettings *settings)
 {
     const int k = settings->k;
 
@@ -222,21 +222,21 @@ static Tries tiny_tries(const Cloud *cloud, const KmeansSettings *settings)
         return (Tries){400, 64 * k};
 
     /* With many columns the table costs more than the search, and the optima are more rugged. */
-    return (Tries){4, (int)(k * smaller(k, 8) + smaller(space_columns(cloud->space) / 8, 64))};
+    return (Tries){4, (int)(k * smaller(k, 8) + smaller(space_columns(view->space) / 8, 64))};
 }
 
 static KmeansFit fit_tiny(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random)
 {
-    const Cloud *cloud = all->cloud;
-    Cloud placed =
-        cloud->placed ? *cloud : sample_cloud(host, cloud, cloud->count, (Interest){0}, random);
-    double *room = host_alloc(host, tiny_doubles(cloud->count, settings->k), sizeof(double));
+    const PointView *view = all->view;
+    PointView placed =
+        view->placed ? *view : sample_view(host, view, view->count, (Interest){0}, random);
+    double *room = host_alloc(host, tiny_doubles(view->count, settings->k), sizeof(double));
 
     all->k = SIMD_PICK(tiny_kernels)
-                 ->cluster(host, &placed, settings->k, tiny_tries(cloud, settings), random, room,
+                 ->cluster(host, &placed, settings->k, tiny_tries(view, settings), random, room,
                            all->centres);
     host_free(host, room);
-    cloud_free(host, &placed);
+    view_free(host, &placed);
     lloyd_assign(host, all);
     return finish_fit(host, all, settings, (Progress){1, ENDED_SETTLED});
 }
@@ -245,7 +245,7 @@ static KmeansFit fit_line(Host *host, Lloyd *all, const KmeansSettings *settings
 {
     host->stage = "searching";
 
-    Line line = line_of_cloud(host, all->cloud);
+    Line line = line_of_view(host, all->view);
 
     all->k = line_centres(host, &line, settings->k, all->centres);
     line_free(host, &line);
@@ -255,14 +255,14 @@ static KmeansFit fit_line(Host *host, Lloyd *all, const KmeansSettings *settings
 
 static KmeansFit fit_plainly(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random)
 {
-    const double tolerance = tolerance_for(all->cloud, settings);
+    const double tolerance = tolerance_for(all->view, settings);
     const Limits limits = {settings->max_iterations, tolerance, INFINITY};
 
     if (settings->start != NULL)
         lloyd_set_centres(all, settings->k, settings->start);
     else
         all->k =
-            seed_centres(host, all->cloud, settings->seeding, settings->k, random, all->centres);
+            seed_centres(host, all->view, settings->seeding, settings->k, random, all->centres);
     host->stage = "iterating";
     return finish_fit(host, all, settings,
                       settings->observer != NULL ? observe_steps(host, all, settings, tolerance)
@@ -300,8 +300,8 @@ KmeansFit kmeans_fit_points(Host *host, const Points *points, const KmeansSettin
         settings.k = (int)smaller(settings.k, points->count);
 
     const Route route = choose_route(points, &settings);
-    Cloud cloud = cloud_of_points(host, points);
-    Lloyd all = lloyd_create(host, &cloud, settings.k);
+    PointView view = view_of_points(host, points);
+    Lloyd all = lloyd_create(host, &view, settings.k);
     KmeansFit fit;
 
     if (route == ROUTE_PLAIN)
@@ -313,8 +313,8 @@ KmeansFit kmeans_fit_points(Host *host, const Points *points, const KmeansSettin
     else
         fit = fit_by_search(host, &all, &settings, &random);
     lloyd_free(host, &all);
-    cloud_free(host, &cloud);
-    host_rest(host);
+    view_free(host, &view);
+    host_join_threads(host);
     return fit;
 }
 
@@ -353,6 +353,6 @@ double kmeans_fit_memory(const Host *host, const Space *space, int64_t count, in
                          table;
 
     /* The sums over all the rows are made only once the start is found. */
-    return ALLOCATION_OVERHEADS + cloud_memory(host, space) + lloyd_memory(host, space, count, k) +
+    return ALLOCATION_OVERHEADS + view_memory(host, space) + lloyd_memory(host, space, count, k) +
            fmax(start - sums_memory(space, count, k), finish_memory(host, space, count, k));
 }

@@ -31,7 +31,7 @@ static const Allowance allowances[] = {[EFFORT_FAST] = {2048, {2, 0.3e6}, 1},
 struct Growth {
     const KmeansSettings *settings;
     Random *random;
-    Cloud core; /* empty if the search is on the whole sample */
+    PointView core; /* empty if the search is on the whole sample */
     Breathing search;
     Breathing refined; /* on the whole sample, if there is a core */
     Line line;
@@ -46,18 +46,18 @@ static int64_t core_size(const Space *space, int64_t count, int max_k, Effort ef
 }
 
 /* Rows that lie far from the one centre are the likelier to be drawn, so that none is lost. */
-static Cloud draw_core(Host *host, const Cloud *sample, const double *costs, int64_t size,
-                       Random *random)
+static PointView draw_core(Host *host, const PointView *sample, const double *costs, int64_t size,
+                           Random *random)
 {
     const double weight = sample_weight(sample);
     double distance = 0;
 
     for (int64_t row = 0; row < sample->count; row++)
         distance += sample->weights[row] / weight * sqrt(costs[row]);
-    return sample_cloud(host, sample, size, (Interest){costs, distance * distance}, random);
+    return sample_view(host, sample, size, (Interest){costs, distance * distance}, random);
 }
 
-Growth *growth_create(Host *host, const Cloud *sample, const double *centre,
+Growth *growth_create(Host *host, const PointView *sample, const double *centre,
                       const KmeansSettings *settings, Random *random)
 {
     const int capacity = settings->k + 1;
@@ -68,7 +68,7 @@ Growth *growth_create(Host *host, const Cloud *sample, const double *centre,
     growth->random = random;
     growth->kept = host_alloc(host, capacity, space_centre_width(sample->space) * sizeof(double));
     if (is_line(sample->space))
-        growth->line = line_of_cloud(host, sample);
+        growth->line = line_of_view(host, sample);
     if (size > 0) {
         growth->refined = breathing_create(host, sample, capacity, random_bits(random));
         breathing_start(host, &growth->refined, 1, centre, 1);
@@ -85,7 +85,7 @@ void growth_free(Host *host, Growth *growth)
     breathing_free(host, &growth->search);
     if (growth->core.count > 0)
         breathing_free(host, &growth->refined);
-    cloud_free(host, &growth->core);
+    view_free(host, &growth->core);
     line_free(host, &growth->line);
     host_free(host, growth->kept);
     host_free(host, growth);
@@ -114,7 +114,7 @@ static void try_fresh_starts(Host *host, Growth *growth, const Allowance *allowa
 
     memcpy(growth->kept, search->best.centres, bytes);
     for (int start = 0; start < allowance->starts && search->spent < limit; start++) {
-        int seeded = seed_centres(host, search->lloyd.cloud, growth->settings->seeding, k,
+        int seeded = seed_centres(host, search->lloyd.view, growth->settings->seeding, k,
                                   growth->random, search->best.centres);
 
         breathing_start(host, search, seeded, search->best.centres, k);

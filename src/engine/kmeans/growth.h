@@ -11,7 +11,7 @@ typedef struct Growth Growth;
  * Start with one cluster, from this centre, and make room for one more than the settings' k.  The
  * sample is placed.  It, the settings and the generator must outlive the growth.
  */
-Growth *growth_create(Host *host, const Cloud *sample, const double *centre,
+Growth *growth_create(Host *host, const PointView *sample, const double *centre,
                       const KmeansSettings *settings, Random *random);
 void growth_free(Host *host, Growth *growth);
 double growth_memory(const Host *host, const Space *space, int64_t count, int max_k, Effort effort);

@@ -19,7 +19,7 @@
 
 typedef struct Mover {
     Host *host;
-    const Cloud *cloud;
+    const PointView *view;
     int k;
     size_t width;
     double *values;
@@ -35,7 +35,7 @@ typedef struct Mover {
 static void count_row(Mover *mover)
 {
     mover->unchecked +=
-        (int64_t)mover->k * (space_columns(mover->cloud->space) + 4) + (int64_t)mover->width;
+        (int64_t)mover->k * (space_columns(mover->view->space) + 4) + (int64_t)mover->width;
     if (mover->unchecked > STEPS_BETWEEN_CHECKS) {
         host_check(mover->host);
         mover->unchecked = 0;
@@ -45,7 +45,7 @@ static void count_row(Mover *mover)
 /* Add a row to a cluster's mean, or with a negative weight take it out. */
 static void add_to_mean(Mover *mover, int cluster, const double *position, double weight)
 {
-    const Space *space = mover->cloud->space;
+    const Space *space = mover->view->space;
     double *centre = mover->values + cluster * mover->width;
 
     mover->weights[cluster] += weight;
@@ -67,13 +67,13 @@ static void add_to_mean(Mover *mover, int cluster, const double *position, doubl
 
 static void start_from_nearest(Mover *mover)
 {
-    const Cloud *cloud = mover->cloud;
+    const PointView *view = mover->view;
     double distance;
 
     memset(mover->weights, 0, mover->k * sizeof(double));
-    for (int64_t row = 0; row < cloud->count; row++) {
-        mover->labels[row] = centres_nearest(mover->centres, cloud->rows[row], &distance);
-        add_to_mean(mover, mover->labels[row], cloud->rows[row], cloud_weight(cloud, row));
+    for (int64_t row = 0; row < view->count; row++) {
+        mover->labels[row] = centres_nearest(mover->centres, view->rows[row], &distance);
+        add_to_mean(mover, mover->labels[row], view->rows[row], view_weight(view, row));
         count_row(mover);
     }
     centres_load(mover->host, mover->centres, mover->k, mover->values);
@@ -81,10 +81,10 @@ static void start_from_nearest(Mover *mover)
 
 static void move_row(Mover *mover, int64_t row, int from, int to)
 {
-    const double weight = cloud_weight(mover->cloud, row);
+    const double weight = view_weight(mover->view, row);
 
-    add_to_mean(mover, from, mover->cloud->rows[row], -weight);
-    add_to_mean(mover, to, mover->cloud->rows[row], weight);
+    add_to_mean(mover, from, mover->view->rows[row], -weight);
+    add_to_mean(mover, to, mover->view->rows[row], weight);
     centres_replace(mover->centres, from, mover->values + from * mover->width);
     centres_replace(mover->centres, to, mover->values + to * mover->width);
     mover->labels[row] = to;
@@ -95,12 +95,12 @@ typedef enum Outcome { ROW_STAYS, ROW_NEARLY_MOVES, ROW_MOVES } Outcome;
 static Outcome consider(Mover *mover, int64_t row)
 {
     const int from = mover->labels[row];
-    const double weight = cloud_weight(mover->cloud, row);
+    const double weight = view_weight(mover->view, row);
     const double *weights = mover->weights;
     double *distances = mover->distances;
 
     count_row(mover);
-    centres_distances(mover->centres, mover->cloud->rows[row], distances);
+    centres_distances(mover->centres, mover->view->rows[row], distances);
     if (weights[from] - weight <= LEAST_SAVING * weights[from])
         return ROW_STAYS;
 
@@ -127,7 +127,7 @@ static bool pass_over_all(Mover *mover)
     bool moved = false;
 
     mover->watched_count = 0;
-    for (int64_t row = 0; row < mover->cloud->count; row++) {
+    for (int64_t row = 0; row < mover->view->count; row++) {
         Outcome outcome = consider(mover, row);
 
         mover->watched[mover->watched_count] = (int32_t)row;
@@ -156,19 +156,19 @@ double hartigan_memory(const Space *space, int64_t count, int k)
     return (double)scratch_bytes(count, k) + centres_memory(space, k);
 }
 
-void hartigan(Host *host, const Cloud *cloud, int k, double *centres, int passes)
+void hartigan(Host *host, const PointView *view, int k, double *centres, int passes)
 {
     Mover mover = {.host = host,
-                   .cloud = cloud,
+                   .view = view,
                    .k = k,
-                   .width = space_centre_width(cloud->space),
+                   .width = space_centre_width(view->space),
                    .values = centres,
-                   .centres = centres_prepare(host, cloud->space, k, centres),
-                   .weights = host_alloc(host, scratch_bytes(cloud->count, k), 1)};
+                   .centres = centres_prepare(host, view->space, k, centres),
+                   .weights = host_alloc(host, scratch_bytes(view->count, k), 1)};
 
     mover.distances = mover.weights + k;
     mover.labels = (int32_t *)(mover.distances + k);
-    mover.watched = mover.labels + cloud->count;
+    mover.watched = mover.labels + view->count;
     start_from_nearest(&mover);
     while (pass_over_all(&mover) && --passes > 0) {
         for (int pass = 0; pass < WATCHED_PASSES && pass_over_watched(&mover); pass++)

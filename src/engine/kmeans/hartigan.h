@@ -12,10 +12,10 @@ static inline bool hartigan_applies(const Space *space, bool has_missing)
 }
 
 /*
- * Give each row of a placed cloud to the nearest of the k centres, and move rows for as long as
+ * Give each row of a placed view to the nearest of the k centres, and move rows for as long as
  * that lowers the SSE, or for so many passes.  The centres become the means.
  */
-void hartigan(Host *host, const Cloud *cloud, int k, double *centres, int passes);
+void hartigan(Host *host, const PointView *view, int k, double *centres, int passes);
 
 double hartigan_memory(const Space *space, int64_t count, int k);
 

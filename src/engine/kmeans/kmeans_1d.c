@@ -126,9 +126,11 @@ static void cut_stretch(Solver *solver, int32_t first, int32_t last, double pric
 /* No cluster spans such a gap.  Sums start afresh after it, so a far mark costs no digits. */
 static bool is_sure_cut(const Mark *before, const Mark *after, double price)
 {
-    double gap = after->value - before->value;
+    double difference = after->value - before->value;
 
-    return gap * gap * before->weight * (after->weight / (before->weight + after->weight)) > price;
+    return difference * difference * before->weight *
+               (after->weight / (before->weight + after->weight)) >
+           price;
 }
 
 /* The marks as one.  Adds their SSE to sse. */

@@ -9,7 +9,7 @@ typedef struct Mark {
     double weight;
 } Mark;
 
-/* The different positions of a cloud, in ascending order. */
+/* The different positions of a view, in ascending order. */
 typedef struct Line {
     Mark *marks;
     int32_t count;
@@ -20,7 +20,7 @@ static inline bool is_line(const Space *space)
     return space->numbers == 1 && space->categories == 0 && space->metric != METRIC_COSINE;
 }
 
-Line line_of_cloud(Host *host, const Cloud *cloud);
+Line line_of_view(Host *host, const PointView *view);
 void line_free(Host *host, Line *line);
 
 /* Write the k centres of least SSE, or one per mark if there are fewer.  Returns how many. */

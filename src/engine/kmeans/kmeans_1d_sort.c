@@ -1,4 +1,4 @@
-/* Sorting a cloud of one number: a radix sort on the bits of its positions, in linear time. */
+/* Sorting a view of one number: a radix sort on the bits of its positions, in linear time. */
 #include "engine/kmeans/kmeans_1d.h"
 
 #include "engine/sampling/sample.h"
@@ -86,20 +86,20 @@ static void radix_sort(Host *host, Line *line)
     host_free(host, spare);
 }
 
-Line line_of_cloud(Host *host, const Cloud *cloud)
+Line line_of_view(Host *host, const PointView *view)
 {
-    Line line = {.marks = host_alloc(host, cloud->count, sizeof(Mark))};
+    Line line = {.marks = host_alloc(host, view->count, sizeof(Mark))};
     Walk walk;
 
-    for (walk_start(&walk, cloud, 0, NULL, 0, cloud->count); walk_next(&walk);) {
+    for (walk_start(&walk, view, 0, NULL, 0, view->count); walk_next(&walk);) {
         for (int i = 0; i < walk.count; i++) {
-            fetch_ahead(&walk.ahead, 1);
+            prefetch_rows(&walk.prefetch, 1);
             line.marks[walk.first + i] =
-                (Mark){walk.positions[i][0], cloud_weight(cloud, walk.first + i)};
+                (Mark){walk.positions[i][0], view_weight(view, walk.first + i)};
             check_at_row(host, walk.first + i);
         }
     }
-    line.count = merge_equal_marks(host, line.marks, cloud->count);
+    line.count = merge_equal_marks(host, line.marks, view->count);
     if (line.count <= INSERTION_MARKS)
         insertion_sort(line.marks, line.count);
     else

@@ -11,15 +11,15 @@
 
 #define CENTRES_BETWEEN_CHECKS 256
 
-Lloyd lloyd_create(Host *host, const Cloud *cloud, int capacity)
+Lloyd lloyd_create(Host *host, const PointView *view, int capacity)
 {
-    const size_t width = space_centre_width(cloud->space);
+    const size_t width = space_centre_width(view->space);
 
-    return (Lloyd){.cloud = cloud,
+    return (Lloyd){.view = view,
                    .capacity = capacity,
                    .width = width,
                    .centres = host_alloc(host, capacity + 1, width * sizeof(double)),
-                   .assigner = assigner_create(host, cloud, capacity)};
+                   .assigner = assigner_create(host, view, capacity)};
 }
 
 void lloyd_free(Host *host, Lloyd *lloyd)
@@ -65,19 +65,19 @@ static int64_t farthest_row(Host *host, const double *costs, int64_t first, int6
     return farthest;
 }
 
-/* Each centre to place takes the farthest row of its own stretch of the cloud. */
+/* Each centre to place takes the farthest row of its own stretch of the view. */
 static bool place_on_far_rows(Host *host, Lloyd *lloyd, int places, const double *sizes,
                               size_t step)
 {
-    const Cloud *cloud = lloyd->cloud;
+    const PointView *view = lloyd->view;
     const int old_k = lloyd->k;
-    double *costs = host_alloc(host, cloud->count, sizeof(double));
+    double *costs = host_alloc(host, view->count, sizeof(double));
     int next = 0;
 
     measure_costs(host, &lloyd->assigner, costs);
     for (int64_t place = 0; place < places; place++) {
-        int64_t row = farthest_row(host, costs, place * cloud->count / places,
-                                   (place + 1) * cloud->count / places);
+        int64_t row = farthest_row(host, costs, place * view->count / places,
+                                   (place + 1) * view->count / places);
 
         if (row < 0)
             continue;
@@ -88,7 +88,7 @@ static bool place_on_far_rows(Host *host, Lloyd *lloyd, int places, const double
 
         memcpy(centre, lloyd_centre(lloyd, lloyd->assigner.labels[row]),
                lloyd->width * sizeof(double));
-        centre_move_onto(cloud->space, centre, cloud_position(cloud, 0, row));
+        centre_move_onto(view->space, centre, view_position(view, 0, row));
         host_check(host);
     }
     host_free(host, costs);
@@ -126,8 +126,8 @@ bool lloyd_fill(Host *host, Lloyd *lloyd, int wanted, const double *sizes, size_
 
 static void update_sums(Host *host, Lloyd *lloyd)
 {
-    if (lloyd->sums.cloud == NULL)
-        lloyd->sums = sums_create(host, lloyd->cloud, lloyd->capacity);
+    if (lloyd->sums.view == NULL)
+        lloyd->sums = sums_create(host, lloyd->view, lloyd->capacity);
     sums_update(host, &lloyd->sums, &lloyd->assigner, lloyd->uncounted);
     lloyd->uncounted = 0;
 }
@@ -164,7 +164,7 @@ static bool move_centres(Host *host, Lloyd *lloyd, double squared_move_limit, do
         memcpy(before, centre, lloyd->width * sizeof(double));
         sums_move_centre(&lloyd->sums, cluster, centre);
 
-        double squared_move = centre_gap(lloyd->cloud->space, before, centre);
+        double squared_move = centre_sqdist(lloyd->view->space, before, centre);
 
         largest = squared_move > largest ? squared_move : largest;
         gain += squared_move * sums_record(&lloyd->sums, cluster)[RECORD_WEIGHT];

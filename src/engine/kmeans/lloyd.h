@@ -1,4 +1,4 @@
-/* Lloyd's iterations on a cloud. */
+/* Lloyd's iterations on a view. */
 #ifndef ENGINE_KMEANS_LLOYD_H
 #define ENGINE_KMEANS_LLOYD_H
 
@@ -10,7 +10,7 @@
  * was learnt about the rows carries over, and the more so if centres keep their numbers.
  */
 typedef struct Lloyd {
-    const Cloud *cloud;
+    const PointView *view;
     int capacity;
     size_t width; /* of a centre */
     int k;
@@ -38,8 +38,8 @@ typedef struct Progress {
     Ending ending;
 } Progress;
 
-/* For up to capacity centres.  The cloud must outlive it. */
-Lloyd lloyd_create(Host *host, const Cloud *cloud, int capacity);
+/* For up to capacity centres.  The view must outlive it. */
+Lloyd lloyd_create(Host *host, const PointView *view, int capacity);
 void lloyd_free(Host *host, Lloyd *lloyd);
 double lloyd_memory(const Host *host, const Space *space, int64_t count, int capacity);
 

@@ -26,10 +26,10 @@ static void find_partner(Host *host, const Lloyd *lloyd, Member *members, int a)
         if (members[b].gone)
             continue;
 
-        double gap =
-            centre_gap(lloyd->cloud->space, lloyd_centre(lloyd, a), lloyd_centre(lloyd, b));
+        double sqdist =
+            centre_sqdist(lloyd->view->space, lloyd_centre(lloyd, a), lloyd_centre(lloyd, b));
         double cost =
-            gap * member->weight * (members[b].weight / (member->weight + members[b].weight));
+            sqdist * member->weight * (members[b].weight / (member->weight + members[b].weight));
 
         if (cost < member->cost) {
             member->cost = cost;
@@ -56,7 +56,7 @@ static void merge_pair(const Lloyd *lloyd, Member *members, int a, int b)
 
     for (size_t j = 0; j < lloyd->width; j++)
         centre[j] += share * (other[j] - centre[j]);
-    centre_normalise(lloyd->cloud->space, centre);
+    centre_normalise(lloyd->view->space, centre);
     members[a].weight += members[b].weight;
     members[b] = (Member){.cost = INFINITY, .partner = -1, .gone = true};
 }

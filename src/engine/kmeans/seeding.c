@@ -15,7 +15,7 @@
 #define PART_VALUES 4096
 
 typedef struct Seeder {
-    const Cloud *cloud;
+    const PointView *view;
     int64_t part_rows;
     int64_t parts;
     double *middle; /* fills the gaps of a row that becomes a centre */
@@ -40,12 +40,12 @@ static void try_part(void *argument, int64_t part, int worker)
     double weights[WALK_BATCH];
     Walk walk;
 
-    walk_start(&walk, seeder->cloud, worker, NULL, part * seeder->part_rows,
-               smaller((part + 1) * seeder->part_rows, seeder->cloud->count));
+    walk_start(&walk, seeder->view, worker, NULL, part * seeder->part_rows,
+               smaller((part + 1) * seeder->part_rows, seeder->view->count));
     while (walk_next(&walk)) {
         for (int i = 0; i < walk.count; i++) {
             ceilings[i] = cost_of(seeder, walk.first + i);
-            weights[i] = cloud_weight(seeder->cloud, walk.first + i);
+            weights[i] = view_weight(seeder->view, walk.first + i);
         }
         centres_try(seeder->trials, &(Trial){walk.positions, walk.count, ceilings, weights},
                     seeder->costs + walk.first * MAX_TRIALS, totals);
@@ -63,16 +63,16 @@ static double total_of(const Seeder *seeder, int trial)
 }
 
 /* The first centre is drawn by weight alone. */
-static int64_t draw_first(const Cloud *cloud, Random *random)
+static int64_t draw_first(const PointView *view, Random *random)
 {
-    double ahead = 0;
+    double prefetch = 0;
     int64_t row = 0;
 
-    for (int64_t i = 0; i < cloud->count; i++)
-        ahead += cloud_weight(cloud, i);
-    ahead *= random_unit(random);
-    for (; row < cloud->count - 1 && ahead >= cloud_weight(cloud, row); row++)
-        ahead -= cloud_weight(cloud, row);
+    for (int64_t i = 0; i < view->count; i++)
+        prefetch += view_weight(view, i);
+    prefetch *= random_unit(random);
+    for (; row < view->count - 1 && prefetch >= view_weight(view, row); row++)
+        prefetch -= view_weight(view, row);
     return row;
 }
 
@@ -92,9 +92,9 @@ static int64_t draw_by_cost(const Seeder *seeder, double target)
             left -= total;
         }
     }
-    for (int64_t row = first, end = smaller(first + seeder->part_rows, seeder->cloud->count);
+    for (int64_t row = first, end = smaller(first + seeder->part_rows, seeder->view->count);
          row < end && target >= 0; row++) {
-        double cost = cloud_weight(seeder->cloud, row) * cost_of(seeder, row);
+        double cost = view_weight(seeder->view, row) * cost_of(seeder, row);
 
         drawn = cost > 0 ? row : drawn;
         target -= cost;
@@ -104,22 +104,22 @@ static int64_t draw_by_cost(const Seeder *seeder, double target)
 
 static void make_centre(const Seeder *seeder, int64_t row, double *centre)
 {
-    const Space *space = seeder->cloud->space;
+    const Space *space = seeder->view->space;
 
     if (seeder->middle != NULL)
         memcpy(centre, seeder->middle, space_centre_width(space) * sizeof(double));
-    centre_move_onto(space, centre, cloud_position(seeder->cloud, 0, row));
+    centre_move_onto(space, centre, view_position(seeder->view, 0, row));
 }
 
 /* Choose the best of so many trial values, and return the SSE with it. */
 static double choose_trial(Host *host, Seeder *seeder, int trials)
 {
-    const Cloud *cloud = seeder->cloud;
+    const PointView *view = seeder->view;
     double least = INFINITY;
 
     centres_load(host, seeder->trials, trials, seeder->trial_values);
     host_run(host, try_part, seeder, seeder->parts,
-             (double)cloud->count * (4 + 0.6 * space_columns(cloud->space)));
+             (double)view->count * (4 + 0.6 * space_columns(view->space)));
     for (int trial = 0; trial < trials; trial++) {
         double total = total_of(seeder, trial);
 
@@ -147,38 +147,38 @@ double seeding_memory(const Space *space, int64_t count, int k)
            centres_memory(space, MAX_TRIALS) + middle_memory(space);
 }
 
-static Seeder seeder_create(Host *host, const Cloud *cloud, Seeding seeding)
+static Seeder seeder_create(Host *host, const PointView *view, Seeding seeding)
 {
-    const Space *space = cloud->space;
-    Seeder seeder = {.cloud = cloud,
+    const Space *space = view->space;
+    Seeder seeder = {.view = view,
                      .part_rows = part_rows(space),
-                     .parts = divide_up(cloud->count, part_rows(space)),
-                     .middle = cloud->has_missing ? cloud_middle(host, cloud, NULL) : NULL,
+                     .parts = divide_up(view->count, part_rows(space)),
+                     .middle = view->has_missing ? view_middle(host, view, NULL) : NULL,
                      .trials = centres_create(host, space, MAX_TRIALS),
                      .ceiling = seeding == SEEDING_RANDOM ? 1e-200 : INFINITY,
                      .chosen = -1,
                      .costs =
-                         host_alloc(host, scratch_doubles(space, cloud->count), sizeof(double))};
+                         host_alloc(host, scratch_doubles(space, view->count), sizeof(double))};
 
-    seeder.totals = seeder.costs + cloud->count * MAX_TRIALS;
+    seeder.totals = seeder.costs + view->count * MAX_TRIALS;
     seeder.trial_values = seeder.totals + seeder.parts * MAX_TRIALS;
     return seeder;
 }
 
-int seed_centres(Host *host, const Cloud *all, Seeding seeding, int k, Random *random,
+int seed_centres(Host *host, const PointView *all, Seeding seeding, int k, Random *random,
                  double *centres)
 {
-    Cloud pilot = sample_cloud(host, all, pilot_size(all->count, k), (Interest){0}, random);
-    const Cloud *cloud = &pilot;
-    const size_t width = space_centre_width(cloud->space);
+    PointView pilot = sample_view(host, all, pilot_size(all->count, k), (Interest){0}, random);
+    const PointView *view = &pilot;
+    const size_t width = space_centre_width(view->space);
     const int trials = seeding == SEEDING_RANDOM ? 1 : k < 16 ? MAX_TRIALS / 2 : MAX_TRIALS;
-    Seeder seeder = seeder_create(host, cloud, seeding);
+    Seeder seeder = seeder_create(host, view, seeding);
     double sse = 1;
     int placed = 0;
 
     for (; placed < k && sse > 0; placed++) {
         if (placed == 0)
-            make_centre(&seeder, draw_first(cloud, random), seeder.trial_values);
+            make_centre(&seeder, draw_first(view, random), seeder.trial_values);
         for (int trial = 0; trial < trials && placed > 0; trial++)
             make_centre(&seeder, draw_by_cost(&seeder, sse * random_unit(random)),
                         seeder.trial_values + trial * width);
@@ -189,6 +189,6 @@ int seed_centres(Host *host, const Cloud *all, Seeding seeding, int k, Random *r
     host_free(host, seeder.costs);
     centres_free(host, seeder.trials);
     host_free(host, seeder.middle);
-    cloud_free(host, &pilot);
+    view_free(host, &pilot);
     return placed;
 }

@@ -15,7 +15,7 @@ static inline int64_t pilot_size(int64_t count, int k)
 
 /* Write k centres from such a sample, or fewer if its rows then all lie on one.  Returns how many.
  */
-int seed_centres(Host *host, const Cloud *cloud, Seeding seeding, int k, Random *random,
+int seed_centres(Host *host, const PointView *view, Seeding seeding, int k, Random *random,
                  double *centres);
 
 double seeding_memory(const Space *space, int64_t count, int k);

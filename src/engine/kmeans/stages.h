@@ -1,9 +1,9 @@
 /*
  * The stages of a fit, for a caller that fits many values of k to the same points:
  *
- *     Cloud cloud = cloud_of_points(host, points);
- *     Lloyd all = lloyd_create(host, &cloud, max_k);
- *     Cloud sample = draw_search_sample(host, &all, &settings_with_max_k, &random);
+ *     PointView view = view_of_points(host, points);
+ *     Lloyd all = lloyd_create(host, &view, max_k);
+ *     PointView sample = draw_search_sample(host, &all, &settings_with_max_k, &random);
  *     Breathing search = breathing_create(host, &sample, max_k, random_bits(&random));
  *
  *     breathing_start(host, &search, 1, all.centres, 1);
@@ -25,10 +25,11 @@
 int64_t search_sample_size(int64_t count, int k, Effort effort);
 
 /*
- * A placed sample of the Lloyd's cloud, in which far rows have their say.  It leaves rough centres
- * in the Lloyd.  Release it with cloud_free.
+ * A placed sample of the Lloyd's view, in which far rows have their say.  It leaves rough centres
+ * in the Lloyd.  Release it with view_free.
  */
-Cloud draw_search_sample(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random);
+PointView draw_search_sample(Host *host, Lloyd *all, const KmeansSettings *settings,
+                             Random *random);
 
 /* From the centres in the Lloyd, which have that SSE on the sample, to a fit of every row. */
 KmeansFit polish_fit(Host *host, Lloyd *all, double sample_sse, const KmeansSettings *settings);

@@ -28,11 +28,11 @@ static inline size_t tiny_doubles(int64_t count, int k)
 
 typedef struct TinyKernels {
     /*
-     * Write k centres, or fewer if every row then lies on one, and return how many.  The cloud is
+     * Write k centres, or fewer if every row then lies on one, and return how many.  The view is
      * placed, is within the limits above, and suits Hartigan's method.  room has tiny_doubles.
      */
-    int (*cluster)(Host *host, const Cloud *cloud, int k, Tries tries, Random *random, double *room,
-                   double *centres);
+    int (*cluster)(Host *host, const PointView *view, int k, Tries tries, Random *random,
+                   double *room, double *centres);
 } TinyKernels;
 
 SIMD_DECLARE(TinyKernels, tiny_kernels);

@@ -46,22 +46,22 @@ KERNEL_INLINE double *reaches_of(const Table *table, const Partition *partition,
     return partition->reaches + cluster * table->stride;
 }
 
-KERNEL_INLINE void measure_pairs(int numbers, Host *host, const Cloud *cloud, Table *table)
+KERNEL_INLINE void measure_pairs(int numbers, Host *host, const PointView *view, Table *table)
 {
-    const Space *space = cloud->space;
+    const Space *space = view->space;
     const size_t stride = table->stride;
     double *distances = table->distances;
 
     memset(table->weights, 0, stride * sizeof(double));
     for (int i = 0; i < table->count; i++) {
-        const double *a = cloud->rows[i];
+        const double *a = view->rows[i];
 
-        table->weights[i] = cloud_weight(cloud, i);
+        table->weights[i] = view_weight(view, i);
         memset(distances + (i + 1) * stride - 8, 0, 8 * sizeof(double));
         distances[i * stride + i] = 0;
         for (int other = 0; other < i; other++) {
-            const double *b = cloud->rows[other];
-            double distance = squared_gap(a, b, numbers);
+            const double *b = view->rows[other];
+            double distance = sqdist(a, b, numbers);
 
             for (int j = 0; j < space->categories; j++)
                 distance += a[numbers + j] != b[numbers + j] ? space->mismatch[j] : 0;
@@ -296,20 +296,20 @@ static void copy_partition(const Table *table, Partition *to, const Partition *f
     memcpy(to->labels, from->labels, table->stride * sizeof(int64_t));
 }
 
-static void take_means(const Cloud *cloud, const int64_t *labels, int k, double *centres)
+static void take_means(const PointView *view, const int64_t *labels, int k, double *centres)
 {
-    const Space *space = cloud->space;
+    const Space *space = view->space;
     const size_t width = space_centre_width(space);
     double weights[TINY_CLUSTERS];
 
     memset(centres, 0, k * width * sizeof(double));
     for (int cluster = 0; cluster < k; cluster++)
         weights[cluster] = 0;
-    for (int i = 0; i < cloud->count; i++)
-        weights[labels[i]] += cloud_weight(cloud, i);
-    for (int i = 0; i < cloud->count; i++) {
-        const double share = cloud_weight(cloud, i) / weights[labels[i]];
-        const double *restrict position = cloud->rows[i];
+    for (int i = 0; i < view->count; i++)
+        weights[labels[i]] += view_weight(view, i);
+    for (int i = 0; i < view->count; i++) {
+        const double share = view_weight(view, i) / weights[labels[i]];
+        const double *restrict position = view->rows[i];
         double *restrict centre = centres + labels[i] * width;
 
         for (int j = 0; j < space->numbers; j++)
@@ -320,20 +320,20 @@ static void take_means(const Cloud *cloud, const int64_t *labels, int k, double 
     }
 }
 
-static int cluster(Host *host, const Cloud *cloud, int k, Tries tries, Random *random, double *room,
-                   double *centres)
+static int cluster(Host *host, const PointView *view, int k, Tries tries, Random *random,
+                   double *room, double *centres)
 {
     Table table;
     Partition partitions[2];
     Partition *best = &partitions[0];
     Partition *trial = &partitions[1];
 
-    table.count = (int)cloud->count;
-    table.stride = tiny_stride(cloud->count);
+    table.count = (int)view->count;
+    table.stride = tiny_stride(view->count);
     table.distances = room + (size_t)2 * k * table.stride;
     best->reaches = room;
     trial->reaches = room + (size_t)k * table.stride;
-    CALL_UNROLLED(measure_pairs, cloud->space->numbers, host, cloud, &table);
+    CALL_UNROLLED(measure_pairs, view->space->numbers, host, view, &table);
     table.is_lopsided = is_lopsided(&table);
     seed(&table, k, random, best);
     settle(&table, best, INFINITY);
@@ -354,7 +354,7 @@ static int cluster(Host *host, const Cloud *cloud, int k, Tries tries, Random *r
             trial = beaten;
         }
     }
-    take_means(cloud, best->labels, best->k, centres);
+    take_means(view, best->labels, best->k, centres);
     return best->k;
 }
 

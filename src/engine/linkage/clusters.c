@@ -5,12 +5,12 @@
 
 static void list_members(Host *host, Clusters *clusters)
 {
-    const Sites *sites = clusters->sites;
+    const UniquePoints *unique = clusters->unique;
 
-    clusters->places = host_alloc(host, sites->count, sites->width * sizeof(double));
-    clusters->members = host_alloc(host, sites->count, sizeof(Member));
-    for (int32_t i = 0; i < sites->count; i++) {
-        memcpy(cluster_place(clusters, i), site_place(sites, i), sites->width * sizeof(double));
+    clusters->places = host_alloc(host, unique->count, unique->width * sizeof(double));
+    clusters->members = host_alloc(host, unique->count, sizeof(Member));
+    for (int32_t i = 0; i < unique->count; i++) {
+        memcpy(cluster_place(clusters, i), site_place(unique, i), unique->width * sizeof(double));
         clusters->members[i] = (Member){.next = NO_CLUSTER, .size = 1, .part = 1};
         if (i % 1024 == 0)
             host_check(host);
@@ -19,13 +19,13 @@ static void list_members(Host *host, Clusters *clusters)
 
 static void list_mixes(Host *host, Clusters *clusters)
 {
-    const Sites *sites = clusters->sites;
-    const size_t categories = sites->space->categories;
+    const UniquePoints *unique = clusters->unique;
+    const size_t categories = unique->space->categories;
 
-    clusters->mixes = host_alloc(host, sites->count, sizeof(MixEntry *));
-    clusters->entries = host_alloc(host, sites->count, categories * sizeof(MixEntry));
-    for (int32_t i = 0; i < sites->count; i++) {
-        clusters->mixes[i] = mix_of_row(&sites->categories, site_slots(sites, i),
+    clusters->mixes = host_alloc(host, unique->count, sizeof(MixEntry *));
+    clusters->entries = host_alloc(host, unique->count, categories * sizeof(MixEntry));
+    for (int32_t i = 0; i < unique->count; i++) {
+        clusters->mixes[i] = mix_of_row(&unique->categories, site_slots(unique, i),
                                         clusters->entries + i * categories);
         if (i % 1024 == 0)
             host_check(host);
@@ -34,46 +34,46 @@ static void list_mixes(Host *host, Clusters *clusters)
 
 static void list_tags(Host *host, Clusters *clusters)
 {
-    const Sites *sites = clusters->sites;
-    const Categories *categories = &sites->categories;
-    const int32_t count = sites->count + sites->guests;
+    const UniquePoints *unique = clusters->unique;
+    const Categories *categories = &unique->categories;
+    const int32_t count = unique->count + unique->zero_weight_rows;
 
     clusters->tags = host_alloc(host, count, categories->crowded_count * sizeof(int32_t));
     for (int32_t i = 0; i < count && categories->crowded_count > 0; i++) {
         for (int j = 0; j < categories->crowded_count; j++)
             cluster_tags(clusters, i)[j] =
-                categories->slots[site_slots(sites, i)[categories->crowded[j]]].tag;
+                categories->slots[site_slots(unique, i)[categories->crowded[j]]].tag;
         if (i % 1024 == 0)
             host_check(host);
     }
 }
 
 /* Tiny weights would make costs vanish, and lightness overflow. */
-static double weight_unit_of(const Sites *sites)
+static double weight_unit_of(const UniquePoints *unique)
 {
     double largest = 0;
 
-    for (int32_t i = 0; i < sites->count && largest < 1; i++)
-        largest = fmax(largest, sites->weights[i]);
+    for (int32_t i = 0; i < unique->count && largest < 1; i++)
+        largest = fmax(largest, unique->weights[i]);
     return ldexp(1, ilogb(fmin(largest, 1)) / 2 * 2);
 }
 
-Clusters clusters_of_sites(Host *host, const Sites *sites, Method method)
+Clusters clusters_of_sites(Host *host, const UniquePoints *unique, Method method)
 {
     Clusters clusters = {
-        .sites = sites,
+        .unique = unique,
         .method = method,
         .cost_is_root = (method == METHOD_AVERAGE || method == METHOD_WEIGHTED) &&
-                        sites->space->metric == METRIC_EUCLIDEAN,
-        .places = sites->places,
-        .weights = sites->weights,
-        .weight_unit = method == METHOD_WARD ? weight_unit_of(sites) : 1,
+                        unique->space->metric == METRIC_EUCLIDEAN,
+        .places = unique->places,
+        .weights = unique->weights,
+        .weight_unit = method == METHOD_WARD ? weight_unit_of(unique) : 1,
     };
 
     list_tags(host, &clusters);
     if (method_uses_members(method))
         list_members(host, &clusters);
-    else if (method_uses_centres(method) && sites->space->categories > 0)
+    else if (method_uses_centres(method) && unique->space->categories > 0)
         list_mixes(host, &clusters);
     return clusters;
 }
@@ -95,7 +95,7 @@ static double cost_over_members(const Clusters *clusters, int32_t a, int32_t b, 
 
     for (int32_t i = a; i != NO_CLUSTER && cost <= limit; i = members[i].next) {
         for (int32_t j = b; j != NO_CLUSTER; j = members[j].next) {
-            double gap = sites_gap(clusters->sites, i, j);
+            double gap = unique_dissimilarity(clusters->unique, i, j);
 
             if (clusters->method == METHOD_COMPLETE)
                 cost = gap > cost ? gap : cost;
@@ -109,17 +109,18 @@ static double cost_over_members(const Clusters *clusters, int32_t a, int32_t b, 
 
 double clusters_cost(const Clusters *clusters, int32_t a, int32_t b, double limit)
 {
-    const Sites *sites = clusters->sites;
+    const UniquePoints *unique = clusters->unique;
 
     if (clusters->method == METHOD_SINGLE)
-        return sites_gap(sites, a, b);
+        return unique_dissimilarity(unique, a, b);
     if (clusters->members != NULL)
         return cost_over_members(clusters, (int32_t)smaller(a, b), (int32_t)larger(a, b), limit);
 
-    double gap = sites_number_gap(sites, cluster_place(clusters, a), cluster_place(clusters, b));
+    double gap =
+        unique_number_dissimilarity(unique, cluster_place(clusters, a), cluster_place(clusters, b));
 
     if (clusters->mixes != NULL)
-        gap += categories_mix_gap(&sites->categories, clusters->mixes[a], clusters->mixes[b]);
+        gap += categories_mix_sqdist(&unique->categories, clusters->mixes[a], clusters->mixes[b]);
     return gap / (cluster_lightness(clusters, a) + cluster_lightness(clusters, b));
 }
 
@@ -135,18 +136,18 @@ static Member *scale_parts(Member *members, int32_t cluster, double part)
 
 void clusters_merge(Clusters *clusters, int32_t kept, int32_t gone)
 {
-    const Sites *sites = clusters->sites;
+    const UniquePoints *unique = clusters->unique;
     double *weights = clusters->weights;
     double kept_part = method_part(clusters->method, weights[kept], weights[gone]);
     double gone_part = method_part(clusters->method, weights[gone], weights[kept]);
     double *place = cluster_place(clusters, kept);
     const double *other = cluster_place(clusters, gone);
 
-    for (int j = 0; j < sites->width; j++)
+    for (int j = 0; j < unique->width; j++)
         place[j] += (other[j] - place[j]) * gone_part;
     weights[kept] += weights[gone];
     weights[gone] = 0;
-    for (int j = 0; j < sites->categories.crowded_count; j++) {
+    for (int j = 0; j < unique->categories.crowded_count; j++) {
         if (cluster_tags(clusters, kept)[j] != cluster_tags(clusters, gone)[j])
             cluster_tags(clusters, kept)[j] = NO_TAG;
     }
@@ -159,14 +160,14 @@ void clusters_merge(Clusters *clusters, int32_t kept, int32_t gone)
         MixEntry **mixes = clusters->mixes;
 
         mixes[kept] = mix_blend(mixes[kept], kept_part, mixes[gone], gone_part);
-        categories_sketch(&sites->categories, mixes[kept], place + sites->space->numbers);
+        categories_sketch(&unique->categories, mixes[kept], place + unique->space->numbers);
     }
 }
 
 double clusters_height(const Clusters *clusters, double cost)
 {
-    const Metric metric = clusters->sites->space->metric;
-    const double unit = clusters->sites->unit;
+    const Metric metric = clusters->unique->space->metric;
+    const double unit = clusters->unique->unit;
 
     if (clusters->cost_is_root || metric == METRIC_MANHATTAN)
         return cost * unit;

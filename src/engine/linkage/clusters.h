@@ -27,7 +27,7 @@ typedef struct Member {
 } Member;
 
 typedef struct Clusters {
-    const Sites *sites;
+    const UniquePoints *unique;
     Method method;
     bool cost_is_root;  /* of a gap */
     double *places;     /* the sites' own, which merges overwrite, unless the method uses members */
@@ -40,7 +40,7 @@ typedef struct Clusters {
 } Clusters;
 
 /* A cluster per site.  Merging them uses the sites up. */
-Clusters clusters_of_sites(Host *host, const Sites *sites, Method method);
+Clusters clusters_of_sites(Host *host, const UniquePoints *unique, Method method);
 void clusters_free(Host *host, Clusters *clusters);
 
 /* Safe in a task.  It may stop early, with a lower cost, once that is above the limit. */
@@ -53,12 +53,12 @@ double clusters_height(const Clusters *clusters, double cost);
 
 static inline double *cluster_place(const Clusters *clusters, int32_t cluster)
 {
-    return clusters->places + (size_t)cluster * clusters->sites->width;
+    return clusters->places + (size_t)cluster * clusters->unique->width;
 }
 
 static inline int32_t *cluster_tags(const Clusters *clusters, int32_t cluster)
 {
-    return clusters->tags + (size_t)cluster * clusters->sites->categories.crowded_count;
+    return clusters->tags + (size_t)cluster * clusters->unique->categories.crowded_count;
 }
 
 /* Two places' gap is at most their cost (or its square) times the sum of their lightness. */

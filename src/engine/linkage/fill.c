@@ -24,12 +24,12 @@ typedef struct Filling {
 
 static void lay_out_site(Filling *filling, int32_t site, int32_t index, int32_t row)
 {
-    const Sites *sites = filling->clusters->sites;
+    const UniquePoints *unique = filling->clusters->unique;
 
     filling->owners[index] = row;
     filling->parts[index] = filling->clusters->members[site].part;
-    block_put_site(filling->blocks + index / BLOCK_SITES * block_doubles(sites->space),
-                   index % BLOCK_SITES, sites, site);
+    block_put_site(filling->blocks + index / BLOCK_SITES * block_doubles(unique->space),
+                   index % BLOCK_SITES, unique, site);
 }
 
 static void lay_out(Host *host, Filling *filling)
@@ -38,10 +38,10 @@ static void lay_out(Host *host, Filling *filling)
     int32_t index = 0;
     int32_t row = 0;
 
-    for (int32_t cluster = 0; cluster < clusters->sites->count; cluster++) {
+    for (int32_t cluster = 0; cluster < clusters->unique->count; cluster++) {
         if (clusters->weights[cluster] == 0)
             continue;
-        filling->matrix->sites[row] = cluster;
+        filling->matrix->unique[row] = cluster;
         filling->matrix->weights[row] = clusters->weights[cluster];
         filling->starts[row] = index;
         for (int32_t site = cluster; site != NO_CLUSTER; site = clusters->members[site].next)
@@ -55,7 +55,7 @@ static void lay_out(Host *host, Filling *filling)
 static int32_t plan_tasks(Filling *filling)
 {
     const int32_t *starts = filling->starts;
-    double columns = space_columns(filling->clusters->sites->space) + 8;
+    double columns = space_columns(filling->clusters->unique->space) + 8;
     int32_t count = 0;
 
     filling->tasks[0] = 0;
@@ -100,23 +100,23 @@ static void fill_rows(void *job, int64_t task, int worker)
            (triangle_size(end_row) - triangle_size(first_row)) * sizeof(double));
     for (int32_t first = 0; first < filling->starts[end_row - 1]; first += BLOCK_SITES) {
         for (int32_t row = end_row - 1; row >= first_row && filling->starts[row] > first; row--) {
-            kernels->costs_to_block(filling->clusters, matrix->sites[row], block, costs);
+            kernels->costs_to_block(filling->clusters, matrix->unique[row], block, costs);
             gather(filling, costs, first, (int)smaller(BLOCK_SITES, filling->starts[row] - first),
                    matrix_row(matrix, row));
         }
-        block += block_doubles(filling->clusters->sites->space);
+        block += block_doubles(filling->clusters->unique->space);
     }
 }
 
 Matrix matrix_of_clusters(Host *host, const Clusters *clusters, int32_t count)
 {
-    const Sites *sites = clusters->sites;
+    const UniquePoints *unique = clusters->unique;
     Filling filling = {
         .clusters = clusters,
-        .blocks = host_alloc_zero(host, divide_up(sites->count, BLOCK_SITES),
-                                  block_doubles(sites->space) * sizeof(double)),
-        .owners = host_alloc(host, sites->count, sizeof(int32_t)),
-        .parts = host_alloc(host, sites->count, sizeof(double)),
+        .blocks = host_alloc_zero(host, divide_up(unique->count, BLOCK_SITES),
+                                  block_doubles(unique->space) * sizeof(double)),
+        .owners = host_alloc(host, unique->count, sizeof(int32_t)),
+        .parts = host_alloc(host, unique->count, sizeof(double)),
         .starts = host_alloc(host, count + 1, sizeof(int32_t)),
         .tasks = host_alloc(host, count + 1, sizeof(int32_t)),
     };
@@ -125,7 +125,7 @@ Matrix matrix_of_clusters(Host *host, const Clusters *clusters, int32_t count)
     filling.matrix = &matrix;
     lay_out(host, &filling);
     host_run(host, fill_rows, &filling, plan_tasks(&filling),
-             0.1 * sites->count * sites->count * (space_columns(sites->space) + 8));
+             0.1 * unique->count * unique->count * (space_columns(unique->space) + 8));
     host_free(host, filling.blocks);
     host_free(host, filling.owners);
     host_free(host, filling.parts);
@@ -134,10 +134,10 @@ Matrix matrix_of_clusters(Host *host, const Clusters *clusters, int32_t count)
     return matrix;
 }
 
-double matrix_memory(const Sites *sites, int32_t count)
+double matrix_memory(const UniquePoints *unique, int32_t count)
 {
-    const size_t site_bytes = (block_doubles(sites->space) / BLOCK_SITES + 1) * sizeof(double);
+    const size_t site_bytes = (block_doubles(unique->space) / BLOCK_SITES + 1) * sizeof(double);
 
     return (double)triangle_size(count) * sizeof(double) +
-           (double)sites->count * (double)(site_bytes + sizeof(int32_t));
+           (double)unique->count * (double)(site_bytes + sizeof(int32_t));
 }

@@ -6,22 +6,25 @@
 KERNEL_INLINE void costs_to_stride(const Clusters *clusters, int32_t cluster, const double *block,
                                    bool manhattan, double *costs)
 {
-    const Sites *sites = clusters->sites;
-    const int numbers = sites->space->numbers;
+    const UniquePoints *unique = clusters->unique;
+    const int numbers = unique->space->numbers;
 
     for (int32_t site = cluster; site != NO_CLUSTER; site = clusters->members[site].next) {
         const double part = clusters->members[site].part;
-        Doubles gaps[STRIDE] = {0};
+        Doubles dissimilarities[STRIDE] = {0};
 
-        add_number_gaps(site_place(sites, site), numbers, block, manhattan, gaps);
-        add_category_gaps(sites, site, block + (size_t)numbers * BLOCK_SITES, gaps);
+        add_number_dissimilarities(site_place(unique, site), numbers, block, manhattan,
+                                   dissimilarities);
+        add_category_dissimilarities(unique, site, block + (size_t)numbers * BLOCK_SITES,
+                                     dissimilarities);
         for (size_t v = 0; v < STRIDE; v++) {
             Doubles cost = doubles_load(costs + v * DOUBLE_LANES);
 
             if (clusters->method == METHOD_COMPLETE)
-                cost = doubles_max(cost, gaps[v]);
+                cost = doubles_max(cost, dissimilarities[v]);
             else
-                cost += part * (clusters->cost_is_root ? root(gaps[v]) : gaps[v]);
+                cost +=
+                    part * (clusters->cost_is_root ? root(dissimilarities[v]) : dissimilarities[v]);
             doubles_store(costs + v * DOUBLE_LANES, cost);
         }
     }
@@ -32,7 +35,7 @@ static void costs_to_block(const Clusters *clusters, int32_t cluster, const doub
 {
     memset(costs, 0, BLOCK_SITES * sizeof(double));
     for (int first = 0; first < BLOCK_SITES; first += STRIDE * DOUBLE_LANES) {
-        if (clusters->sites->space->metric == METRIC_MANHATTAN)
+        if (clusters->unique->space->metric == METRIC_MANHATTAN)
             costs_to_stride(clusters, cluster, block + first, true, costs + first);
         else
             costs_to_stride(clusters, cluster, block + first, false, costs + first);

@@ -28,20 +28,21 @@
 #define ROWS_PER_CHECK 65536
 
 /* How many clusters to leave for the matrix. */
-static int32_t matrix_clusters(const Sites *sites)
+static int32_t matrix_clusters(const UniquePoints *unique)
 {
-    const int64_t count = sites->count;
-    int64_t quickest = larger(SMALL_MATRIX, larger(count / 8, count * sites->width / WIDE_COLUMNS));
+    const int64_t count = unique->count;
+    int64_t quickest =
+        larger(SMALL_MATRIX, larger(count / 8, count * unique->width / WIDE_COLUMNS));
 
     return (int32_t)smaller(count, smaller(quickest, larger(LARGE_MATRIX, count / 4)));
 }
 
 static void link_members(Host *host, Clusters *clusters, Joins *joins)
 {
-    const int32_t count = clusters->sites->count;
-    const int32_t remaining = matrix_clusters(clusters->sites);
+    const int32_t count = clusters->unique->count;
+    const int32_t remaining = matrix_clusters(clusters->unique);
 
-    host_require_memory(host, matrix_memory(clusters->sites, remaining));
+    host_require_memory(host, matrix_memory(clusters->unique, remaining));
     if (remaining < count)
         merge_in_space(host, clusters, remaining, joins);
     host->stage = "measuring the distances between clusters";
@@ -53,14 +54,14 @@ static void link_members(Host *host, Clusters *clusters, Joins *joins)
     matrix_free(host, &matrix);
 }
 
-static Joins join_sites(Host *host, const Sites *sites, Method method)
+static Joins join_sites(Host *host, const UniquePoints *unique, Method method)
 {
-    Joins joins = {.list = host_alloc(host, sites->count - 1, sizeof(Join))};
+    Joins joins = {.list = host_alloc(host, unique->count - 1, sizeof(Join))};
 
-    if (sites->count == 1)
+    if (unique->count == 1)
         return joins;
 
-    Clusters clusters = clusters_of_sites(host, sites, method);
+    Clusters clusters = clusters_of_sites(host, unique, method);
 
     host->stage = "merging nearest neighbours";
     if (method == METHOD_SINGLE)
@@ -75,12 +76,12 @@ static Joins join_sites(Host *host, const Sites *sites, Method method)
     return joins;
 }
 
-static void seat_guests(Host *host, const Sites *sites, int32_t *groups, int64_t rows)
+static void seat_guests(Host *host, const UniquePoints *unique, int32_t *groups, int64_t rows)
 {
-    Neighbour *nearest = find_guests_sites(host, sites);
+    Neighbour *nearest = find_guests_sites(host, unique);
 
     for (int64_t i = 0; i < rows; i++) {
-        if (groups[i] >= sites->count)
+        if (groups[i] >= unique->count)
             groups[i] = nearest[groups[i]].cluster;
     }
     host_free(host, nearest);
@@ -105,17 +106,17 @@ Hierarchy link_points(Host *host, const Rows *rows, const Points *points, Method
 
     host->stage = "finding equal rows";
 
-    Sites sites = sites_of_points(host, points, rows, groups);
+    UniquePoints unique = unique_of_points(host, points, rows, groups);
 
-    if (sites.guests > 0)
-        seat_guests(host, &sites, groups, count);
+    if (unique.zero_weight_rows > 0)
+        seat_guests(host, &unique, groups, count);
 
-    Joins joins = join_sites(host, &sites, method);
+    Joins joins = join_sites(host, &unique, method);
     Dendrogram tree =
-        assemble_dendrogram(host, &joins, method, sites.rows, space_columns(sites.space));
+        assemble_dendrogram(host, &joins, method, unique.rows, space_columns(unique.space));
 
     host_free(host, joins.list);
-    sites_free(host, &sites);
+    unique_free(host, &unique);
     return (Hierarchy){tree, groups};
 }
 

@@ -36,7 +36,7 @@ Matrix matrix_create(Host *host, int32_t count)
         .count = count,
         .costs = host_alloc(host, triangle_size(count), sizeof(double)),
         .weights = host_alloc(host, count, sizeof(double)),
-        .sites = count_up(host, count),
+        .unique = count_up(host, count),
     };
 
     for (int32_t i = 0; i < count; i++)
@@ -48,7 +48,7 @@ void matrix_free(Host *host, Matrix *matrix)
 {
     host_free(host, matrix->costs);
     host_free(host, matrix->weights);
-    host_free(host, matrix->sites);
+    host_free(host, matrix->unique);
 }
 
 static inline double *entry(const Matrix *matrix, int32_t a, int32_t b)
@@ -171,7 +171,7 @@ static int32_t merge(Forest *forest, int32_t a, int32_t b, double cost)
              2 * ENTRY_NANOSECONDS * merging->live_count);
     matrix->weights[join.kept] += matrix->weights[join.gone];
     forest->joins->list[forest->joins->count++] =
-        (Join){matrix->sites[join.kept], matrix->sites[join.gone], cost};
+        (Join){matrix->unique[join.kept], matrix->unique[join.gone], cost};
     return join.kept;
 }
 

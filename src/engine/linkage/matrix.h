@@ -8,7 +8,7 @@ typedef struct Matrix {
     int32_t count;
     double *costs;   /* the lower triangle, row after row */
     double *weights; /* per cluster */
-    int32_t *sites;  /* per cluster: the site that stands for it in a Join */
+    int32_t *unique; /* per cluster: the site that stands for it in a Join */
 } Matrix;
 
 /* Cluster i is site i and weighs 1.  The costs are for the caller to fill. */
@@ -19,7 +19,7 @@ void matrix_free(Host *host, Matrix *matrix);
 Matrix matrix_of_clusters(Host *host, const Clusters *clusters, int32_t count);
 
 /* The bulk of the bytes that that takes, and never more. */
-double matrix_memory(const Sites *sites, int32_t count);
+double matrix_memory(const UniquePoints *unique, int32_t count);
 
 /* Merge until one cluster remains, which uses the matrix up. */
 void merge_in_matrix(Host *host, Matrix *matrix, Method method, Joins *joins);

@@ -49,22 +49,22 @@ typedef struct Gathering {
 static void add_centres(Host *host, Gathering *gathering, Lloyd *lloyd, int count,
                         const double *costs)
 {
-    Cloud sample =
-        sample_cloud(host, lloyd->cloud, count, (Interest){costs, 0}, &gathering->random);
+    PointView sample =
+        sample_view(host, lloyd->view, count, (Interest){costs, 0}, &gathering->random);
 
     for (int64_t i = 0; i < smaller(sample.count, count); i++) {
         double *centre = lloyd_centre(lloyd, lloyd->k++);
 
         memcpy(centre, gathering->middle, lloyd->width * sizeof(double));
-        centre_move_onto(lloyd->cloud->space, centre, sample.rows[i]);
+        centre_move_onto(lloyd->view->space, centre, sample.rows[i]);
         host_check(host);
     }
-    cloud_free(host, &sample);
+    view_free(host, &sample);
 }
 
 static void seed_in_rounds(Host *host, Gathering *gathering, Lloyd *lloyd)
 {
-    double *costs = host_alloc(host, lloyd->cloud->count, sizeof(double));
+    double *costs = host_alloc(host, lloyd->view->count, sizeof(double));
 
     lloyd->k = 0;
     add_centres(host, gathering, lloyd, (lloyd->capacity + 1) / 2, NULL);
@@ -80,8 +80,8 @@ static void seed_in_rounds(Host *host, Gathering *gathering, Lloyd *lloyd)
 static KmeansFit fit_roughly(Host *host, Gathering *gathering, const Points *points, int k)
 {
     const KmeansSettings settings = {.k = k, .numbering.as_started = true};
-    Cloud cloud = cloud_of_points(host, points);
-    Lloyd lloyd = lloyd_create(host, &cloud, k);
+    PointView view = view_of_points(host, points);
+    Lloyd lloyd = lloyd_create(host, &view, k);
 
     host->stage = "forming micro-clusters";
     seed_in_rounds(host, gathering, &lloyd);
@@ -90,7 +90,7 @@ static KmeansFit fit_roughly(Host *host, Gathering *gathering, const Points *poi
     KmeansFit fit = finish_fit(host, &lloyd, &settings, progress);
 
     lloyd_free(host, &lloyd);
-    cloud_free(host, &cloud);
+    view_free(host, &view);
     return fit;
 }
 
@@ -259,10 +259,10 @@ static void group_other_rows(Host *host, const Gathering *gathering, const Rows 
 
 static double *middle_of(Host *host, const Points *points)
 {
-    Cloud cloud = cloud_of_points(host, points);
-    double *middle = cloud_middle(host, &cloud, NULL);
+    PointView view = view_of_points(host, points);
+    double *middle = view_middle(host, &view, NULL);
 
-    cloud_free(host, &cloud);
+    view_free(host, &view);
     return middle;
 }
 

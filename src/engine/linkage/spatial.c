@@ -77,25 +77,25 @@ static void foresee_matrix(Forest *forest, const int32_t *scouted)
     double error = sqrt(fmax(mean_square - mean * mean, 0) / forest->scouts) + 1.0 / forest->scouts;
     int32_t fewest = (int32_t)(fmax(mean - STANDARD_ERRORS * error, 0) * forest->count);
 
-    host_require_memory(host, matrix_memory(spatial->clusters->sites, fewest) -
+    host_require_memory(host, matrix_memory(spatial->clusters->unique, fewest) -
                                   (double)(host->memory_used - spatial->memory_before));
 }
 
 /* It depends on the data's shape alone, since the order of the merges can decide a tie. */
 static int32_t scout_count(const Clusters *clusters)
 {
-    int64_t count = smaller(clusters->sites->count / SITES_PER_SCOUT, MOST_SCOUTS);
+    int64_t count = smaller(clusters->unique->count / SITES_PER_SCOUT, MOST_SCOUTS);
 
     return clusters->members != NULL && count >= FEWEST_SCOUTS ? (int32_t)count : 0;
 }
 
 void merge_in_space(Host *host, Clusters *clusters, int32_t remaining, Joins *joins)
 {
-    const Sites *sites = clusters->sites;
+    const UniquePoints *unique = clusters->unique;
     const size_t memory_before = host->memory_used;
     Spatial spatial = {
         .forest = {.host = host,
-                   .count = sites->count,
+                   .count = unique->count,
                    .joins = joins,
                    .find_nearest = find_nearest,
                    .merge = merge,
@@ -104,7 +104,7 @@ void merge_in_space(Host *host, Clusters *clusters, int32_t remaining, Joins *jo
                    .report_scouts = foresee_matrix},
         .clusters = clusters,
         .search = search_create(host, clusters),
-        .frozen_size = 2 + (int32_t)sqrt((double)FROZEN_COST / (sites->width + 8)),
+        .frozen_size = 2 + (int32_t)sqrt((double)FROZEN_COST / (unique->width + 8)),
         .memory_before = memory_before,
     };
 
@@ -115,14 +115,15 @@ void merge_in_space(Host *host, Clusters *clusters, int32_t remaining, Joins *jo
     search_free(host, &spatial.search);
 }
 
-Neighbour *find_guests_sites(Host *host, const Sites *sites)
+Neighbour *find_guests_sites(Host *host, const UniquePoints *unique)
 {
-    Clusters clusters = clusters_of_sites(host, sites, METHOD_SINGLE);
+    Clusters clusters = clusters_of_sites(host, unique, METHOD_SINGLE);
     Search search = search_create(host, &clusters);
-    int32_t *askers = count_up(host, sites->count + sites->guests);
-    Neighbour *nearest = host_alloc(host, sites->count + sites->guests, sizeof(Neighbour));
+    int32_t *askers = count_up(host, unique->count + unique->zero_weight_rows);
+    Neighbour *nearest =
+        host_alloc(host, unique->count + unique->zero_weight_rows, sizeof(Neighbour));
 
-    search_nearest(host, &search, askers + sites->count, sites->guests, nearest, NULL);
+    search_nearest(host, &search, askers + unique->count, unique->zero_weight_rows, nearest, NULL);
     host_free(host, askers);
     search_free(host, &search);
     clusters_free(host, &clusters);

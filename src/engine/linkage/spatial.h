@@ -12,6 +12,6 @@
 void merge_in_space(Host *host, Clusters *clusters, int32_t remaining, Joins *joins);
 
 /* The nearest site to each guest, in an array that has an entry per site and guest. */
-Neighbour *find_guests_sites(Host *host, const Sites *sites);
+Neighbour *find_guests_sites(Host *host, const UniquePoints *unique);
 
 #endif

@@ -15,36 +15,36 @@ KERNEL_INLINE Doubles root(Doubles squares)
     return squares;
 }
 
-KERNEL_INLINE void add_number_gaps(const double *place, int numbers, const double *block,
-                                   bool manhattan, Doubles *gaps)
+KERNEL_INLINE void add_number_dissimilarities(const double *place, int numbers, const double *block,
+                                              bool manhattan, Doubles *dissimilarities)
 {
     for (int j = 0; j < numbers; j++, block += BLOCK_SITES) {
         for (size_t v = 0; v < STRIDE; v++) {
             Doubles step = place[j] - doubles_load(block + v * DOUBLE_LANES);
 
-            gaps[v] += manhattan ? (Doubles)((Longs)step & INT64_MAX) : step * step;
+            dissimilarities[v] += manhattan ? (Doubles)((Longs)step & INT64_MAX) : step * step;
         }
     }
 }
 
-KERNEL_INLINE void add_category_gaps(const Sites *sites, int32_t site, const double *block,
-                                     Doubles *gaps)
+KERNEL_INLINE void add_category_dissimilarities(const UniquePoints *unique, int32_t site,
+                                                const double *block, Doubles *dissimilarities)
 {
-    for (int j = 0; j < sites->space->categories; j++, block += (size_t)2 * BLOCK_SITES) {
-        const Category *category = &sites->categories.list[j];
-        int32_t slot = site_slots(sites, site)[j];
+    for (int j = 0; j < unique->space->categories; j++, block += (size_t)2 * BLOCK_SITES) {
+        const Category *category = &unique->categories.list[j];
+        int32_t slot = site_slots(unique, site)[j];
         Doubles own = doubles_all(slot);
         Doubles mismatch = doubles_all(category->mismatch);
-        Doubles to_missing = doubles_all(sites->categories.slots[slot].gap_to_missing);
+        Doubles to_missing = doubles_all(unique->categories.slots[slot].to_missing);
 
         for (size_t v = 0; v < STRIDE; v++) {
             Doubles other = doubles_load(block + v * DOUBLE_LANES);
 
             if (slot == category->missing_slot)
-                gaps[v] += doubles_load(block + BLOCK_SITES + v * DOUBLE_LANES);
+                dissimilarities[v] += doubles_load(block + BLOCK_SITES + v * DOUBLE_LANES);
             else
-                gaps[v] += doubles_select(other >= 0, (Doubles)((other != own) & (Longs)mismatch),
-                                          to_missing);
+                dissimilarities[v] += doubles_select(
+                    other >= 0, (Doubles)((other != own) & (Longs)mismatch), to_missing);
         }
     }
 }

@@ -17,18 +17,18 @@ static inline size_t block_doubles(const Space *space)
     return (size_t)(space->numbers + 2 * space->categories) * BLOCK_SITES;
 }
 
-static inline void block_put_site(double *block, int lane, const Sites *sites, int32_t site)
+static inline void block_put_site(double *block, int lane, const UniquePoints *unique, int32_t site)
 {
-    const Space *space = sites->space;
+    const Space *space = unique->space;
     double *value = block + lane;
 
     for (int j = 0; j < space->numbers; j++, value += BLOCK_SITES)
-        *value = site_place(sites, site)[j];
+        *value = site_place(unique, site)[j];
     for (int j = 0; j < space->categories; j++, value += (size_t)2 * BLOCK_SITES) {
-        int32_t slot = site_slots(sites, site)[j];
+        int32_t slot = site_slots(unique, site)[j];
 
-        value[0] = slot == sites->categories.list[j].missing_slot ? NAN : (double)slot;
-        value[BLOCK_SITES] = sites->categories.slots[slot].gap_to_missing;
+        value[0] = slot == unique->categories.list[j].missing_slot ? NAN : (double)slot;
+        value[BLOCK_SITES] = unique->categories.slots[slot].to_missing;
     }
 }
 

@@ -54,7 +54,7 @@ static double higher_of(double a, double b)
 
 static bool is_in_sketch(const KdTree *tree, int column)
 {
-    return column >= tree->clusters->sites->space->numbers;
+    return column >= tree->clusters->unique->space->numbers;
 }
 
 /* Choose the node's column, and as its split the mean there. */
@@ -310,7 +310,7 @@ void kdtree_rebuild(Host *host, KdTree *tree)
     int64_t task_entries = smaller(TASK_ENTRIES, TASK_VALUES / larger(tree->width, 1));
 
     tree->count = 0;
-    for (int32_t i = 0; i < clusters->sites->count; i++) {
+    for (int32_t i = 0; i < clusters->unique->count; i++) {
         if (clusters->weights[i] > 0)
             builder.entries[tree->count++].cluster = i;
     }
@@ -330,23 +330,23 @@ void kdtree_rebuild(Host *host, KdTree *tree)
 
 KdTree kdtree_create(Host *host, const Clusters *clusters)
 {
-    const Sites *sites = clusters->sites;
-    const size_t leaves = divide_up(sites->count, LEAF_SEATS);
+    const UniquePoints *unique = clusters->unique;
+    const size_t leaves = divide_up(unique->count, LEAF_SEATS);
     KdTree tree = {
         .clusters = clusters,
-        .width = sites->width,
-        .tag_count = sites->categories.crowded_count,
-        .manhattan = sites->space->metric == METRIC_MANHATTAN,
-        .count = sites->count,
+        .width = unique->width,
+        .tag_count = unique->categories.crowded_count,
+        .manhattan = unique->space->metric == METRIC_MANHATTAN,
+        .count = unique->count,
         .leaf_count = (int32_t)leaves,
         .nodes = host_alloc(host, 2 * leaves, sizeof(KdNode)),
-        .boxes = host_alloc(host, 4 * leaves, sites->width * sizeof(double)),
+        .boxes = host_alloc(host, 4 * leaves, unique->width * sizeof(double)),
         .leaves = host_alloc(host, leaves, sizeof(KdLeaf)),
-        .middles = host_alloc(host, leaves, sites->width * sizeof(double)),
-        .columns = host_alloc(host, leaves * LEAF_SEATS, sites->width * sizeof(float)),
+        .middles = host_alloc(host, leaves, unique->width * sizeof(double)),
+        .columns = host_alloc(host, leaves * LEAF_SEATS, unique->width * sizeof(float)),
         .tags = host_alloc(host, leaves * LEAF_SEATS,
-                           sites->categories.crowded_count * sizeof(int32_t)),
-        .seat_of = host_alloc(host, sites->count, sizeof(int32_t)),
+                           unique->categories.crowded_count * sizeof(int32_t)),
+        .seat_of = host_alloc(host, unique->count, sizeof(int32_t)),
     };
 
     kdtree_rebuild(host, &tree);
@@ -421,7 +421,7 @@ int32_t kdtree_home(const KdTree *tree, int32_t cluster)
     const KdNode *node = tree->nodes;
     const double *place = cluster_place(tree->clusters, cluster);
 
-    if (cluster < tree->clusters->sites->count)
+    if (cluster < tree->clusters->unique->count)
         return tree->seat_of[cluster] / LEAF_SEATS;
     while (node->upper != 0)
         node = place[node->column] <= node->split ? node + 1 : &tree->nodes[node->upper];

@@ -122,7 +122,7 @@ void search_nearest(Host *host, Search *search, int32_t *askers, int32_t count, 
                    .nearest = nearest,
                    .ceilings = ceilings};
 
-    if (askers[0] < tree->clusters->sites->count && count > tree->leaf_count / 64 + FEWEST_ASKERS)
+    if (askers[0] < tree->clusters->unique->count && count > tree->leaf_count / 64 + FEWEST_ASKERS)
         sort_by_seat(search, askers, count);
     while (!is_finished(&batch, threads))
         host_run(host, work_for_a_slice, &batch, threads, count * search->asker_time);

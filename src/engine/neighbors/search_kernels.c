@@ -214,7 +214,7 @@ KERNEL_INLINE void measure_gaps(const KdTree *tree, Packet *packet, int32_t leaf
 /* Add the mismatches that sketches hide: those between different levels of one column. */
 KERNEL_INLINE void add_hidden_mismatches(const KdTree *tree, Packet *packet, int lane, int32_t leaf)
 {
-    const Categories *categories = &tree->clusters->sites->categories;
+    const Categories *categories = &tree->clusters->unique->categories;
     const int32_t *own = cluster_tags(tree->clusters, packet->askers[lane]);
     const int32_t *tags = kd_tags(tree, leaf);
     Floats *gaps = (Floats *)packet->gaps[lane];
@@ -291,7 +291,7 @@ KERNEL_INLINE void search_leaf(const KdTree *tree, Packet *packet, int lane, int
     seats &= ~group_bits(leaf->groups, packet->groups[lane]);
 
     /* A guest's number tells when it arrived, which must not break a tie. */
-    const int32_t tie_breaker = asker < tree->clusters->sites->count ? asker : 0;
+    const int32_t tie_breaker = asker < tree->clusters->unique->count ? asker : 0;
 
     for (bool is_first = true; seats != 0; is_first = false) {
         int seat = is_first ? likeliest_seat(gaps, seats) : __builtin_ctzll(seats);

@@ -121,7 +121,7 @@ static void join_groups(Spanning *spanning, Joins *joins)
 
 void span_sites(Host *host, const Clusters *clusters, Joins *joins)
 {
-    const int32_t count = clusters->sites->count;
+    const int32_t count = clusters->unique->count;
     Spanning spanning = {
         .host = host,
         .search = search_create(host, clusters),

@@ -33,7 +33,7 @@ bool host_has_memory(const Host *host, double bytes)
 void host_require_memory(Host *host, double bytes)
 {
     if (!host_has_memory(host, bytes)) {
-        host_rest(host);
+        host_join_threads(host);
         host->out_of_memory(host, bytes);
     }
 }
@@ -48,7 +48,7 @@ void *host_alloc(Host *host, size_t count, size_t size)
     if (host_has_memory(host, wanted))
         start = host->allocate(host, (size_t)wanted + (is_huge ? HUGE_PAGE : 0));
     if (start == NULL) {
-        host_rest(host);
+        host_join_threads(host);
         host->out_of_memory(host, wanted);
         __builtin_unreachable();
     }
@@ -90,8 +90,8 @@ void host_free(Host *host, const void *memory)
 
 void host_check(Host *host)
 {
-    if (host->needs_attention(host)) {
-        host_rest(host);
-        host->attend(host);
+    if (host->interrupt_pending(host)) {
+        host_join_threads(host);
+        host->process_interrupts(host);
     }
 }

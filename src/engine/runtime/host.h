@@ -23,10 +23,10 @@ struct Host {
     /* These three must return.  allocate gives NULL on failure. */
     void *(*allocate)(Host *host, size_t bytes);
     void (*release)(Host *host, void *memory);
-    bool (*needs_attention)(Host *host);
+    bool (*interrupt_pending)(Host *host);
 
     /* These two run with no thread alive.  attend may jump out; out_of_memory must. */
-    void (*attend)(Host *host);
+    void (*process_interrupts)(Host *host);
     void (*out_of_memory)(Host *host, double bytes_wanted);
 
     int threads;         /* 1 to HOST_MAX_THREADS, the calling thread included */
@@ -66,7 +66,7 @@ typedef void (*Task)(void *job, int64_t task, int worker);
 void host_run(Host *host, Task task, void *job, int64_t count, double nanoseconds);
 
 /* End the threads, which otherwise wait for the next job.  Call it before leaving the engine. */
-void host_rest(Host *host);
+void host_join_threads(Host *host);
 
 static inline int64_t divide_up(int64_t total, int64_t part)
 {

@@ -12,26 +12,27 @@
 #define PREFETCH_BYTES 512
 
 /* All zero if there is nothing to fetch. */
-typedef struct Ahead {
+typedef struct Prefetch {
     const void *addresses; /* an array of pointers to the rows */
     int count;
     int row_bytes;
-} Ahead;
+} Prefetch;
 
-static inline Ahead rows_ahead(const double *const *rows, int count, int columns)
+static inline Prefetch prefetch_of_rows(const double *const *rows, int count, int columns)
 {
-    return (Ahead){rows, count, columns * (int)sizeof(double)};
+    return (Prefetch){rows, count, columns * (int)sizeof(double)};
 }
 
-static inline __attribute__((always_inline)) void fetch_ahead(Ahead *ahead, int rows)
+static inline __attribute__((always_inline)) void prefetch_rows(Prefetch *prefetch, int rows)
 {
-    const int last = (ahead->row_bytes < PREFETCH_BYTES ? ahead->row_bytes : PREFETCH_BYTES) - 1;
+    const int last =
+        (prefetch->row_bytes < PREFETCH_BYTES ? prefetch->row_bytes : PREFETCH_BYTES) - 1;
 
-    for (; rows > 0 && ahead->count > 0; rows--, ahead->count--) {
+    for (; rows > 0 && prefetch->count > 0; rows--, prefetch->count--) {
         const char *row;
 
-        memcpy(&row, ahead->addresses, sizeof row);
-        ahead->addresses = (const char *)ahead->addresses + sizeof row;
+        memcpy(&row, prefetch->addresses, sizeof row);
+        prefetch->addresses = (const char *)prefetch->addresses + sizeof row;
         __builtin_prefetch(row);
         for (int offset = LINE_BYTES; offset < last; offset += LINE_BYTES)
             __builtin_prefetch(row + offset);

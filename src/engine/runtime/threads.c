@@ -136,7 +136,7 @@ static void start_pool(Host *host)
     host->pool = pool;
 }
 
-void host_rest(Host *host)
+void host_join_threads(Host *host)
 {
     Pool *pool = host->pool;
 
@@ -164,7 +164,7 @@ static int64_t share(Host *host, Task task, void *job, int64_t first, int64_t co
     pool->next_task = first;
     pool->round++;
     announce(pool);
-    while (run_next_task(pool, 0) && !host->needs_attention(host))
+    while (run_next_task(pool, 0) && !host->interrupt_pending(host))
         ;
     pool->round++;
     for (int spins = 0; pool->inside > 0; spins++) {

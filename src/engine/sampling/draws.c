@@ -132,20 +132,20 @@ double draws_memory(const Space *space, int64_t size)
            ((double)size + 2) * space_columns(space) * sizeof(double);
 }
 
-Cloud blur_draws(Host *host, const Points *draws, uint64_t seed)
+PointView blur_draws(Host *host, const Points *draws, uint64_t seed)
 {
     const Space *space = draws->space;
     const size_t columns = space_columns(space);
-    Cloud cloud = {.space = space,
-                   .count = draws->count,
-                   .has_missing = draws->has_missing,
-                   .placed = true,
-                   .room = host_alloc(host, (draws->count + 2) * columns + draws->count, 8)};
-    double *steps = cloud.room + draws->count * columns;
+    PointView view = {.space = space,
+                      .count = draws->count,
+                      .has_missing = draws->has_missing,
+                      .placed = true,
+                      .room = host_alloc(host, (draws->count + 2) * columns + draws->count, 8)};
+    double *steps = view.room + draws->count * columns;
     double *row = steps + columns;
     Random random = {seed};
 
-    cloud.rows = (const double **)(row + columns);
+    view.rows = (const double **)(row + columns);
     for (int j = 0; j < space->numbers; j++) {
         steps[j] = step_of(draws, j);
         host_check(host);
@@ -154,10 +154,10 @@ Cloud blur_draws(Host *host, const Points *draws, uint64_t seed)
         memcpy(row, draws->rows[i], columns * sizeof(double));
         for (int j = 0; j < space->numbers; j++)
             row[j] += steps[j] * (random_unit(&random) - 0.5);
-        space_place(space, (const double *[]){row}, 1, cloud.room + i * columns);
-        cloud.rows[i] = cloud.room + i * columns;
+        space_place(space, (const double *[]){row}, 1, view.room + i * columns);
+        view.rows[i] = view.room + i * columns;
         if (i % divide_up(VALUES_BETWEEN_CHECKS, (int64_t)columns) == 0)
             host_check(host);
     }
-    return cloud;
+    return view;
 }

@@ -14,13 +14,13 @@ Points draw_points(Host *host, const Points *points, int64_t size);
 double effective_rows(Host *host, const Points *points);
 
 /*
- * The draws as a placed cloud, each number being spread at random over the step between its
+ * The draws as a placed view, each number being spread at random over the step between its
  * neighbouring values.  The gaps between 1, 2 and 3 then no longer look like clusters.  Release it
- * with cloud_free.
+ * with view_free.
  */
-Cloud blur_draws(Host *host, const Points *draws, uint64_t seed);
+PointView blur_draws(Host *host, const Points *draws, uint64_t seed);
 
-/* The bytes that so many draws and their cloud take. */
+/* The bytes that so many draws and their view take. */
 double draws_memory(const Space *space, int64_t size);
 
 #endif

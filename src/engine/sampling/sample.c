@@ -1,7 +1,7 @@
 /*
  * Systematic sampling with unequal chances (Madow, 1949), in a few passes over the weights.
  *
- * The cloud's order looks random, so one stride through the cumulative chances is a fair draw.
+ * The view's order looks random, so one stride through the cumulative chances is a fair draw.
  * Each row drawn has its weight divided by its chance, which keeps every weighted sum unbiased.
  */
 #include "engine/sampling/sample.h"
@@ -10,14 +10,14 @@
 #include <string.h>
 
 #define MIDDLE_ROWS 15
-#define MIDDLE_ROWS_WITH_GAPS 63
+#define MIDDLE_ROWS_WITH_MISSING 63
 #define CAPPING_ROUNDS 8
 #define COPY_VALUES 16384
 /* Placed rows so long are read as quickly where they lie, and are not copied. */
 #define LONG_ROW_COLUMNS 32
 
 typedef struct Draw {
-    const Cloud *cloud;
+    const PointView *view;
     Interest interest;
     int32_t *indices;
     double *weights;
@@ -28,7 +28,7 @@ typedef struct Draw {
 
 static double importance(const Draw *draw, int64_t i)
 {
-    return cloud_weight(draw->cloud, i) *
+    return view_weight(draw->view, i) *
            (draw->interest.costs != NULL ? draw->interest.costs[i] + draw->interest.floor : 1);
 }
 
@@ -42,7 +42,7 @@ static double choose_stride(Host *host, const Draw *draw, int64_t size)
         double total = 0;
         double largest = 0;
 
-        for (int64_t i = 0; i < draw->cloud->count; i++) {
+        for (int64_t i = 0; i < draw->view->count; i++) {
             double value = importance(draw, i);
 
             if (value < stride) {
@@ -67,34 +67,33 @@ static double choose_stride(Host *host, const Draw *draw, int64_t size)
 static void draw_unevenly(Host *host, Draw *shared, int64_t size, Random *random)
 {
     /* Local copies, which no store can seem to change. */
-    const Cloud cloud = *shared->cloud;
+    const PointView view = *shared->view;
     Draw draw = *shared;
 
-    draw.cloud = &cloud;
+    draw.view = &view;
 
     const double stride = choose_stride(host, &draw, size);
-    double ahead = stride * random_unit(random);
+    double prefetch = stride * random_unit(random);
 
-    for (int64_t i = 0; i < cloud.count && draw.count <= size; i++) {
+    for (int64_t i = 0; i < view.count && draw.count <= size; i++) {
         double value = importance(&draw, i);
 
         check_at_row(host, i);
         if (value < stride) {
-            ahead -= value;
-            if (ahead >= 0)
+            prefetch -= value;
+            if (prefetch >= 0)
                 continue;
-            ahead += stride;
+            prefetch += stride;
         }
         draw.indices[draw.count] = (int32_t)i;
-        draw.weights[draw.count++] =
-            cloud_weight(&cloud, i) * (value < stride ? stride / value : 1);
+        draw.weights[draw.count++] = view_weight(&view, i) * (value < stride ? stride / value : 1);
     }
     shared->count = draw.count;
 }
 
 static void draw_evenly(Draw *draw, int64_t size, Random *random)
 {
-    const int64_t count = draw->cloud->count;
+    const int64_t count = draw->view->count;
     const int64_t offset = size < count ? random_below(random, count) : 0;
 
     draw->count = size;
@@ -102,34 +101,34 @@ static void draw_evenly(Draw *draw, int64_t size, Random *random)
         int64_t index = size < count ? (i * count + offset) / size : i;
 
         draw->indices[i] = (int32_t)index;
-        draw->weights[i] = cloud_weight(draw->cloud, index) * ((double)count / (double)size);
+        draw->weights[i] = view_weight(draw->view, index) * ((double)count / (double)size);
     }
 }
 
 static void copy_positions(void *argument, int64_t task, int worker)
 {
     const Draw *draw = argument;
-    const size_t columns = space_columns(draw->cloud->space);
+    const size_t columns = space_columns(draw->view->space);
     Walk walk;
 
-    walk_start(&walk, draw->cloud, worker, draw->indices, task * draw->task_rows,
+    walk_start(&walk, draw->view, worker, draw->indices, task * draw->task_rows,
                smaller((task + 1) * draw->task_rows, draw->count));
     while (walk_next(&walk)) {
         for (int i = 0; i < walk.count; i++) {
-            fetch_ahead(&walk.ahead, 1);
+            prefetch_rows(&walk.prefetch, 1);
             memcpy(draw->positions + (walk.first + i) * columns, walk.positions[i],
                    columns * sizeof(double));
         }
     }
 }
 
-static void merge_equal_rows(Host *host, const Draw *draw, Cloud *sample)
+static void merge_equal_rows(Host *host, const Draw *draw, PointView *sample)
 {
     const size_t columns = space_columns(sample->space);
 
     for (int64_t i = 0; i < draw->count; i++) {
         const double *position = draw->positions != NULL ? draw->positions + i * columns
-                                                         : draw->cloud->rows[draw->indices[i]];
+                                                         : draw->view->rows[draw->indices[i]];
 
         if (i > 0 &&
             memcmp(position, sample->rows[sample->count - 1], columns * sizeof(double)) == 0)
@@ -152,23 +151,24 @@ double sample_memory(const Space *space, int64_t size)
     return (double)(size + 1) * (double)row_bytes(space_columns(space));
 }
 
-Cloud sample_cloud(Host *host, const Cloud *cloud, int64_t size, Interest interest, Random *random)
+PointView sample_view(Host *host, const PointView *view, int64_t size, Interest interest,
+                      Random *random)
 {
-    const int columns = space_columns(cloud->space);
-    const int copied = cloud->placed && columns >= LONG_ROW_COLUMNS ? 0 : columns;
-    Cloud sample = {.space = cloud->space,
-                    .has_missing = cloud->has_missing,
-                    .is_cached = cloud->is_cached || copied > 0,
-                    .placed = true};
-    Draw draw = {cloud, interest, .task_rows = larger(COPY_VALUES / columns, WALK_BATCH)};
+    const int columns = space_columns(view->space);
+    const int copied = view->placed && columns >= LONG_ROW_COLUMNS ? 0 : columns;
+    PointView sample = {.space = view->space,
+                        .has_missing = view->has_missing,
+                        .is_cached = view->is_cached || copied > 0,
+                        .placed = true};
+    Draw draw = {view, interest, .task_rows = larger(COPY_VALUES / columns, WALK_BATCH)};
 
-    size = smaller(size, cloud->count);
+    size = smaller(size, view->count);
     sample.room = host_alloc(host, size + 1, row_bytes(copied));
     draw.positions = copied > 0 ? sample.room : NULL;
     draw.weights = sample.weights = sample.room + (size + 1) * copied;
     sample.rows = (const double **)(draw.weights + size + 1);
     draw.indices = (int32_t *)(sample.rows + size + 1);
-    if (size < cloud->count && (interest.costs != NULL || cloud->weights != NULL))
+    if (size < view->count && (interest.costs != NULL || view->weights != NULL))
         draw_unevenly(host, &draw, size, random);
 
     /* Importances too small to add up leave the uneven draw empty. */
@@ -181,7 +181,7 @@ Cloud sample_cloud(Host *host, const Cloud *cloud, int64_t size, Interest intere
     return sample;
 }
 
-double sample_weight(const Cloud *sample)
+double sample_weight(const PointView *sample)
 {
     double weight = 0;
 
@@ -193,7 +193,7 @@ double sample_weight(const Cloud *sample)
 /* The median of the values that are not NaN, which lie so far apart; or 0. */
 static double median_of_few(const double *values, int count, size_t step)
 {
-    double sorted[MIDDLE_ROWS_WITH_GAPS];
+    double sorted[MIDDLE_ROWS_WITH_MISSING];
     int present = 0;
 
     for (int i = 0; i < count; i++) {
@@ -216,15 +216,15 @@ static double median_of_few(const double *values, int count, size_t step)
 
 static double typical_reach(const double *positions, int count, const double *middle, int numbers)
 {
-    double reaches[MIDDLE_ROWS_WITH_GAPS];
+    double reaches[MIDDLE_ROWS_WITH_MISSING];
 
     for (int i = 0; i < count; i++) {
         double reach = 0;
 
         for (int j = 0; j < numbers; j++) {
-            double gap = fabs(positions[(size_t)i * numbers + j] - middle[j]);
+            double difference = fabs(positions[(size_t)i * numbers + j] - middle[j]);
 
-            reach = gap > reach ? gap : reach;
+            reach = difference > reach ? difference : reach;
         }
         reaches[i] = reach > 0 ? reach : NAN;
     }
@@ -233,21 +233,21 @@ static double typical_reach(const double *positions, int count, const double *mi
 
 double middle_memory(const Space *space)
 {
-    return (space_centre_width(space) + (double)MIDDLE_ROWS_WITH_GAPS * space->numbers) *
+    return (space_centre_width(space) + (double)MIDDLE_ROWS_WITH_MISSING * space->numbers) *
            sizeof(double);
 }
 
-double *cloud_middle(Host *host, const Cloud *cloud, double *reach)
+double *view_middle(Host *host, const PointView *view, double *reach)
 {
-    const Space *space = cloud->space;
+    const Space *space = view->space;
     const size_t numbers = space->numbers;
     const int count =
-        (int)smaller(cloud->count, cloud->has_missing ? MIDDLE_ROWS_WITH_GAPS : MIDDLE_ROWS);
+        (int)smaller(view->count, view->has_missing ? MIDDLE_ROWS_WITH_MISSING : MIDDLE_ROWS);
     double *middle = host_alloc(host, space_centre_width(space), sizeof(double));
     double *positions = host_alloc(host, count * numbers, sizeof(double));
 
     for (int i = 0; i < count; i++)
-        memcpy(positions + i * numbers, cloud_position(cloud, 0, i * cloud->count / count),
+        memcpy(positions + i * numbers, view_position(view, 0, i * view->count / count),
                numbers * sizeof(double));
     for (size_t j = 0; j < numbers; j++) {
         middle[j] = median_of_few(positions + j, count, numbers);

@@ -12,24 +12,25 @@ typedef struct Interest {
 } Interest;
 
 /*
- * At most size + 1 placed rows, weighted to stand for the cloud; all of its rows if they are no
+ * At most size + 1 placed rows, weighted to stand for the view; all of its rows if they are no
  * more than size.  Equal rows become one.  A row's chance is in proportion to its weight, times its
- * interest.  Release it with cloud_free, before the cloud's rows.
+ * interest.  Release it with view_free, before the view's rows.
  */
-Cloud sample_cloud(Host *host, const Cloud *cloud, int64_t size, Interest interest, Random *random);
+PointView sample_view(Host *host, const PointView *view, int64_t size, Interest interest,
+                      Random *random);
 
-double sample_weight(const Cloud *sample);
+double sample_weight(const PointView *sample);
 
-/* The bytes that sample_cloud takes. */
+/* The bytes that sample_view takes. */
 double sample_memory(const Space *space, int64_t size);
 
 /*
- * A centre in the thick of the cloud, whatever its outliers: the medians of a few rows, and equal
+ * A centre in the thick of the view, whatever its outliers: the medians of a few rows, and equal
  * shares.  If reach is not NULL, it gets how far those rows typically lie from there, or 0.
  */
-double *cloud_middle(Host *host, const Cloud *cloud, double *reach);
+double *view_middle(Host *host, const PointView *view, double *reach);
 
-/* The bytes that cloud_middle takes. */
+/* The bytes that view_middle takes. */
 double middle_memory(const Space *space);
 
 /* Lets a serial loop over the rows be cancelled. */

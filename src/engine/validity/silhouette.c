@@ -37,7 +37,7 @@ typedef struct Job {
     const Points *points;
     const Labelling *labellings;
     int count;
-    Sites sites;
+    UniquePoints unique;
     int32_t *order; /* the points, by their labels and then their site */
     Knot *knots;    /* with one more, where the last ends */
     int32_t knot_count;
@@ -197,7 +197,7 @@ static void write_silhouettes(const Job *job, Probe *probe, int labelling)
 static void start_probe(const Job *job, Probe *probe)
 {
     for (int lane = 0; lane < BLOCK_SITES; lane++)
-        block_put_site(probe->block, lane, &job->sites,
+        block_put_site(probe->block, lane, &job->unique,
                        probe->knots[smaller(lane, probe->count - 1)].site);
     memset(probe->sums, 0, job->sum_count * BLOCK_SITES * sizeof(double));
     clear_standing(probe);
@@ -229,7 +229,7 @@ static void meet_piece(const Job *job, Probe *probe, int32_t piece)
     double sums[BLOCK_SITES];
 
     SIMD_PICK(silhouette_kernels)
-        ->sum_distances(&job->sites, first, (int)(end - first), probe->block, sums);
+        ->sum_distances(&job->unique, first, (int)(end - first), probe->block, sums);
     add_lanes(probe->sums, sums);
     for (int l = 1; l < job->count; l++)
         add_lanes(probe->sums + (job->first_sums[l] + knot_label(job, l, first)) * BLOCK_SITES,
@@ -302,15 +302,15 @@ void measure_silhouettes(Host *host, const Points *points, const Labelling *labe
     int32_t *site_of_point = host_alloc(host, points->count, sizeof(int32_t));
 
     host->stage = "measuring silhouettes";
-    job.sites = sites_of_points(host, points, NULL, site_of_point);
-    sort_by(host, &job, site_of_point, job.sites.count);
+    job.unique = unique_of_points(host, points, NULL, site_of_point);
+    sort_by(host, &job, site_of_point, job.unique.count);
     for (int l = count - 1; l >= 0; l--)
         sort_by(host, &job, labellings[l].labels, labellings[l].k);
     tie_knots(host, &job, site_of_point);
     host_free(host, site_of_point);
     weigh_clusters(host, &job);
     probe_every_knot(host, &job);
-    host_rest(host);
+    host_join_threads(host);
 
     for (int l = 0; l < count; l++)
         host_free(host, job.weights[l]);
@@ -319,7 +319,7 @@ void measure_silhouettes(Host *host, const Points *points, const Labelling *labe
     host_free(host, job.pieces);
     host_free(host, job.knots);
     host_free(host, job.order);
-    sites_free(host, &job.sites);
+    unique_free(host, &job.unique);
 }
 
 double silhouette_memory(const Host *host, const Space *space, int64_t points, int count, int k)
@@ -328,7 +328,7 @@ double silhouette_memory(const Host *host, const Space *space, int64_t points, i
         (double)probe_doubles(space, 1 + (count - 1) * (int64_t)k) * sizeof(double);
     const int64_t most = smaller(divide_up(points, BLOCK_SITES), PROBES_PER_THREAD * host->threads);
 
-    return sites_memory(host, space, points) +
+    return unique_memory(host, space, points) +
            (double)(points + 1) * (sizeof(Knot) + 3 * sizeof(int32_t)) +
            (double)count * ((double)k * sizeof(double) + 256) + (double)most * sizeof(Probe) +
            fmin((double)most * probe, fmax(PROBE_BYTES, host->threads * probe));

@@ -13,8 +13,8 @@ typedef struct Knot {
 
 typedef struct SilhouetteKernels {
     /* For each site of a block, the weighted sum of its distances to count knots. */
-    void (*sum_distances)(const Sites *sites, const Knot *knots, int count, const double *block,
-                          double *sums);
+    void (*sum_distances)(const UniquePoints *unique, const Knot *knots, int count,
+                          const double *block, double *sums);
 } SilhouetteKernels;
 
 SIMD_DECLARE(SilhouetteKernels, silhouette_kernels);

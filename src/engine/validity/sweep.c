@@ -41,7 +41,7 @@ typedef struct Sweeper {
     const KmeansSettings *settings;
     Random random;
     int64_t sample_rows; /* of the search */
-    Cloud blurred;
+    PointView blurred;
     Points judged; /* the rows whose silhouettes are measured, unless all are */
     Labelling *labellings;
     Evidence *evidence;
@@ -155,8 +155,8 @@ static double valley_of(Host *host, Lloyd *lloyd, int iterations)
     lloyd_run(host, lloyd, lloyd->k, (Limits){.iterations = iterations});
 
     Tally tally =
-        tally_cloud(host, lloyd->cloud, lloyd->k, lloyd->assigner.centres, lloyd->assigner.labels);
-    double valley = measure_valley(host, lloyd->cloud, &tally, lloyd->centres);
+        tally_view(host, lloyd->view, lloyd->k, lloyd->assigner.centres, lloyd->assigner.labels);
+    double valley = measure_valley(host, lloyd->view, &tally, lloyd->centres);
 
     tally_free(host, &tally);
     return valley;
@@ -178,17 +178,17 @@ static int horizon(int64_t points, int64_t blurred, int max_k)
 static void look_beyond(Host *host, Sweeper *sweeper, const Solution *next, double sse_ratio)
 {
     const int count = sweeper->sweep.count;
-    const Cloud *cloud = &sweeper->blurred;
-    const int furthest = horizon(sweeper->points->count, cloud->count, count);
+    const PointView *view = &sweeper->blurred;
+    const int furthest = horizon(sweeper->points->count, view->count, count);
     Evidence *beyond = sweeper->evidence + count;
-    Lloyd lloyd = lloyd_create(host, cloud, furthest);
+    Lloyd lloyd = lloyd_create(host, view, furthest);
 
     lloyd_set_centres(&lloyd, next->k, next->centres);
     beyond[sweeper->beyond++] =
         (Evidence){count + 1, beyond[-1].sse * sse_ratio, valley_of(host, &lloyd, 0)};
     for (int i = 0; i < LOOKOUTS && lookout_k(count, i) <= furthest; i++) {
-        lloyd.k = seed_centres(host, cloud, SEEDING_PLUS_PLUS, lookout_k(count, i),
-                               &sweeper->random, lloyd.centres);
+        lloyd.k = seed_centres(host, view, SEEDING_PLUS_PLUS, lookout_k(count, i), &sweeper->random,
+                               lloyd.centres);
 
         const double valley = valley_of(host, &lloyd, LOOKOUT_ITERATIONS);
 
@@ -200,9 +200,9 @@ static void look_beyond(Host *host, Sweeper *sweeper, const Solution *next, doub
 static void fit_every_k(Host *host, Sweeper *sweeper)
 {
     const KmeansSettings *settings = sweeper->settings;
-    Cloud cloud = cloud_of_points(host, sweeper->points);
-    Lloyd all = lloyd_create(host, &cloud, settings->k);
-    Cloud sample = draw_search_sample(host, &all, settings, &sweeper->random);
+    PointView view = view_of_points(host, sweeper->points);
+    Lloyd all = lloyd_create(host, &view, settings->k);
+    PointView sample = draw_search_sample(host, &all, settings, &sweeper->random);
     Growth *growth = growth_create(host, &sample, all.centres, settings, &sweeper->random);
     Solution found = growth_solution(host, growth);
 
@@ -218,9 +218,9 @@ static void fit_every_k(Host *host, Sweeper *sweeper)
         }
     }
     growth_free(host, growth);
-    cloud_free(host, &sample);
+    view_free(host, &sample);
     lloyd_free(host, &all);
-    cloud_free(host, &cloud);
+    view_free(host, &view);
 }
 
 static void average_silhouettes(Host *host, Sweeper *sweeper)
@@ -260,13 +260,13 @@ Sweep kmeans_sweep(Host *host, const Points *points, const KmeansSettings *asked
 
     draw_samples(host, &sweeper);
     fit_every_k(host, &sweeper);
-    cloud_free(host, &sweeper.blurred);
+    view_free(host, &sweeper.blurred);
     average_silhouettes(host, &sweeper);
     sweeper.sweep.suggestion = suggest_k(sweeper.evidence, sweeper.sweep.count, sweeper.beyond);
     points_free(host, &sweeper.judged);
     host_free(host, sweeper.evidence);
     host_free(host, sweeper.labellings);
-    host_rest(host);
+    host_join_threads(host);
     return sweeper.sweep;
 }
 
@@ -286,7 +286,7 @@ static double fitting_memory(const Host *host, const Space *space, int64_t count
     const int64_t blurred = blurred_rows(count, max_k);
     const int furthest = horizon(count, blurred, max_k);
 
-    return cloud_memory(host, space) + lloyd_memory(host, space, count, max_k) +
+    return view_memory(host, space) + lloyd_memory(host, space, count, max_k) +
            finish_memory(host, space, count, max_k) + sample_memory(space, size) +
            growth_memory(host, space, size, max_k, effort) + draws_memory(space, blurred) +
            seeding_memory(space, larger(size, blurred), furthest) +

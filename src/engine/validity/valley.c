@@ -31,13 +31,13 @@
 #define BINS (BINS_APART + WINDOW_BINS)
 
 typedef struct Survey {
-    const Cloud *cloud;
+    const PointView *view;
     const Tally *tally;
     int k;
     size_t width;
     double *means;
     Centres *prepared;
-    double *gaps;        /* [k][k], squared */
+    double *sqdists;     /* [k][k], squared */
     int32_t *neighbours; /* [k] */
     double *reaches;     /* [k][categories]: the range of its part in a projection */
     double *shares;      /* [k][categories]: its part in the gap to the neighbour */
@@ -60,9 +60,9 @@ static size_t worker_stride(int k)
     return divide_up(k, 16) * 16;
 }
 
-static double gap_between(const Survey *survey, int a, int b)
+static double sqdist_between(const Survey *survey, int a, int b)
 {
-    return survey->gaps[(size_t)a * survey->k + b];
+    return survey->sqdists[(size_t)a * survey->k + b];
 }
 
 static void find_neighbours(Host *host, Survey *survey)
@@ -70,15 +70,16 @@ static void find_neighbours(Host *host, Survey *survey)
     const size_t k = survey->k;
 
     for (size_t a = 0; a < k; a++) {
-        double *gaps = survey->gaps + a * k;
+        double *sqdists = survey->sqdists + a * k;
         size_t nearest = a == 0;
 
         for (size_t b = 0; b < k; b++)
-            gaps[b] = b < a ? survey->gaps[b * k + a]
-                            : centre_gap(survey->cloud->space, survey->means + a * survey->width,
-                                         survey->means + b * survey->width);
+            sqdists[b] = b < a
+                             ? survey->sqdists[b * k + a]
+                             : centre_sqdist(survey->view->space, survey->means + a * survey->width,
+                                             survey->means + b * survey->width);
         for (size_t b = 0; b < k; b++)
-            nearest = b != a && gaps[b] < gaps[nearest] ? b : nearest;
+            nearest = b != a && sqdists[b] < sqdists[nearest] ? b : nearest;
         survey->neighbours[a] = (int32_t)nearest;
         host_check(host);
     }
@@ -86,7 +87,7 @@ static void find_neighbours(Host *host, Survey *survey)
 
 static void measure_categories(Survey *survey, int cluster)
 {
-    const Space *space = survey->cloud->space;
+    const Space *space = survey->view->space;
     const int neighbour = survey->neighbours[cluster];
     const double *own = survey->means + cluster * survey->width + space->numbers;
     const double *other = survey->means + neighbour * survey->width + space->numbers;
@@ -110,30 +111,30 @@ static void measure_categories(Survey *survey, int cluster)
 }
 
 /* The part of the gap from a cluster to its neighbour that lies in features which a row lacks. */
-static double missing_gap(const Survey *survey, int cluster, const double *position)
+static double missing_sqdist(const Survey *survey, int cluster, const double *position)
 {
-    const Space *space = survey->cloud->space;
+    const Space *space = survey->view->space;
     const double *own = survey->means + cluster * survey->width;
     const double *other = survey->means + survey->neighbours[cluster] * survey->width;
-    double gap = 0;
+    double sqdist = 0;
 
     for (int j = 0; j < space->numbers; j++)
-        gap += isnan(position[j]) ? (own[j] - other[j]) * (own[j] - other[j]) : 0;
+        sqdist += isnan(position[j]) ? (own[j] - other[j]) * (own[j] - other[j]) : 0;
     for (int j = 0; j < space->categories; j++) {
         if (isnan(position[space->numbers + j]))
-            gap += survey->shares[(size_t)cluster * space->categories + j];
+            sqdist += survey->shares[(size_t)cluster * space->categories + j];
     }
-    return gap;
+    return sqdist;
 }
 
 /* Whether the row, slid along the line from its projection to the border, still belongs to both. */
 static bool is_in_prism(const Survey *survey, const Sighting *row, int other, double projection)
 {
     const double slide = 0.5 - projection;
-    const double limit = row->distances[row->own] + slide * gap_between(survey, row->own, other);
+    const double limit = row->distances[row->own] + slide * sqdist_between(survey, row->own, other);
 
     for (int c = 0; c < survey->k; c++) {
-        double turn = gap_between(survey, other, c) - gap_between(survey, row->own, c);
+        double turn = sqdist_between(survey, other, c) - sqdist_between(survey, row->own, c);
 
         if (row->distances[c] + slide * turn < limit && c != other && c != row->own)
             return false;
@@ -142,18 +143,18 @@ static bool is_in_prism(const Survey *survey, const Sighting *row, int other, do
 }
 
 /* The projection once the row is taken out of its own mean. */
-static double leave_out(const Survey *survey, const Sighting *row, double gap, double projection)
+static double leave_out(const Survey *survey, const Sighting *row, double sqdist, double projection)
 {
     const double pull = 1 / fmax(survey->tally->totals[row->own].rows - 1, 1);
-    const double along = projection * gap;
+    const double along = projection * sqdist;
     const double outward = pull * row->distances[row->own];
 
-    return (1 + pull) * (along + outward) / (gap + pull * (2 * along + outward));
+    return (1 + pull) * (along + outward) / (sqdist + pull * (2 * along + outward));
 }
 
 static double category_blur(const Survey *survey, int cluster, int64_t index)
 {
-    const int categories = survey->cloud->space->categories;
+    const int categories = survey->view->space->categories;
     Random random = {scramble(index)};
     double blur = 0;
 
@@ -166,16 +167,16 @@ static double category_blur(const Survey *survey, int cluster, int64_t index)
 static void count_row(const Survey *survey, const Sighting *row, int cluster, int32_t *counts)
 {
     const int other = row->own == cluster ? survey->neighbours[cluster] : cluster;
-    const double gap = gap_between(survey, row->own, other);
-    double projection = (row->distances[row->own] - row->distances[other] + gap) / (2 * gap);
+    const double sqdist = sqdist_between(survey, row->own, other);
+    double projection = (row->distances[row->own] - row->distances[other] + sqdist) / (2 * sqdist);
 
-    if (survey->cloud->has_missing &&
-        missing_gap(survey, cluster, row->position) > (1 - LEAST_PRESENT) * gap)
+    if (survey->view->has_missing &&
+        missing_sqdist(survey, cluster, row->position) > (1 - LEAST_PRESENT) * sqdist)
         return;
     if (!is_in_prism(survey, row, other, projection))
         return;
-    projection =
-        leave_out(survey, row, gap, projection) + category_blur(survey, cluster, row->index) / gap;
+    projection = leave_out(survey, row, sqdist, projection) +
+                 category_blur(survey, cluster, row->index) / sqdist;
     if (row->own != cluster)
         projection = 1 - projection;
 
@@ -188,12 +189,12 @@ static void count_row(const Survey *survey, const Sighting *row, int cluster, in
 static void survey_rows(void *argument, int64_t task, int worker)
 {
     const Survey *survey = argument;
-    const int64_t end = smaller((task + 1) * survey->task_rows, survey->cloud->count);
+    const int64_t end = smaller((task + 1) * survey->task_rows, survey->view->count);
     double *distances = survey->distances + worker * worker_stride(survey->k);
     int32_t *counts = survey->counts + worker * worker_stride(survey->k) * BINS;
 
     for (int64_t i = task * survey->task_rows; i < end; i++) {
-        Sighting row = {i, survey->cloud->rows[i], distances, 0};
+        Sighting row = {i, survey->view->rows[i], distances, 0};
         double least = INFINITY;
 
         centres_distances(survey->prepared, row.position, distances);
@@ -259,13 +260,13 @@ static size_t survey_doubles(const Space *space, size_t k, int threads)
     return threads * worker_stride((int)k) * (1 + BINS / 2) + k * (k + 1 + 2 * space->categories);
 }
 
-double measure_valley(Host *host, const Cloud *cloud, const Tally *tally, const double *centres)
+double measure_valley(Host *host, const PointView *view, const Tally *tally, const double *centres)
 {
-    const Space *space = cloud->space;
+    const Space *space = view->space;
     const size_t k = tally->k;
     const size_t lanes = host->threads * worker_stride(tally->k);
     const double row_nanoseconds = 30 + (double)k * (2 + 0.15 * space_columns(space));
-    Survey survey = {cloud, tally, tally->k, space_centre_width(space),
+    Survey survey = {view, tally, tally->k, space_centre_width(space),
                      .task_rows = larger((int64_t)(TASK_NANOSECONDS / row_nanoseconds), 1)};
     double total = 0;
 
@@ -275,15 +276,15 @@ double measure_valley(Host *host, const Cloud *cloud, const Tally *tally, const 
     survey.prepared = centres_prepare(host, space, tally->k, survey.means);
     survey.distances = host_alloc_zero(host, survey_doubles(space, k, host->threads), 8);
     survey.counts = (int32_t *)(survey.distances + lanes);
-    survey.gaps = survey.distances + lanes * (1 + BINS / 2);
-    survey.reaches = survey.gaps + k * k;
+    survey.sqdists = survey.distances + lanes * (1 + BINS / 2);
+    survey.reaches = survey.sqdists + k * k;
     survey.shares = survey.reaches + k * space->categories;
     survey.neighbours = (int32_t *)(survey.shares + k * space->categories);
     find_neighbours(host, &survey);
     for (int cluster = 0; cluster < tally->k; cluster++)
         measure_categories(&survey, cluster);
-    host_run(host, survey_rows, &survey, divide_up(cloud->count, survey.task_rows),
-             (double)cloud->count * row_nanoseconds);
+    host_run(host, survey_rows, &survey, divide_up(view->count, survey.task_rows),
+             (double)view->count * row_nanoseconds);
     for (int cluster = 0; cluster < tally->k; cluster++)
         total += depth_at(&survey, cluster, host->threads);
     host_free(host, survey.distances);

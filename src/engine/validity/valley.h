@@ -6,10 +6,10 @@
 
 /*
  * From 0, where the rows are as dense between the tally's clusters as within them, to 1, where each
- * cluster stands apart.  What chance could give is taken off.  The cloud is from blur_draws, and
+ * cluster stands apart.  What chance could give is taken off.  The view is from blur_draws, and
  * the centres are those that the tally was made with.
  */
-double measure_valley(Host *host, const Cloud *cloud, const Tally *tally, const double *centres);
+double measure_valley(Host *host, const PointView *view, const Tally *tally, const double *centres);
 
 double valley_memory(const Host *host, const Space *space, int k);
 
