@@ -17,14 +17,14 @@ CREATE TABLE faults (subject text, input text, problem text);
 CREATE FUNCTION pick(VARIADIC choices anycompatiblearray) RETURNS anycompatible LANGUAGE sql
 AS 'SELECT choices[1 + floor(random() * cardinality(choices))]';
 
--- Runs a statement on $1. An error that explains itself is fine; an internal one, or false, is a fault.
+-- Runs a statement on $1. An error that explains itself is fine. An internal one is a fault, as is any result but true.
 CREATE FUNCTION attempt(subject text, statement text, input text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     holds boolean;
 BEGIN
     EXECUTE statement INTO holds USING input;
-    IF NOT holds THEN
-        INSERT INTO faults VALUES (subject, input, 'false: ' || statement);
+    IF holds IS NOT TRUE THEN
+        INSERT INTO faults VALUES (subject, input, 'not true: ' || statement);
     END IF;
     RETURN true;
 EXCEPTION WHEN OTHERS THEN
@@ -87,14 +87,25 @@ CREATE TABLE models AS
 SELECT kmeans_fit('t', 3, columns::text[], options::jsonb)::jsonb AS model
 FROM (VALUES ('{spend, day, plan, point}', '{}'), ('{spend, point}', '{"metric": "cosine"}'), ('{plan}', '{}'), ('{spend}', '{}')) v(columns, options);
 
+-- A row's memberships sum to 1 and start at its cluster. Its contributions are finite. With no cluster it has neither.
+CREATE FUNCTION is_explained(model kmeans_model, features t) RETURNS boolean
+RETURN (SELECT (array_agg(cluster))[1] IS NOT DISTINCT FROM kmeans_predict(model, features) AND near(coalesce(sum(membership), 1), 1)
+        FROM kmeans_memberships(model, features))
+   AND (SELECT coalesce(bool_and(abs(contribution) < 'infinity'), false) = (kmeans_predict(model, features) IS NOT NULL)
+        FROM kmeans_explain(model, features));
+
 SELECT count(exercise('model', mutated((SELECT model FROM models WHERE round > 0 ORDER BY random() LIMIT 1))::text,
-    'SELECT $1::kmeans_model IS NOT NULL',
+    'SELECT jsonb_array_length($1::kmeans_model::jsonb -> ''clusters'') = jsonb_array_length($1::jsonb -> ''clusters'')',
     'SELECT error_of(format(''SELECT %L::kmeans_model'', $1::kmeans_model)) = ''no error''',
     'SELECT $1::kmeans_model::text = $1::kmeans_model::jsonb::kmeans_model::text',
-    'SELECT count(c) > 0 FROM kmeans_centroids($1::kmeans_model) c',
-    'SELECT count(p) >= 0 AND kmeans_summary($1::kmeans_model) IS NOT NULL FROM kmeans_profile($1::kmeans_model) p',
-    'SELECT bool_and(kmeans_predict($1::kmeans_model, t) >= 1 AND kmeans_distance($1::kmeans_model, t, 1) < ''infinity'') FROM t',
-    'SELECT count(e) + count(m) >= 0 FROM t, kmeans_explain($1::kmeans_model, t) e, kmeans_memberships($1::kmeans_model, t) m WHERE id < 4',
+    'SELECT (count(*), sum(size)) = (min(s.k), min(s.n)) AND min(s.explained) BETWEEN 0 AND 1
+     FROM kmeans_centroids($1::kmeans_model), kmeans_summary($1::kmeans_model) s',
+    'SELECT count(DISTINCT cluster) = min(s.k) AND bool_and(importance BETWEEN 0 AND 1)
+     FROM kmeans_profile($1::kmeans_model), kmeans_summary($1::kmeans_model) s',
+    'SELECT count(*) = 0 FROM t, LATERAL (SELECT $1::kmeans_model) v (model), kmeans_predict(model, t) label
+     WHERE kmeans_distance(model, t, label) IS DISTINCT FROM kmeans_distance(model, t)
+        OR NOT kmeans_distance(model, t) <= kmeans_distance(model, t, 1) OR kmeans_distance(model, t, 1) >= ''infinity''',
+    'SELECT bool_and(is_explained($1::kmeans_model, t)) FROM t WHERE id < 4',
     'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_merge_agg(step))) = ''no error''
      FROM (SELECT kmeans_step_agg($1::kmeans_model, t, w) AS step FROM t GROUP BY plan) steps',
     'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_fit(''t'', jsonb_array_length($1::jsonb -> ''clusters''), NULL,
@@ -103,11 +114,16 @@ SELECT count(exercise('model', mutated((SELECT model FROM models WHERE round > 0
 FROM generate_series(1, :rounds) round \gset
 
 SELECT count(exercise('tree', mutated(tree)::text,
-    'SELECT $1::linkage_tree IS NOT NULL',
+    'SELECT $1::linkage_tree::jsonb -> ''left'' = $1::jsonb -> ''left''',
     'SELECT $1::linkage_tree::text = $1::linkage_tree::jsonb::linkage_tree::text',
-    'SELECT (SELECT count(*) FROM linkage_merges($1::linkage_tree)) < (SELECT count(*) FROM linkage_leaves($1::linkage_tree))',
-    'SELECT count(*) > 0 FROM linkage_cut($1::linkage_tree, 3), linkage_cut($1::linkage_tree, height => 1) h',
-    'SELECT count(*) > 0 FROM linkage_print($1::linkage_tree, 5)',
+    'SELECT count(*) + 1 = max(size) AND max(size) = (SELECT count(DISTINCT leaf_order) FROM linkage_leaves($1::linkage_tree))
+     FROM linkage_merges($1::linkage_tree)',
+    'SELECT count(cluster) = jsonb_array_length($1::jsonb -> ''ids'') AND count(DISTINCT cluster) = max(cluster) AND max(cluster) <= 3
+     FROM linkage_cut($1::linkage_tree, 3)',
+    'SELECT max(cluster) > (SELECT count(*) FROM linkage_merges($1::linkage_tree) WHERE height > 1)
+     FROM linkage_cut($1::linkage_tree, height => 1)',
+    'SELECT count(*) <= 5 AND count(*) + coalesce(sum(substring(line FROM '' and (\d+) more'')::int), 0) = jsonb_array_length($1::jsonb -> ''ids'')
+     FROM linkage_print($1::linkage_tree, 5) line',
     'SELECT linkage_plot($1::linkage_tree, 2, 5) LIKE ''%</svg>%''')) AS ran
 FROM (SELECT linkage_agg(id, ROW(spend))::jsonb AS tree FROM t WHERE id < 10) built, generate_series(1, :rounds) \gset
 
@@ -117,16 +133,33 @@ SELECT count(exercise('options', (mutated(pick(
         '{"start": [[1, "2024-01-01", 0, 0], [2, 1e9, 1, 1], [3, 0, 0, 0]], "exclude": ["plan"], "scale": "none", "metric": "cosine"}',
         '{"start": "ward", "leaves": 9, "method": "average", "metric": "euclidean", "feature_weights": [1, 2, 3, 4, 5]}')::jsonb))::text,
     'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_fit(''t'', 3, ''{spend, day, plan, point}'', $1::jsonb))) = ''no error''',
-    'SELECT count(*) > 0 FROM kmeans_steps(''t'', 3, ''{spend, day, plan, point}'', $1::jsonb)',
+    'SELECT count(DISTINCT n) = 1 AND max(n) <= 40
+     FROM (SELECT sum(size) AS n FROM kmeans_steps(''t'', 3, ''{spend, day, plan, point}'', $1::jsonb) GROUP BY iteration) steps',
     'SELECT kmeans_elbow_plot(''t'', 4, ''{spend, day, plan, point}'', $1::jsonb) LIKE ''%</svg>%''',
     'SELECT count(*) = 40 FROM linkage_cut(linkage_fit(''t'', ''id'', ''{spend, day, plan, point}'', $1::jsonb), 3)',
-    'SELECT max(abs(s)) <= 1 FROM (SELECT silhouette(r, w, $1::jsonb) OVER () AS s FROM (SELECT spend, day, plan, point, w FROM t) r) scored')) AS ran
+    'SELECT count(*) = 40 AND count(*) FILTER (WHERE NOT abs(s) <= 1) = 0
+     FROM (SELECT silhouette(r, w, $1::jsonb) OVER () AS s FROM (SELECT spend, day, plan, point, w FROM t) r) scored')) AS ran
 FROM generate_series(1, :rounds) \gset
 
+-- The rows of a source that have some value, as PostgreSQL itself reads them. It must accept any source that a fit did.
+CREATE FUNCTION rows_in(source text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    total bigint := 0;
+    found_row record;
+BEGIN
+    FOR found_row IN EXECUTE CASE WHEN source ~ 'SELECT|WITH|VALUES' THEN source ELSE 'TABLE ' || source END LOOP
+        total := total + (NOT found_row IS NULL)::int;
+    END LOOP;
+    RETURN total;
+EXCEPTION WHEN OTHERS THEN
+    RETURN NULL;
+END
+$$;
 SELECT count(exercise('source', garbled(pick('t', 'public."t"', 'SELECT spend, plan FROM t WHERE id > 3;', 'WITH a AS (TABLE t) TABLE a -- all',
                                              '(VALUES (1, ''a''), (2, ''b''))')),
-    'SELECT kmeans_fit($1, 2) IS NULL OR true', 'SELECT count(*) >= 0 FROM kmeans_elbow($1, 2)',
-    'SELECT kmeans_plot(kmeans_fit($1, 2), $1) LIKE ''%</svg>%''')) AS ran
+    'SELECT coalesce((kmeans_summary(kmeans_fit($1, 2))).n, 0) = rows_in($1)',
+    'SELECT count(*) FILTER (WHERE suggested) = least(rows_in($1), 1) FROM kmeans_elbow($1, 2)',
+    'SELECT coalesce(kmeans_plot(kmeans_fit($1, 2), $1) LIKE ''%</svg>%'', rows_in($1) = 0)')) AS ran
 FROM generate_series(1, :rounds) \gset
 
 -- Tables of awkward values, on which the promises must still hold.
@@ -165,8 +198,10 @@ END
 $$;
 SELECT count(exercise('rows', awkward_table(),
     'SELECT keeps_promises($1)',
-    'SELECT bool_and(sse >= 0 AND sse < ''infinity'') FROM kmeans_elbow($1, 5, ''{x, y, c}'', ''{"weight": "w"}'')',
-    'SELECT kmeans_plot(kmeans_fit($1, 3, ''{x, y, c}''), $1) !~* ''nan|infinity''',
+    'SELECT count(*) FILTER (WHERE NOT (sse >= 0 AND sse < ''infinity'')) = 0 FROM kmeans_elbow($1, 5, ''{x, y, c}'', ''{"weight": "w"}'')',
+    'SELECT count(*) FILTER (WHERE sse > before + 1e-12 * total) = 0
+     FROM (SELECT sse, lag(sse) OVER (ORDER BY k) AS before, max(sse) OVER () AS total FROM kmeans_elbow($1, 5, ''{x, y, c}'')) sweep',
+    'SELECT model IS NULL OR kmeans_plot(model, $1) !~* ''nan|infinity'' FROM kmeans_fit($1, 3, ''{x, y, c}'') model',
     'SELECT error_of(format(''SELECT %L::linkage_tree'', linkage_fit($1, ''id'', ''{x, y, c}'', jsonb_build_object(''weight'', ''w'', ''scale'', pick(''auto'', ''none''),
             ''method'', pick(''ward'', ''single'', ''complete'', ''average'', ''weighted'', ''centroid'', ''median''))))) = ''no error''')) AS ran
 FROM generate_series(1, :rounds) \gset
