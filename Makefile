@@ -2,7 +2,7 @@
 #
 # Each task below is the script of that name in scripts/, which says what it does. Tasks install
 # what they need, so they must not depend on PGXS.
-TASKS = demo test lint bench matrix sanitize dist deb distcheck
+TASKS = deps demo test lint bench matrix sanitize dist deb distcheck
 
 .DEFAULT_GOAL = all
 .PHONY: $(TASKS)
@@ -19,6 +19,13 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" cluster.contro
 PG_CONFIG ?= pg_config
 ROOT = .
 BUILD = build/extension
+
+# Before PGXS, whose own failures do not name their cause.
+ifneq ($(filter-out clean uninstall,$(or $(MAKECMDGOALS),all)),)
+REFUSAL := $(shell sh scripts/preflight build '$(PG_CONFIG)' \
+	'$(if $(filter command line,$(origin CC)),$(CC))')
+$(if $(REFUSAL),$(error $(REFUSAL)))
+endif
 
 MODULE_big = cluster
 OBJS = $(call objects,$(wildcard $(ROOT)/src/*/*.c $(ROOT)/src/engine/*/*.c))

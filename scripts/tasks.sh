@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # What the tasks share. Mostly, they install what is missing, from Debian and from conda-forge.
 
+scripts=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# shellcheck source=scripts/postgres.sh
+source "$scripts/postgres.sh"
+
 # Outside the checkout, so that every clone shares it.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/cluster
 # Root's servers run as another user, who cannot enter root's home.
@@ -17,15 +21,21 @@ as_root() {
     elif command -v sudo >/dev/null; then
         sudo "$@"
     else
-        fail "This step needs root, and there is no sudo. Run it as root, then try again:" "  $*"
+        fail "This step needs root, and there is no sudo. Run it as root, then try again:" \
+            " $(printf ' %q' "$@")"
     fi
+}
+
+# The version of an installed package, or nothing.
+installed_version() {
+    { dpkg-query -W -f '${db:Status-Status} ${Version}\n' "$1" 2>/dev/null || true; } |
+        awk '$1 == "installed" && !seen++ {print $2}'
 }
 
 missing_packages() {
     local package
     for package in "$@"; do
-        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
-            echo "$package"
+        [ -n "$(installed_version "$package")" ] || echo "$package"
     done
 }
 
@@ -38,35 +48,24 @@ need_packages() {
     fi
     mapfile -t missing < <(missing_packages "$@")
     if [ ${#missing[@]} -gt 0 ]; then
-        as_root "$(dirname "${BASH_SOURCE[0]}")/install-packages" "${missing[@]}" >&2
+        as_root "$scripts/install-packages" "${missing[@]}" >&2
     fi
 }
 
-# The PostgreSQL that PG_CONFIG names, else the newest installed, else the distribution's own.
-postgres_major() {
-    if ! "${PG_CONFIG:-pg_config}" --version 2>/dev/null | grep -oP '^PostgreSQL \K\d+'; then
-        [ -z "${PG_CONFIG:-}" ] || fail "PG_CONFIG=$PG_CONFIG does not run."
-        need_packages postgresql-client-common
-        /usr/share/postgresql-common/supported-versions 2>/dev/null | tail -n 1
-    fi
-}
-
-# need_postgres [ADD_ON...]: the compiler, the server, its headers, and add-ons such as pgtap.
-# Sets PG_CONFIG.
-need_postgres() {
-    local major
-    need_packages gcc libc6-dev make
-    major=$(postgres_major)
-    PG_CONFIG=${PG_CONFIG:-$(command -v pg_config || true)}
-    # Debian's /usr/bin/pg_config may belong to the client library alone.
-    if [[ $PG_CONFIG =~ ^(|/bin/.*|/usr/bin/.*|/usr/lib/postgresql/.*)$ ]] &&
-        command -v apt-get >/dev/null; then
-        need_packages "postgresql-$major" "postgresql-server-dev-$major" \
-            "${@/#/postgresql-$major-}"
-        PG_CONFIG=/usr/lib/postgresql/$major/bin/pg_config
-    fi
-    export PG_CONFIG
-}
+# cached FOLDER COMMAND...: unless the folder exists, the command fills it, as its current folder.
+# One that fails or is interrupted leaves no folder.
+cached() (
+    umask 022
+    mkdir -p "${1%/*}"
+    exec 9>"$1.lock"
+    flock 9
+    [ ! -d "$1" ] || exit 0
+    rm -rf "$1.partial"
+    mkdir "$1.partial"
+    cd "$1.partial" || exit
+    "${@:2}"
+    mv "$1.partial" "$1"
+)
 
 # need_environment NAME SPEC...: conda-forge packages, in $cache/NAME.
 need_environment() {

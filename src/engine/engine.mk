@@ -1,6 +1,10 @@
 # How the engine is compiled, for the extension, the engine's tests and the benchmarks alike.
 # The including Makefile sets ROOT (the checkout), BUILD (where objects go), CC and COMPILE.
 
+ifeq ($(origin CC),default)
+CC := $(if $(shell command -v cc),cc,gcc)
+endif
+
 # Contraction would make a float8 result depend on the CPU.
 # A callback has a fixed signature, whether or not it needs each argument.
 ENGINE_FLAGS = -I$(ROOT)/src -pthread -ffp-contract=off -fno-math-errno -MMD -MP \
@@ -26,6 +30,7 @@ $$(BUILD)/%.$(1).o: $$(ROOT)/%.c
 	@mkdir -p $$(@D)
 	$$(COMPILE) $$(ENGINE_FLAGS) -O3 $$(SIMD_FLAGS_$(1)) -DSIMD_WIDTH=$(1) -c $$< -o $$@
 endef
-$(foreach width,$(SIMD_WIDTHS),$(eval $(call kernel_rule,$(width))))
+# For every width, because PGXS may yet change CC, and with it SIMD_WIDTHS.
+$(foreach width,baseline avx2 avx512,$(eval $(call kernel_rule,$(width))))
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
