@@ -2,7 +2,7 @@
 #
 # Each task below is the script of that name in scripts/, which says what it does. Tasks install
 # what they need, so they must not depend on PGXS.
-TASKS = deps demo test lint bench matrix sanitize dist deb distcheck
+TASKS = deps demo test lint bench matrix sanitize dist deb distcheck freshcheck
 
 .DEFAULT_GOAL = all
 .PHONY: $(TASKS)

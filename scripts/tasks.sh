@@ -15,6 +15,11 @@ fail() {
     exit 1
 }
 
+# skip WHAT_AND_WHY: for a check that cannot run here. .ci/run repeats these at its end.
+skip() {
+    echo "SKIPPED $1." | tee -a "${SKIPPED_LOG:-/dev/null}"
+}
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then
         "$@"
@@ -100,10 +105,28 @@ run_each() {
     [ ${#failed[@]} = 0 ] || fail "FAILED: ${failed[*]}"
 }
 
-# in_copy COMMAND...: runs it in a temporary copy of the checkout, which has nothing built.
+# copy_checkout FOLDER: the files as they are now, with no history and nothing built.
+copy_checkout() {
+    tar -c --exclude=./{.git,build,results} --exclude='*.so' . | tar -x --no-same-{owner,permissions} -C "$1"
+}
+
+# export_source FOLDER: the last commit, or the files of an unpacked archive.
+export_source() {
+    mkdir -p "$1"
+    if [ -e .git ]; then
+        need_packages git
+        git archive HEAD | tar -x --no-same-permissions -C "$1"
+    else
+        copy_checkout "$1"
+    fi
+}
+
+# in_copy COMMAND...: runs it in a temporary copy of the checkout. CLUSTER_CHECKOUT leads back to
+# the history.
 in_copy() (
     copy=$(mktemp -d)
     trap 'rm -rf "$copy"' EXIT
-    tar -c --exclude=./{.git,build,results} --exclude='*.so' . | tar -x -C "$copy"
+    copy_checkout "$copy"
+    export CLUSTER_CHECKOUT=${CLUSTER_CHECKOUT:-$PWD}
     cd "$copy" && "$@"
 )
