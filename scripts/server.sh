@@ -36,10 +36,14 @@ remove_servers() {
 }
 trap remove_servers EXIT
 
-# Builds the extension, and makes the private installation that has it.
-stage_installation() {
+stage_extension() {
     make -s -k -C "$project_root" -j"$(nproc)" PG_CONFIG="$PG_CONFIG" \
         DESTDIR="$scratch/install" install >&2
+}
+
+# Builds the extension, and makes the private installation that has it.
+stage_installation() {
+    stage_extension
     stage_postgres
 }
 

@@ -127,6 +127,5 @@ in_copy() (
     copy=$(mktemp -d)
     trap 'rm -rf "$copy"' EXIT
     copy_checkout "$copy"
-    export CLUSTER_CHECKOUT=${CLUSTER_CHECKOUT:-$PWD}
-    cd "$copy" && "$@"
+    cd "$copy" && CLUSTER_CHECKOUT=${CLUSTER_CHECKOUT:-$OLDPWD} "$@"
 )
