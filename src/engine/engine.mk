@@ -7,8 +7,9 @@ endif
 
 # Contraction would make a float8 result depend on the CPU.
 # A callback has a fixed signature, whether or not it needs each argument.
+# assert() is on under a sanitizer.
 ENGINE_FLAGS = -I$(ROOT)/src -pthread -ffp-contract=off -fno-math-errno -MMD -MP \
-	-Wall -Wextra -Wno-unused-parameter
+	-Wall -Wextra -Wno-unused-parameter $(if $(findstring -fsanitize,$(COMPILE)),,-DNDEBUG)
 
 SIMD_WIDTHS = baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
 SIMD_FLAGS_avx2 = -mavx2 -mfma -mbmi -mbmi2

@@ -90,11 +90,15 @@ static void out_of_memory(Host *host, double bytes_wanted)
             errhint("Raise cluster.max_memory. %s", memory_hint));
 }
 
-/* The last line of defence, should an error pass a caller that has not yet called
- * host_join_threads. */
-static void end_threads(void *host)
+/* Runs as the host's memory goes.  The warning makes any test fail that breaks host.h's rule. */
+static void end_threads(void *argument)
 {
-    host_join_threads(host);
+    Host *host = argument;
+
+    if (host->pool != NULL) {
+        host_join_threads(host);
+        elog(WARNING, "cluster: threads were left running after %s", host->stage);
+    }
 }
 
 Host *backend_host(const char *memory_hint)

@@ -188,8 +188,7 @@ static void measure_drifts(Host *host, Assigner *assigner, int k, const double *
                 ? filter_above(&assigner->filter,
                                centre_sqdist(space, centres + c * width, previous))
                 : INFINITY;
-        if (c % 256 == 255)
-            host_check(host);
+        host_check_at(host, c, 256);
     }
 }
 

@@ -5,14 +5,13 @@
  * each level to each centre's shares is worked out beforehand.
  */
 #include "engine/centroids/centres_kernels.h"
+#include "engine/data/space_kernels.h"
 
 #include <math.h>
 #include <string.h>
 
 /* The doubles follow the struct, and stay aligned. */
 #define HEADER_BYTES ((sizeof(Centres) + 63) & ~(size_t)63)
-
-#define VALUES_BETWEEN_CHECKS 100000
 
 double centres_memory(const Space *space, int capacity)
 {
@@ -74,7 +73,6 @@ void centres_load(Host *host, Centres *centres, int k, const double *values)
 {
     const int levels = centres->categories > 0 ? centres->level_start[centres->categories] : 0;
     const int width = centres->numbers + levels;
-    int unchecked = 0;
 
     centres->k = k;
     centres->stride = centres_stride(k);
@@ -82,11 +80,7 @@ void centres_load(Host *host, Centres *centres, int k, const double *values)
     fill_spare_lanes(centres->level_costs, levels, centres->stride);
     for (int index = 0; index < k; index++) {
         centres_replace(centres, index, values + (size_t)index * width);
-        unchecked += width;
-        if (unchecked > VALUES_BETWEEN_CHECKS) {
-            host_check(host);
-            unchecked = 0;
-        }
+        host_check_at(host, index, width);
     }
 }
 
@@ -131,7 +125,7 @@ void centres_own_distances(const Centres *centres, const double *const *position
 
 double centre_sqdist(const Space *space, const double *a, const double *b)
 {
-    const CentresKernels *kernels = SIMD_PICK(centres_kernels);
+    const SpaceKernels *kernels = SIMD_PICK(space_kernels);
     double sqdist = kernels->sqdist(a, b, space->numbers);
 
     for (int j = 0; j < space->categories; j++) {

@@ -182,10 +182,4 @@ static void own_distances(const Centres *centres, const double *const *positions
     }
 }
 
-static double any_sqdist(const double *a, const double *b, int count)
-{
-    return sqdist(a, b, count);
-}
-
-const CentresKernels SIMD_NAME(centres_kernels) = {nearest, distances, try_out, own_distances,
-                                                   any_sqdist};
+const CentresKernels SIMD_NAME(centres_kernels) = {nearest, distances, try_out, own_distances};

@@ -23,7 +23,6 @@ typedef struct CentresKernels {
     void (*try_out)(const Centres *centres, const Trial *trial, double *costs, double *totals);
     void (*own_distances)(const Centres *centres, const double *const *positions,
                           const int32_t *labels, int count, double *squared_distances);
-    double (*sqdist)(const double *a, const double *b, int count);
 } CentresKernels;
 
 SIMD_DECLARE(CentresKernels, centres_kernels);

@@ -12,8 +12,6 @@
 #include <math.h>
 #include <string.h>
 
-#define CENTRES_BETWEEN_CHECKS 64
-
 /* A power of two that brings typical distances near 1, short of where float8 squares underflow. */
 static double choose_zoom(const Space *space, double reach)
 {
@@ -94,8 +92,7 @@ void filter_load(Host *host, Filter *filter, int k, const double *values, const 
     filter->k = k;
     for (int index = 0; index < k; index++) {
         load_numbers(filter, index, values + (size_t)index * space_centre_width(filter->space));
-        if ((index + 1) % CENTRES_BETWEEN_CHECKS == 0)
-            host_check(host);
+        host_check_at(host, index, space_centre_width(filter->space));
     }
     if (filter->space->categories > 0)
         load_levels(filter, centres);

@@ -32,8 +32,7 @@ static void weigh_slots(Host *host, Categories *categories, const Points *points
 
             categories->slots[slot].share += points_weight(points, i);
         }
-        if (i % 4096 == 0)
-            host_check(host);
+        host_check_at(host, i, 16);
     }
 }
 

@@ -130,8 +130,7 @@ static double walk_to(Host *host, const Points *points, int64_t index, int64_t s
 {
     if (index + 16 * stride < points->count)
         __builtin_prefetch(&points->rows[index + 16 * stride][number]);
-    if (index % 65536 == 0)
-        host_check(host);
+    host_check_at(host, index, 1);
     return points->rows[index][number];
 }
 

@@ -135,8 +135,8 @@ static bool is_before(const Ordering *ordering, uint64_t a, uint64_t b)
 /* Long serial sorts pass their host, to stay cancellable; tasks pass NULL. */
 static void check_sometimes(Host *host, int64_t step)
 {
-    if (host != NULL && step % 4096 == 0)
-        host_check(host);
+    if (host != NULL)
+        host_check_at(host, step, 16);
 }
 
 /* Stable, and linear on rows that are in order already, as duplicates are. */

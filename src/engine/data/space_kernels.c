@@ -6,7 +6,7 @@
  * place.
  */
 #include "engine/data/space_kernels.h"
-#include "engine/runtime/vectors.h"
+#include "engine/data/sqdist.h"
 
 typedef uint64_t Bits __attribute__((vector_size(VECTOR_BYTES)));
 
@@ -132,4 +132,9 @@ static void log_and_scale(const Space *space, const double *const *rows, int cou
     }
 }
 
-const SpaceKernels SIMD_NAME(space_kernels) = {log_and_scale};
+static double any_sqdist(const double *a, const double *b, int count)
+{
+    return sqdist(a, b, count);
+}
+
+const SpaceKernels SIMD_NAME(space_kernels) = {log_and_scale, any_sqdist};

@@ -1,8 +1,8 @@
 /* Placing rows and joining equal positions, with a hash table, in linear time. */
 #include "engine/data/unique_points.h"
 
-#include "engine/centroids/centres_kernels.h"
 #include "engine/data/column_stats.h"
+#include "engine/data/space_kernels.h"
 #include "engine/runtime/random.h"
 
 #include <math.h>
@@ -253,7 +253,7 @@ double unique_number_dissimilarity(const UniquePoints *unique, const double *a, 
     double dissimilarity = 0;
 
     if (unique->space->metric != METRIC_MANHATTAN)
-        return SIMD_PICK(centres_kernels)->sqdist(a, b, unique->space->numbers);
+        return SIMD_PICK(space_kernels)->sqdist(a, b, unique->space->numbers);
     for (int j = 0; j < unique->space->numbers; j++)
         dissimilarity += fabs(a[j] - b[j]);
     return dissimilarity;

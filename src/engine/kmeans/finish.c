@@ -78,7 +78,7 @@ static void measure_again(Host *host, const Lloyd *lloyd, Tally *tally)
 
         totals->sse += view_weight(view, row) * costs[row];
         totals->distance += view_weight(view, row) * sqrt(costs[row]);
-        check_at_row(host, row);
+        host_check_at(host, row, 1);
     }
     host_free(host, costs);
 }

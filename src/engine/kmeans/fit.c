@@ -102,7 +102,7 @@ static Interest measure_interest(Host *host, Lloyd *all, double typical)
     measure_rough_costs(host, &all->assigner, costs);
     for (int64_t row = 0; row < count && typical == 0; row++) {
         mean += costs[row] / (double)count;
-        check_at_row(host, row);
+        host_check_at(host, row, 1);
     }
     typical = typical > 0 ? typical : mean > 0 ? mean : 1;
     return (Interest){costs, typical};

@@ -15,7 +15,6 @@
 /* A row is watched if moving it would cost less than this many times what it saves. */
 #define CLOSE_CALL 1.2
 #define WATCHED_PASSES 16
-#define STEPS_BETWEEN_CHECKS 2000000
 
 typedef struct Mover {
     Host *host;
@@ -29,17 +28,15 @@ typedef struct Mover {
     int32_t *labels;
     int32_t *watched;
     int64_t watched_count;
-    int64_t unchecked;
+    int64_t rows_seen;
 } Mover;
 
 static void count_row(Mover *mover)
 {
-    mover->unchecked +=
+    const int64_t values =
         (int64_t)mover->k * (space_columns(mover->view->space) + 4) + (int64_t)mover->width;
-    if (mover->unchecked > STEPS_BETWEEN_CHECKS) {
-        host_check(mover->host);
-        mover->unchecked = 0;
-    }
+
+    host_check_at(mover->host, mover->rows_seen++, values);
 }
 
 /* Add a row to a cluster's mean, or with a negative weight take it out. */

@@ -18,7 +18,6 @@
 #define SKETCH_MARKS 4096
 #define SKETCH_MARKS_PER_CLUSTER 32
 #define GUESSES 4
-#define MARKS_BETWEEN_CHECKS 65536
 
 /* What the marks before some place add up to, measured from the middle of their stretch. */
 typedef struct Prefix {
@@ -111,15 +110,14 @@ static void cut_stretch(Solver *solver, int32_t first, int32_t last, double pric
     for (int32_t i = first; i < last; i++) {
         prefixes[i + 1].weight = prefixes[i].weight + marks[i].weight;
         prefixes[i + 1].sum = prefixes[i].sum + marks[i].weight * (marks[i].value - middle);
-        check_at_row(solver->host, i);
+        host_check_at(solver->host, i, 1);
     }
     for (int32_t end = first + 1; end <= last; end++) {
         tail = enqueue(prefixes, head, tail, end - 1, last);
         head += tail - head > 1 && head[1].since <= end;
         prefixes[end].cost = cost_through(&prefixes[head->place], &prefixes[end]) + price;
         solver->last_starts[end] = head->place;
-        if (end % MARKS_BETWEEN_CHECKS == 0)
-            host_check(solver->host);
+        host_check_at(solver->host, end, 1);
     }
 }
 
@@ -143,7 +141,7 @@ static Mark join_marks(Host *host, const Mark *marks, int32_t first, int32_t end
     for (int32_t i = first; i < end; i++) {
         weight += marks[i].weight;
         sum += marks[i].weight * (marks[i].value - shift);
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
     }
 
     const double mean = shift + sum / weight;
@@ -151,7 +149,7 @@ static Mark join_marks(Host *host, const Mark *marks, int32_t first, int32_t end
 
     for (int32_t i = first; i < end; i++) {
         squares += marks[i].weight * (marks[i].value - mean) * (marks[i].value - mean);
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
     }
     *sse += squares;
     return (Mark){mean, weight};
@@ -167,7 +165,7 @@ static void cut_at_price(Solver *solver, double price, int32_t room, Cutting *cu
             cut_stretch(solver, first, end, price);
             first = end;
         }
-        check_at_row(solver->host, end);
+        host_check_at(solver->host, end, 1);
     }
     cutting->clusters = 0;
     cutting->sse = 0;

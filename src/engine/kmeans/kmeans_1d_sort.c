@@ -20,7 +20,7 @@ static int32_t merge_equal_marks(Host *host, Mark *marks, int64_t count)
             marks[kept - 1].weight += marks[i].weight;
         else
             marks[kept++] = marks[i];
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
     }
     return kept;
 }
@@ -59,7 +59,7 @@ static bool sort_by_digit(Host *host, const Mark *from, Mark *to, int32_t count,
     }
     for (int32_t i = 0; i < count; i++) {
         to[places[digit_of(from[i].value, digit)]++] = from[i];
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
     }
     return true;
 }
@@ -72,7 +72,7 @@ static void radix_sort(Host *host, Line *line)
     for (int32_t i = 0; i < line->count; i++) {
         for (int digit = 0; digit < DIGITS; digit++)
             places[digit][digit_of(line->marks[i].value, digit)]++;
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
     }
     for (int digit = 0; digit < DIGITS; digit++) {
         if (sort_by_digit(host, line->marks, spare, line->count, digit, places[digit])) {
@@ -96,7 +96,7 @@ Line line_of_view(Host *host, const PointView *view)
             prefetch_rows(&walk.prefetch, 1);
             line.marks[walk.first + i] =
                 (Mark){walk.positions[i][0], view_weight(view, walk.first + i)};
-            check_at_row(host, walk.first + i);
+            host_check_at(host, walk.first + i, 1);
         }
     }
     line.count = merge_equal_marks(host, line.marks, view->count);

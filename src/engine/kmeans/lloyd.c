@@ -9,8 +9,6 @@
 #include <math.h>
 #include <string.h>
 
-#define CENTRES_BETWEEN_CHECKS 256
-
 Lloyd lloyd_create(Host *host, const PointView *view, int capacity)
 {
     const size_t width = space_centre_width(view->space);
@@ -60,7 +58,7 @@ static int64_t farthest_row(Host *host, const double *costs, int64_t first, int6
             largest = costs[row];
             farthest = row;
         }
-        check_at_row(host, row);
+        host_check_at(host, row, 1);
     }
     return farthest;
 }
@@ -168,8 +166,7 @@ static bool move_centres(Host *host, Lloyd *lloyd, double squared_move_limit, do
 
         largest = squared_move > largest ? squared_move : largest;
         gain += squared_move * sums_record(&lloyd->sums, cluster)[RECORD_WEIGHT];
-        if ((cluster + 1) % CENTRES_BETWEEN_CHECKS == 0)
-            host_check(host);
+        host_check_at(host, cluster, (int64_t)lloyd->width);
     }
     return largest < squared_move_limit && gain < gain_limit;
 }

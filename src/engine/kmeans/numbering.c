@@ -76,8 +76,7 @@ bool number_clusters(Host *host, const Space *space, const Tally *tally, Numberi
         keys[0] = keys[numbering.first_column + 1];
         if (numbering.descending && isfinite(keys[0]))
             keys[0] = -keys[0];
-        if (cluster % 256 == 255)
-            host_check(host);
+        host_check_at(host, cluster, 256);
     }
     qsort(entries, tally->k, sizeof(Entry), compare_entries);
     for (int number = 0; number < tally->k; number++) {

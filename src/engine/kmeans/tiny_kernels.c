@@ -12,7 +12,6 @@
 #include <math.h>
 
 #define MAX_PASSES 32
-#define STEPS_BETWEEN_CHECKS 16 /* rows of the table, or tries */
 /* A move must save this share, so that rounding cannot send a row back and forth. */
 #define LEAST_SAVING 1e-9
 /* With weights so far apart, a row that leaves a cluster takes the others' digits along. */
@@ -67,8 +66,7 @@ KERNEL_INLINE void measure_pairs(int numbers, Host *host, const PointView *view,
                 distance += a[numbers + j] != b[numbers + j] ? space->mismatch[j] : 0;
             distances[i * stride + other] = distances[other * stride + i] = distance;
         }
-        if ((i + 1) % STEPS_BETWEEN_CHECKS == 0)
-            host_check(host);
+        host_check_at(host, i, view->count * space_columns(space));
     }
 }
 
@@ -338,8 +336,7 @@ static int cluster(Host *host, const PointView *view, int k, Tries tries, Random
     seed(&table, k, random, best);
     settle(&table, best, INFINITY);
     for (int try = 1; try < tries.starts + tries.swaps && best->k > 1; try++) {
-        if (try % STEPS_BETWEEN_CHECKS == 0)
-            host_check(host);
+        host_check_at(host, try, VALUES_PER_CHECK / 16);
         if (try < tries.starts)
             seed(&table, k, random, trial);
         else {

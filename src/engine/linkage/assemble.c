@@ -3,8 +3,6 @@
 
 #include "engine/runtime/union_find.h"
 
-#define JOINS_PER_CHECK 16384
-
 /* Rounding can put a merge a hair below one inside it, which would sort them the wrong way round.
  */
 static void level_heights(Host *host, Joins *joins)
@@ -16,8 +14,7 @@ static void level_heights(Host *host, Joins *joins)
 
         join->cost = fmax(join->cost, fmax(heights[join->kept], heights[join->gone]));
         heights[join->kept] = join->cost;
-        if (i % JOINS_PER_CHECK == 0)
-            host_check(host);
+        host_check_at(host, i, 1);
     }
     host_free(host, heights);
 }
@@ -52,8 +49,7 @@ static void sort_by_height(Host *host, Joins *joins)
 
             merge_runs(joins->list + first, smaller(run, left), smaller(2 * run, left),
                        sorted + first);
-            if (first % JOINS_PER_CHECK == 0)
-                host_check(host);
+            host_check_at(host, first / (2 * run), 2 * run);
         }
         spare = joins->list;
         joins->list = sorted;
@@ -98,8 +94,7 @@ Dendrogram assemble_dendrogram(Host *host, Joins *joins, Method method, const do
         merges[i] = (Merge){nodes[left], nodes[right], joins->list[i].cost};
         lowest[right] = left;
         nodes[left] = leaves + i;
-        if (i % JOINS_PER_CHECK == 0)
-            host_check(host);
+        host_check_at(host, i, 1);
     }
     host_free(host, lowest);
     host_free(host, nodes);

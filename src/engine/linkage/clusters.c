@@ -12,8 +12,7 @@ static void list_members(Host *host, Clusters *clusters)
     for (int32_t i = 0; i < unique->count; i++) {
         memcpy(cluster_place(clusters, i), site_place(unique, i), unique->width * sizeof(double));
         clusters->members[i] = (Member){.next = NO_CLUSTER, .size = 1, .part = 1};
-        if (i % 1024 == 0)
-            host_check(host);
+        host_check_at(host, i, 64);
     }
 }
 
@@ -27,8 +26,7 @@ static void list_mixes(Host *host, Clusters *clusters)
     for (int32_t i = 0; i < unique->count; i++) {
         clusters->mixes[i] = mix_of_row(&unique->categories, site_slots(unique, i),
                                         clusters->entries + i * categories);
-        if (i % 1024 == 0)
-            host_check(host);
+        host_check_at(host, i, 64);
     }
 }
 
@@ -43,8 +41,7 @@ static void list_tags(Host *host, Clusters *clusters)
         for (int j = 0; j < categories->crowded_count; j++)
             cluster_tags(clusters, i)[j] =
                 categories->slots[site_slots(unique, i)[categories->crowded[j]]].tag;
-        if (i % 1024 == 0)
-            host_check(host);
+        host_check_at(host, i, 64);
     }
 }
 

@@ -2,14 +2,6 @@
  */
 #include "engine/linkage/dendrogram.h"
 
-#define NODES_PER_CHECK 65536
-
-static void check_now_and_then(Host *host, int32_t node)
-{
-    if (node % NODES_PER_CHECK == 0)
-        host_check(host);
-}
-
 static int32_t *per_node(Host *host, Dendrogram tree)
 {
     return host_alloc_zero(host, dendrogram_root(tree) + 1, sizeof(int32_t));
@@ -22,7 +14,7 @@ static void count_marks(Host *host, Dendrogram tree, int32_t *marks)
         const Merge *merge = dendrogram_merge(tree, node);
 
         marks[node] += marks[merge->left] + marks[merge->right];
-        check_now_and_then(host, node);
+        host_check_at(host, node, 1);
     }
 }
 
@@ -45,7 +37,7 @@ static void count_marks_before(Host *host, Dendrogram tree, int32_t *counts)
 
         counts[merge->right] = counts[node] + counts[merge->left];
         counts[merge->left] = counts[node];
-        check_now_and_then(host, node);
+        host_check_at(host, node, 1);
     }
 }
 
@@ -80,7 +72,7 @@ static int32_t *number_subtrees(Host *host, Dendrogram tree, const bool *is_undo
 
         if (!is_undone[node])
             clusters[merge->left] = clusters[merge->right] = clusters[node];
-        check_now_and_then(host, node);
+        host_check_at(host, node, 1);
     }
     return clusters;
 }
@@ -96,7 +88,7 @@ static int32_t *cut(Host *host, Dendrogram tree, int64_t first_node, double heig
 
         is_undone[node] =
             merge->height > height || is_undone[merge->left] || is_undone[merge->right];
-        check_now_and_then(host, node);
+        host_check_at(host, node, 1);
     }
 
     int32_t *clusters = number_subtrees(host, tree, is_undone);
@@ -147,7 +139,7 @@ Crown dendrogram_crown(Host *host, Dendrogram tree, int64_t max_leaves)
             crown.nodes[sides[side]] = node;
         }
         merges[i] = (Merge){sides[0], sides[1], merge->height};
-        check_now_and_then(host, i);
+        host_check_at(host, i, 1);
     }
     for (int32_t node = 0; node <= dendrogram_root(crown.tree); node++)
         crown.sizes[node] = sizes[crown.nodes[node]];

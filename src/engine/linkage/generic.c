@@ -57,8 +57,7 @@ static void ask(Closest *closest, int32_t *askers, int32_t count)
     for (int32_t i = 0; i < count; i++) {
         sift_up(closest, closest->heap_count++,
                 (Entry){closest->nearest[askers[i]].cost, askers[i], closest->merges});
-        if (i % 4096 == 0)
-            host_check(closest->forest->host);
+        host_check_at(closest->forest->host, i, 16);
     }
 }
 

@@ -25,8 +25,6 @@
 #define WIDE_COLUMNS 64
 #define LARGE_MATRIX 14000
 
-#define ROWS_PER_CHECK 65536
-
 /* How many clusters to leave for the matrix. */
 static int32_t matrix_clusters(const UniquePoints *unique)
 {
@@ -93,8 +91,7 @@ int32_t *no_groups(Host *host, int64_t count)
 
     for (int64_t i = 0; i < count; i++) {
         groups[i] = NO_GROUP;
-        if (i % ROWS_PER_CHECK == 0)
-            host_check(host);
+        host_check_at(host, i, 1);
     }
     return groups;
 }
@@ -139,8 +136,7 @@ void hierarchy_unfold(Host *host, Dendrogram tree, const int32_t *groups, int32_
         if (*top >= 0)
             merges[made] = (Merge){*top, row, 0};
         *top = *top >= 0 ? count + made++ : row;
-        if (row % ROWS_PER_CHECK == 0)
-            host_check(host);
+        host_check_at(host, row, 1);
     }
 
     const int32_t shift = count + made - tree.leaves;
@@ -151,8 +147,7 @@ void hierarchy_unfold(Host *host, Dendrogram tree, const int32_t *groups, int32_
         merge.left = merge.left < tree.leaves ? tops[merge.left] : merge.left + shift;
         merge.right = merge.right < tree.leaves ? tops[merge.right] : merge.right + shift;
         merges[made + i] = merge;
-        if (i % ROWS_PER_CHECK == 0)
-            host_check(host);
+        host_check_at(host, i, 1);
     }
     host_free(host, tops);
 }

@@ -20,8 +20,6 @@
 #define MOST_IN_ONE_FIT 1024
 #define MICRO_CLUSTERS_PER_CELL 256
 
-#define ROWS_PER_CHECK 16384
-
 typedef struct Cell {
     int64_t start;    /* of its points, in the order by cell */
     int64_t distinct; /* rows */
@@ -118,8 +116,7 @@ static void order_by_cell(Host *host, Gathering *gathering, const KmeansFit *fit
         gathering->order[--cell->start] = i;
         cell->distinct += i == 0 || fit->labels[i - 1] != fit->labels[i] ||
                           memcmp(rows[i - 1], rows[i], row_bytes) != 0;
-        if (i % ROWS_PER_CHECK == 0)
-            host_check(host);
+        host_check_at(host, i, 1);
     }
 }
 
@@ -189,8 +186,7 @@ static Points points_of_cell(Host *host, const Gathering *gathering, const Cell 
         own.rows[i] = all->rows[point];
         if (own.weights != NULL)
             own.weights[i] = all->weights[point];
-        if (i % ROWS_PER_CHECK == 0)
-            host_check(host);
+        host_check_at(host, i, 1);
     }
     return own;
 }
@@ -214,8 +210,7 @@ static void fill_cell(Host *host, Gathering *gathering, Cell *cell, const Points
 
         result->groups[gathering->origins != NULL ? gathering->origins[point] : point] =
             cell->first + fit.labels[i];
-        if (i % ROWS_PER_CHECK == 0)
-            host_check(host);
+        host_check_at(host, i, 1);
     }
     kmeans_fit_free(host, &fit);
 }

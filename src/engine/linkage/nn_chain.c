@@ -182,8 +182,7 @@ static int64_t run_round(Chains *chains)
     forest->find_nearest(forest, asked, count, chains->nearest);
     for (int32_t i = 0; i < count && chains->remaining > chains->goal; i++) {
         take_answer(chains, asked[i]);
-        if (i % 64 == 0)
-            host_check(forest->host);
+        host_check_at(forest->host, i, 1024);
     }
     return before - chains->remaining;
 }

@@ -12,8 +12,6 @@
 
 #include <stdatomic.h>
 
-#define SITES_PER_CHECK 16384
-
 typedef struct Spanning {
     Host *host;
     Search search;
@@ -25,12 +23,6 @@ typedef struct Spanning {
     int32_t *chosen; /* per group: the site with its best edge */
 } Spanning;
 
-static void check_now_and_then(const Spanning *spanning, int32_t site)
-{
-    if (site % SITES_PER_CHECK == 0)
-        host_check(spanning->host);
-}
-
 /* Start each group's ceiling at the least of the answers that still hold. */
 static void keep_answers(Spanning *spanning)
 {
@@ -40,7 +32,7 @@ static void keep_answers(Spanning *spanning)
         Neighbour *nearest = &spanning->nearest[site];
         _Atomic double *ceiling = &spanning->ceilings[spanning->groups[site]];
 
-        check_now_and_then(spanning, site);
+        host_check_at(spanning->host, site, 1);
         if (nearest->cluster == NO_CLUSTER)
             continue;
         if (spanning->groups[nearest->cluster] == spanning->groups[site])
@@ -57,7 +49,7 @@ static void ask_the_rest(Spanning *spanning)
     for (int32_t site = 0; site < spanning->count; site++) {
         Neighbour nearest = spanning->nearest[site];
 
-        check_now_and_then(spanning, site);
+        host_check_at(spanning->host, site, 1);
         if (nearest.cluster == NO_CLUSTER &&
             nearest.cost <= spanning->ceilings[spanning->groups[site]])
             spanning->askers[count++] = site;
@@ -86,7 +78,7 @@ static void choose_edges(Spanning *spanning)
     for (int32_t site = 0; site < spanning->count; site++) {
         int32_t *chosen = &spanning->chosen[spanning->groups[site]];
 
-        check_now_and_then(spanning, site);
+        host_check_at(spanning->host, site, 1);
         if (spanning->nearest[site].cluster != NO_CLUSTER &&
             (*chosen == NO_CLUSTER || has_better_edge(spanning, site, *chosen)))
             *chosen = site;
@@ -100,7 +92,7 @@ static void join_groups(Spanning *spanning, Joins *joins)
     for (int32_t group = 0; group < spanning->count; group++) {
         int32_t site = spanning->chosen[group];
 
-        check_now_and_then(spanning, group);
+        host_check_at(spanning->host, group, 1);
         if (site == NO_CLUSTER)
             continue;
 

@@ -1,9 +1,11 @@
-/* Memory from the host: aligned, counted and held under the limit. */
+/* Memory from the host, aligned, counted and held under the limit; and the check for a cancel. */
 #include "engine/runtime/host.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
+/* A cache line, and the widest vector. */
 #define ALIGNMENT 64
 
 /* Lies just before the memory that the engine sees. */
@@ -30,12 +32,17 @@ bool host_has_memory(const Host *host, double bytes)
     return (double)host->memory_used + bytes <= (double)host->memory_limit;
 }
 
+static _Noreturn void fail_for_memory(Host *host, double bytes)
+{
+    host_join_threads(host);
+    host->out_of_memory(host, bytes);
+    abort();
+}
+
 void host_require_memory(Host *host, double bytes)
 {
-    if (!host_has_memory(host, bytes)) {
-        host_join_threads(host);
-        host->out_of_memory(host, bytes);
-    }
+    if (!host_has_memory(host, bytes))
+        fail_for_memory(host, bytes);
 }
 
 void *host_alloc(Host *host, size_t count, size_t size)
@@ -44,14 +51,13 @@ void *host_alloc(Host *host, size_t count, size_t size)
     bool is_huge = wanted > (double)HUGE_PAGE;
     char *start = NULL;
 
+    assert(!host->runs_tasks);
+
     /* The padding before a huge page is never touched, so it does not count. */
     if (host_has_memory(host, wanted))
         start = host->allocate(host, (size_t)wanted + (is_huge ? HUGE_PAGE : 0));
-    if (start == NULL) {
-        host_join_threads(host);
-        host->out_of_memory(host, wanted);
-        __builtin_unreachable();
-    }
+    if (start == NULL)
+        fail_for_memory(host, wanted);
 
     char *memory = align_up(start + sizeof(Header), is_huge ? HUGE_PAGE : ALIGNMENT);
 
@@ -84,12 +90,20 @@ void host_free(Host *host, const void *memory)
 
     Header header = ((const Header *)memory)[-1];
 
+    assert(!host->runs_tasks);
     host->memory_used -= header.bytes;
     host->release(host, header.start);
 }
 
+void host_free_array(Host *host, const void *const *pointers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        host_free(host, pointers[i]);
+}
+
 void host_check(Host *host)
 {
+    assert(!host->runs_tasks);
     if (host->interrupt_pending(host)) {
         host_join_threads(host);
         host->process_interrupts(host);

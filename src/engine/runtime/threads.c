@@ -1,5 +1,6 @@
 /*
- * A pool of threads that lives no longer than one call into the engine.
+ * A pool of threads that lives no longer than one call into the engine.  A job is a number of
+ * tasks, and each thread takes the next from an atomic counter.
  *
  * The calling thread works too, and alone looks for interrupts.  It never waits for a helper that
  * has not joined the job, so a busy machine slows a job by no more than the task in hand.
@@ -31,7 +32,7 @@ typedef struct Pool {
     void *job;
     int64_t count;
     atomic_int_fast64_t next_task;
-    atomic_uint_fast64_t round; /* odd while a job is open to helpers */
+    atomic_uint_fast64_t round; /* rises as a job opens and closes: odd while open */
     atomic_int inside;          /* helpers that may be reading the job */
     atomic_int asleep;
     atomic_bool quit;
@@ -50,29 +51,29 @@ static void spin(void)
 #endif
 }
 
-static bool has_news(Pool *pool, uint64_t last_round)
+static bool has_job_or_quit(Pool *pool, uint64_t last_round)
 {
     uint64_t round = pool->round;
 
     return pool->quit || (round % 2 == 1 && round != last_round);
 }
 
-static void await_news(Pool *pool, uint64_t last_round)
+static void await_job(Pool *pool, uint64_t last_round)
 {
     for (int i = 0; i < SPINS_BEFORE_SLEEP; i++) {
-        if (has_news(pool, last_round))
+        if (has_job_or_quit(pool, last_round))
             return;
         spin();
     }
     pthread_mutex_lock(&pool->mutex);
     pool->asleep++;
-    while (!has_news(pool, last_round))
+    while (!has_job_or_quit(pool, last_round))
         pthread_cond_wait(&pool->wake, &pool->mutex);
     pool->asleep--;
     pthread_mutex_unlock(&pool->mutex);
 }
 
-static void announce(Pool *pool)
+static void wake_helpers(Pool *pool)
 {
     if (pool->asleep > 0) {
         pthread_mutex_lock(&pool->mutex);
@@ -97,7 +98,7 @@ static void *help(void *argument)
     Pool *pool = helper->pool;
     uint64_t round = 0;
 
-    for (await_news(pool, round); !pool->quit; await_news(pool, round)) {
+    for (await_job(pool, round); !pool->quit; await_job(pool, round)) {
         pool->inside++;
         round = pool->round;
         while (round % 2 == 1 && pool->round == round && run_next_task(pool, helper->worker))
@@ -140,11 +141,12 @@ void host_join_threads(Host *host)
 {
     Pool *pool = host->pool;
 
+    assert(!host->runs_tasks);
     host->shareable_nanoseconds = 0;
     if (pool == NULL)
         return;
     pool->quit = true;
-    announce(pool);
+    wake_helpers(pool);
     for (int i = 0; i < pool->helper_count; i++)
         pthread_join(pool->helpers[i].thread, NULL);
     pthread_cond_destroy(&pool->wake);
@@ -153,7 +155,7 @@ void host_join_threads(Host *host)
     free(pool);
 }
 
-/* Run tasks from first on, until none is left or the host calls.  Returns the first not run. */
+/* Run tasks from first on, to the end or to an interrupt.  Returns the first not run. */
 static int64_t share(Host *host, Task task, void *job, int64_t first, int64_t count)
 {
     Pool *pool = host->pool;
@@ -163,7 +165,7 @@ static int64_t share(Host *host, Task task, void *job, int64_t first, int64_t co
     pool->count = count;
     pool->next_task = first;
     pool->round++;
-    announce(pool);
+    wake_helpers(pool);
     while (run_next_task(pool, 0) && !host->interrupt_pending(host))
         ;
     pool->round++;
@@ -180,14 +182,17 @@ void host_run(Host *host, Task task, void *job, int64_t count, double nanosecond
 {
     bool parallel = host->threads > 1 && count > 1 && nanoseconds >= WORTH_SHARING;
 
+    assert(!host->runs_tasks);
     for (int64_t next = 0; next < count;) {
         if (parallel && host->pool == NULL &&
             host->shareable_nanoseconds + nanoseconds >= WORTH_STARTING)
             start_pool(host);
+        host->runs_tasks = true;
         if (parallel && host->pool != NULL)
             next = share(host, task, job, next, count);
         else
             task(job, next++, 0);
+        host->runs_tasks = false;
         host_check(host);
     }
     if (parallel)

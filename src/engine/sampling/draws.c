@@ -14,7 +14,6 @@
 #define SCALE_VALUES 5
 /* Rows that have no more values in any number may be the groups of a GROUP BY. */
 #define GROUPED_VALUES 16
-#define VALUES_BETWEEN_CHECKS 100000
 
 static double total_weight(Host *host, const Points *points)
 {
@@ -22,7 +21,7 @@ static double total_weight(Host *host, const Points *points)
 
     for (int64_t i = 0; i < points->count; i++) {
         total += points->weights[i];
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
     }
     return total;
 }
@@ -36,7 +35,7 @@ static void draw_by_weight(Host *host, const Points *points, int32_t *indices, i
     for (int64_t i = 0; i < size; i++) {
         while (passed / total < ((double)i + 0.5) / (double)size && index < points->count - 1) {
             passed += points->weights[++index];
-            check_at_row(host, index);
+            host_check_at(host, index, 1);
         }
         indices[i] = index;
     }
@@ -65,7 +64,7 @@ static bool could_be_grouped(Host *host, const Points *points)
     for (int64_t i = 0; i < points->count; i++) {
         if (points->weights[i] != floor(points->weights[i]))
             return false;
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
     }
     for (int j = 0; j < points->space->numbers; j++) {
         if (has_more_values_than(host, points, j, GROUPED_VALUES))
@@ -88,7 +87,7 @@ double effective_rows(Host *host, const Points *points)
         return total;
     for (int64_t i = 0; i < points->count; i++) {
         squares += (points->weights[i] / total) * (points->weights[i] / total);
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
     }
 
     /* Drawing from uneven weights adds about as much again. */
@@ -156,8 +155,7 @@ PointView blur_draws(Host *host, const Points *draws, uint64_t seed)
             row[j] += steps[j] * (random_unit(&random) - 0.5);
         space_place(space, (const double *[]){row}, 1, view.room + i * columns);
         view.rows[i] = view.room + i * columns;
-        if (i % divide_up(VALUES_BETWEEN_CHECKS, (int64_t)columns) == 0)
-            host_check(host);
+        host_check_at(host, i, (int64_t)columns);
     }
     return view;
 }

@@ -50,7 +50,7 @@ static double choose_stride(Host *host, const Draw *draw, int64_t size)
                 largest = value > largest ? value : largest;
             } else
                 places--;
-            check_at_row(host, i);
+            host_check_at(host, i, 1);
         }
         if (places < 1 || total / (double)places == 0)
             break;
@@ -78,7 +78,7 @@ static void draw_unevenly(Host *host, Draw *shared, int64_t size, Random *random
     for (int64_t i = 0; i < view.count && draw.count <= size; i++) {
         double value = importance(&draw, i);
 
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
         if (value < stride) {
             prefetch -= value;
             if (prefetch >= 0)
@@ -137,7 +137,7 @@ static void merge_equal_rows(Host *host, const Draw *draw, PointView *sample)
             sample->weights[sample->count] = draw->weights[i];
             sample->rows[sample->count++] = position;
         }
-        check_at_row(host, i);
+        host_check_at(host, i, 1);
     }
 }
 
@@ -251,8 +251,7 @@ double *view_middle(Host *host, const PointView *view, double *reach)
                numbers * sizeof(double));
     for (size_t j = 0; j < numbers; j++) {
         middle[j] = median_of_few(positions + j, count, numbers);
-        if (j % 1024 == 1023)
-            host_check(host);
+        host_check_at(host, j, 64);
     }
     for (int j = 0; j < space->categories; j++) {
         for (int level = space->level_start[j]; level < space->level_start[j + 1]; level++)

@@ -33,11 +33,4 @@ double *view_middle(Host *host, const PointView *view, double *reach);
 /* The bytes that view_middle takes. */
 double middle_memory(const Space *space);
 
-/* Lets a serial loop over the rows be cancelled. */
-static inline void check_at_row(Host *host, int64_t row)
-{
-    if ((row & 0xfffff) == 0xfffff)
-        host_check(host);
-}
-
 #endif

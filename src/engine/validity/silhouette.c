@@ -17,7 +17,6 @@
 #define PROBES_PER_THREAD 16
 /* Probes with many sums are fewer, down to one a thread. */
 #define PROBE_BYTES 16e6
-#define ROWS_BETWEEN_CHECKS 65536
 
 /* Per lane: the sum of its distances to its own cluster, and the least mean to any other. */
 typedef struct Standing {
@@ -54,12 +53,6 @@ typedef struct Job {
     int32_t end_piece;
 } Job;
 
-static void check_at(Host *host, int64_t step)
-{
-    if (step % ROWS_BETWEEN_CHECKS == ROWS_BETWEEN_CHECKS - 1)
-        host_check(host);
-}
-
 /* A stable counting sort of the order, by keys below the limit. */
 static void sort_by(Host *host, Job *job, const int32_t *keys, int32_t limit)
 {
@@ -69,7 +62,7 @@ static void sort_by(Host *host, Job *job, const int32_t *keys, int32_t limit)
 
     for (int64_t i = 0; i < count; i++) {
         cursors[keys[i] + 1]++;
-        check_at(host, i);
+        host_check_at(host, i, 1);
     }
     for (int32_t key = 0; key < limit; key++)
         cursors[key + 1] += cursors[key];
@@ -77,7 +70,7 @@ static void sort_by(Host *host, Job *job, const int32_t *keys, int32_t limit)
         int32_t point = job->order != NULL ? job->order[i] : (int32_t)i;
 
         sorted[cursors[keys[point]]++] = point;
-        check_at(host, i);
+        host_check_at(host, i, 1);
     }
     host_free(host, cursors);
     host_free(host, job->order);
@@ -115,7 +108,7 @@ static void tie_knots(Host *host, Job *job, const int32_t *site_of_point)
             job->knots[job->knot_count++] = (Knot){site_of_point[point], i, 0};
         }
         job->knots[job->knot_count - 1].weight += points_weight(job->points, point);
-        check_at(host, i);
+        host_check_at(host, i, 1);
     }
     job->knots[job->knot_count].first = (int32_t)count;
     job->pieces[job->piece_count] = job->knot_count;
@@ -133,7 +126,7 @@ static void weigh_clusters(Host *host, Job *job)
         job->weights[l] = host_alloc_zero(host, labelling->k, sizeof(double));
         for (int64_t i = 0; i < job->points->count; i++) {
             job->weights[l][labelling->labels[i]] += points_weight(job->points, i);
-            check_at(host, i);
+            host_check_at(host, i, 1);
         }
     }
 }
