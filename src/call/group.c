@@ -13,8 +13,7 @@
 
 /* What follows from one value of options. */
 typedef struct Plan {
-    Jsonb *options;
-    Recipe recipe;
+    const Options *options;
     MemoryContext context;
     bool has_layout;
     Layout layout;
@@ -94,19 +93,22 @@ static CallSite *call_site(FunctionCallInfo fcinfo, const Signature *signature)
 
 static bool plan_has_options(const Plan *plan, NullableDatum options)
 {
-    if (options.isnull || plan->options == NULL)
-        return options.isnull && plan->options == NULL;
-    return datum_image_eq(options.value, JsonbPGetDatum(plan->options), false, -1);
+    const Jsonb *document = plan->options != NULL ? plan->options->document : NULL;
+
+    if (options.isnull || document == NULL)
+        return options.isnull && document == NULL;
+    return datum_image_eq(options.value, JsonbPGetDatum(document), false, -1);
 }
 
-static Plan *plan_create(NullableDatum options, MemoryContext context)
+static Plan *plan_create(const CallSite *site, NullableDatum options, MemoryContext context)
 {
     MemoryContext previous = MemoryContextSwitchTo(context);
     Plan *plan = palloc0(sizeof(Plan));
 
     plan->context = context;
-    plan->options = options.isnull ? NULL : DatumGetJsonbPCopy(options.value);
-    plan->recipe = recipe_create(plan->options);
+    if (site->signature->option_table != NULL)
+        plan->options = options_parse(options.isnull ? NULL : DatumGetJsonbPCopy(options.value),
+                                      site->signature->option_table);
     MemoryContextSwitchTo(previous);
     return plan;
 }
@@ -125,14 +127,14 @@ static RowGroup *group_create(CallSite *site, MemoryContext context, NullableDat
     RowGroup *group = MemoryContextAllocZero(context, sizeof(RowGroup));
 
     if (site->first_plan == NULL)
-        site->first_plan = plan_create(options, site->features->context);
+        site->first_plan = plan_create(site, options, site->features->context);
     group->host = site->host;
     group->site = site;
     group->context = context;
     group->k = site->signature->k != NO_ARGUMENT ? k_from_argument(k.value, k.isnull) : 0;
     group->plan = plan_has_options(site->first_plan, options) ? site->first_plan
-                                                              : plan_create(options, context);
-    group->recipe = group->plan->recipe;
+                                                              : plan_create(site, options, context);
+    group->options = group->plan->options;
     group->on_reset = (MemoryContextCallback){.func = give_back_memory, .arg = group};
     MemoryContextRegisterResetCallback(context, &group->on_reset);
     if (site->signature->id != NO_ARGUMENT) {
@@ -170,10 +172,10 @@ static void start_dataset(RowGroup *group)
     MemoryContext previous = MemoryContextSwitchTo(plan->context);
 
     if (!plan->has_layout)
-        plan->layout = recipe_layout(&plan->recipe, &group->site->features->input, NULL, -1);
+        plan->layout = layout_choose(&group->site->features->input, plan->options, NULL, -1);
     plan->has_layout = true;
     MemoryContextSwitchTo(group->context);
-    recipe_init_dataset(&plan->recipe, &plan->layout, group->host, &group->dataset);
+    dataset_init(&group->dataset, group->host, plan->options, &plan->layout);
     MemoryContextSwitchTo(previous);
     group->has_dataset = true;
     for (int64 i = 0; i < group->row_count; i++) {

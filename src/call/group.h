@@ -9,9 +9,9 @@
 
 #include "fmgr.h"
 
-#include "input/ids.h"
+#include "features/dataset.h"
 #include "features/selection.h"
-#include "kmeans/recipe.h"
+#include "input/ids.h"
 
 #define NO_ARGUMENT (-1)
 
@@ -26,7 +26,8 @@ typedef struct Signature {
     int id;                      /* a value of any type; for a source, the name of its key column */
     int columns;                 /* for a source */
     int sample_rows_per_cluster; /* for a source; or 0 */
-    const char *memory_hint;     /* how to do with less memory */
+    const OptionTable *option_table; /* NULL if it has no options */
+    const char *memory_hint;         /* how to do with less memory */
 
     /* For an aggregate whose rows are not features: keep one in the group's state. */
     void (*add_row)(FunctionCallInfo fcinfo, struct RowGroup *group);
@@ -37,7 +38,7 @@ typedef struct Signature {
 
 typedef struct RowGroup {
     Host *host;
-    Recipe recipe;
+    const Options *options; /* of the signature's table */
     int k;
     bool has_dataset; /* false while every row's features have been NULL */
     Dataset dataset;

@@ -27,8 +27,9 @@ SourceCall source_call_open(FunctionCallInfo fcinfo, const Signature *signature)
     if (!PG_ARGISNULL(signature->columns))
         columns = source_column_names(PG_GETARG_ARRAYTYPE_P(signature->columns));
     group->host = backend_host(signature->memory_hint);
-    group->recipe = recipe_create(
-        PG_ARGISNULL(signature->options) ? NULL : PG_GETARG_JSONB_P(signature->options));
+    group->options = options_parse(
+        PG_ARGISNULL(signature->options) ? NULL : PG_GETARG_JSONB_P(signature->options),
+        signature->option_table);
     call.source = source_open(required_text(fcinfo, signature->features, "source"));
     if (signature->id != NO_ARGUMENT) {
         call.key =
@@ -37,14 +38,14 @@ SourceCall source_call_open(FunctionCallInfo fcinfo, const Signature *signature)
         ids_init(group->ids, group->host, input->types[call.key]);
     }
     call.key_attribute = call.key;
-    call.layout = recipe_layout(&group->recipe, input, columns, call.key);
+    call.layout = layout_choose(input, group->options, columns, call.key);
 
     Layout selected = call.layout;
     size_t field_bytes = selected.field_count * sizeof(Field);
 
     selected.fields = memcpy(palloc(field_bytes), selected.fields, field_bytes);
     call.selection = source_select(&call.source, &selected, &call.key);
-    recipe_init_dataset(&group->recipe, &selected, group->host, &group->dataset);
+    dataset_init(&group->dataset, group->host, group->options, &selected);
     group->has_dataset = true;
     return call;
 }

@@ -7,16 +7,16 @@
 
 #include <math.h>
 
-void dataset_init(Dataset *dataset, Host *host, const Options *options, const Layout *layout,
-                  const FeatureSpace *inherited)
+void dataset_init(Dataset *dataset, Host *host, const Options *options, const Layout *layout)
 {
-    *dataset = (Dataset){.host = host,
-                         .context = CurrentMemoryContext,
-                         .options = options,
-                         .inherited = inherited,
-                         .layout = *layout,
-                         .vocabulary = vocabulary_create(layout->categories, inherited, true),
-                         .rows = {.width = layout->numbers + layout->categories}};
+    *dataset =
+        (Dataset){.host = host,
+                  .context = CurrentMemoryContext,
+                  .options = options,
+                  .inherited = options->inherited,
+                  .layout = *layout,
+                  .vocabulary = vocabulary_create(layout->categories, options->inherited, true),
+                  .rows = {.width = layout->numbers + layout->categories}};
 }
 
 /* Rows that came before a vector's first value get room for it, all missing. */

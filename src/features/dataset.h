@@ -19,8 +19,7 @@ typedef struct Dataset {
 } Dataset;
 
 /* It keeps its rows in the context that is current now.  The arguments must outlive it. */
-void dataset_init(Dataset *dataset, Host *host, const Options *options, const Layout *layout,
-                  const FeatureSpace *inherited);
+void dataset_init(Dataset *dataset, Host *host, const Options *options, const Layout *layout);
 
 /* Add a row.  It leaves garbage in the current memory context. */
 void dataset_add(Dataset *dataset, const Datum *values, const bool *nulls, double weight);

@@ -103,32 +103,40 @@ static void list_columns(const Dataset *dataset, FeatureSpace *features)
         name_elements(&dataset->options->feature_names, columns[0].length, features);
 }
 
-/* The slots that the index-th of some settings is for.  Returns the first, and sets their count. */
-static int slots_of_setting(const FeatureSpace *features, const FeatureSettings *list, int index,
-                            const char *option, int *count)
+/* The entry of an option that each slot has, or NULL. */
+static const FeatureSetting **settings_by_slot(const FeatureSpace *features,
+                                               const FeatureSettings *list, const char *option)
 {
-    int total = space_columns(&features->space);
-    const Column *column = features->columns;
+    const int total = space_columns(&features->space);
+    const FeatureSetting **by_slot = palloc0(total * sizeof(FeatureSetting *));
+    FeatureFinder *finder = list->count > 0 ? feature_finder(features) : NULL;
+    const Feature *in_order = list->count > 0 ? feature_list(features) : NULL;
 
-    if (list->settings[index].name != NULL)
-        return find_feature(features, list->settings[index].name, false, count);
-    if (list->count == features->column_count) {
-        *count = column[index].length;
-        return column[index].slot;
+    for (int i = 0; i < list->count; i++) {
+        int first;
+        int count = 1;
+
+        if (list->settings[i].name != NULL)
+            first = feature_finder_find(finder, list->settings[i].name, false, &count);
+        else if (list->count == features->column_count) {
+            first = features->columns[i].slot;
+            count = features->columns[i].length;
+        } else if (list->count == total)
+            first = in_order[i].slot;
+        else
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("\"%s\" has %d entries for %d features", option, list->count, total));
+        for (int j = 0; j < count; j++)
+            by_slot[first + j] = &list->settings[i];
     }
-    if (list->count != total)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("\"%s\" has %d entries for %d features", option, list->count, total));
-    for (; index >= column->length; column++)
-        index -= column->length;
-    *count = 1;
-    return column->slot + index;
+    return by_slot;
 }
 
 /* A rule per slot; those of categories mean nothing. */
 static ScaleRule *scale_rules(const Dataset *dataset, const FeatureSpace *features)
 {
     const Options *options = dataset->options;
+    const FeatureSetting **given = settings_by_slot(features, &options->scales, "scale");
     ScaleRule *rules = palloc0(space_columns(&features->space) * sizeof(ScaleRule));
 
     for (int i = 0; i < features->column_count; i++) {
@@ -140,11 +148,15 @@ static ScaleRule *scale_rules(const Dataset *dataset, const FeatureSpace *featur
                                       : as_given         ? SCALE_NONE
                                                          : SCALE_AUTO;
     }
-    for (int i = 0, count; i < options->scales.count; i++) {
-        int first = slots_of_setting(features, &options->scales, i, "scale", &count);
-
-        for (int j = 0; j < count; j++)
-            rules[first + j] = options->scales.settings[i].rule;
+    for (int j = 0; j < space_columns(&features->space); j++) {
+        if (given[j] == NULL)
+            continue;
+        rules[j] = given[j]->rule;
+        if (j >= features->space.numbers && given[j]->name != NULL &&
+            (rules[j] == SCALE_LOG || rules[j] == SCALE_STANDARD))
+            option_refuse("scale", psprintf("\"%s\" is a category, which only \"feature_weights\" "
+                                            "can scale.",
+                                            given[j]->name));
     }
     for (int i = 0; i < features->column_count; i++) {
         const Column *column = &features->columns[i];
@@ -158,17 +170,12 @@ static ScaleRule *scale_rules(const Dataset *dataset, const FeatureSpace *featur
 /* A multiplier of the squared distance per slot. */
 static double *feature_weights(const Options *options, const FeatureSpace *features)
 {
-    const FeatureSettings *list = &options->feature_weights;
+    const FeatureSetting **given =
+        settings_by_slot(features, &options->feature_weights, "feature_weights");
     double *weights = palloc(space_columns(&features->space) * sizeof(double));
 
     for (int j = 0; j < space_columns(&features->space); j++)
-        weights[j] = 1;
-    for (int i = 0, count; i < list->count; i++) {
-        int first = slots_of_setting(features, list, i, "feature_weights", &count);
-
-        for (int j = 0; j < count; j++)
-            weights[first + j] = list->settings[i].weight;
-    }
+        weights[j] = given[j] != NULL ? given[j]->weight : 1;
     return weights;
 }
 

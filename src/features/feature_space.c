@@ -55,44 +55,56 @@ Feature *feature_list(const FeatureSpace *features)
     return list;
 }
 
-int find_feature(const FeatureSpace *features, const char *name, bool missing_ok, int *count)
-{
-    int total = space_columns(&features->space);
-    const char **names = palloc((total + features->column_count) * sizeof(char *));
-    int index;
+/* The names are those of the columns, and then of the features. */
+struct FeatureFinder {
+    const FeatureSpace *features;
+    const Feature *list;
+    const char **names;
+    NameTable *columns;
+    NameTable *elements;
+};
 
-    for (int i = 0; i < features->column_count; i++)
+FeatureFinder *feature_finder(const FeatureSpace *features)
+{
+    const int columns = features->column_count;
+    const int total = space_columns(&features->space);
+    const char **names = palloc((columns + total) * sizeof(char *));
+    FeatureFinder *finder = palloc(sizeof(FeatureFinder));
+
+    *finder = (FeatureFinder){features, feature_list(features), names, name_table(names, columns),
+                              name_table(names + columns, total)};
+    for (int i = 0; i < columns; i++)
         names[i] = features->columns[i].name[0] != '\0' ? features->columns[i].name : NULL;
-    index = name_index(name, names, features->column_count);
+    for (int i = 0; i < total; i++)
+        names[columns + i] = finder->list[i].name;
+    return finder;
+}
+
+int feature_finder_find(FeatureFinder *finder, const char *name, bool missing_ok, int *count)
+{
+    const FeatureSpace *features = finder->features;
+    int index = name_table_find(finder->columns, name);
+
     if (index >= 0) {
-        pfree(names);
         *count = features->columns[index].length;
         return features->columns[index].slot;
     }
-
-    Feature *list = feature_list(features);
-
-    for (int i = 0; i < total; i++)
-        names[features->column_count + i] = list[i].name;
-    index = name_index(name, names + features->column_count, total);
+    index = name_table_find(finder->elements, name);
     if (index < 0 && !missing_ok)
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
                 errmsg("there is no feature named \"%s\"", name),
                 features->named
-                    ? errhint_nearest(name, names, features->column_count + total)
+                    ? errhint_nearest(name, finder->names,
+                                      features->column_count + space_columns(&features->space))
                     : errhint("The fields of ROW(...) and of an array are called f1, f2 and so on. "
                               "Name them with the option \"feature_names\"."));
-
-    int slot = index >= 0 ? list[index].slot : 0;
-
-    for (int i = 0; i < total; i++) {
-        if (list[i].column->is_vector)
-            pfree(unconstify(char *, list[i].name));
-    }
-    pfree(list);
-    pfree(names);
     *count = index >= 0;
-    return slot;
+    return index >= 0 ? finder->list[index].slot : 0;
+}
+
+int find_feature(const FeatureSpace *features, const char *name, bool missing_ok, int *count)
+{
+    return feature_finder_find(feature_finder(features), name, missing_ok, count);
 }
 
 /*

@@ -54,6 +54,11 @@ Feature *feature_list(const FeatureSpace *features);
  */
 int find_feature(const FeatureSpace *features, const char *name, bool missing_ok, int *count);
 
+/* The same, for many names. */
+typedef struct FeatureFinder FeatureFinder;
+FeatureFinder *feature_finder(const FeatureSpace *features);
+int feature_finder_find(FeatureFinder *finder, const char *name, bool missing_ok, int *count);
+
 /* Whether positions and centres mean the same in both. */
 bool feature_spaces_equal(const FeatureSpace *a, const FeatureSpace *b);
 

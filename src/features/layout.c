@@ -70,10 +70,11 @@ static Field weight_field(const Input *input, const char *const *names, const Op
 /* A flag per attribute: whether the list names it. */
 static bool *mark_listed(const NameList *list, const char *const *names, int count)
 {
+    NameTable *table = name_table(names, count);
     bool *listed = palloc0(count * sizeof(bool));
 
     for (int i = 0; i < list->count; i++)
-        listed[column_index(list->names[i], names, count)] = true;
+        listed[name_table_column(table, list->names[i])] = true;
     return listed;
 }
 
@@ -147,7 +148,7 @@ static void check_currency(const Field *field)
                 errhint("Cast it to numeric."));
 }
 
-Layout layout_choose(const Input *input, const Options *options, const NameList *columns, int key)
+static Layout choose(const Input *input, const Options *options, const NameList *columns, int key)
 {
     const char **names = names_of(input, options);
     const bool *excluded = mark_listed(&options->exclude, names, input->count);
@@ -157,10 +158,11 @@ Layout layout_choose(const Input *input, const Options *options, const NameList 
                      .named = input->form == INPUT_NAMED || options->feature_names.count > 0,
                      .fields = palloc(candidates * sizeof(Field)),
                      .weight = weight_field(input, names, options)};
+    NameTable *table = name_table(names, input->count);
     bool *taken = palloc0(input->count * sizeof(bool));
 
     for (int i = 0; i < candidates; i++) {
-        int attribute = columns != NULL ? column_index(columns->names[i], names, input->count) : i;
+        int attribute = columns != NULL ? name_table_column(table, columns->names[i]) : i;
         bool has_other_role = attribute == key || attribute == layout.weight.attribute;
 
         if (names[attribute] == NULL || excluded[attribute] || (columns == NULL && has_other_role))
@@ -219,9 +221,11 @@ static Field aim_at_column(const Input *input, const char *const *names, int att
 static void match_by_name(Layout *layout, const Input *input, const char *const *names,
                           const FeatureSpace *features)
 {
+    NameTable *table = name_table(names, input->count);
+
     for (int i = 0; i < features->column_count; i++) {
         const Column *column = &features->columns[i];
-        int attribute = name_index(column->name, names, input->count);
+        int attribute = name_table_find(table, column->name);
 
         if (attribute < 0)
             ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -305,8 +309,11 @@ static bool has_own_names(const Input *input, const FeatureSpace *features)
 
     if (!input->may_be_named || !features->named)
         return input->form == INPUT_NAMED;
+
+    NameTable *table = name_table(input->names, input->count);
+
     for (int i = 0; i < features->column_count; i++) {
-        int attribute = name_index(features->columns[i].name, input->names, input->count);
+        int attribute = name_table_find(table, features->columns[i].name);
 
         if (attribute < 0)
             return false;
@@ -326,7 +333,8 @@ Layout layout_match(const Input *input, const FeatureSpace *features)
     return match(input, input->names, has_own_names(input, features), features);
 }
 
-Layout layout_rematch(const Input *input, const Options *options, const NameList *columns, int key,
+/* For a fit that starts from a model, and so keeps its features. */
+static Layout rematch(const Input *input, const Options *options, const NameList *columns, int key,
                       const FeatureSpace *features)
 {
     const char **names = names_of(input, options);
@@ -337,7 +345,7 @@ Layout layout_rematch(const Input *input, const Options *options, const NameList
     if (has_names && features->named && columns == NULL)
         layout = match(input, names, true, features);
     else {
-        Layout chosen = layout_choose(input, options, columns, key);
+        Layout chosen = choose(input, options, columns, key);
         Input narrowed = {input->form, chosen.field_count,
                           palloc(chosen.field_count * sizeof(char *)),
                           palloc(chosen.field_count * sizeof(Oid)), false};
@@ -357,5 +365,30 @@ Layout layout_rematch(const Input *input, const Options *options, const NameList
         layout_find_runs(&layout);
     }
     layout.weight = weight;
+
+    const bool *excluded = mark_listed(&options->exclude, names, input->count);
+    const bool *categorical = mark_listed(&options->categorical, names, input->count);
+
+    for (const Field *field = layout.fields; field < layout.fields + layout.field_count; field++) {
+        if (excluded[field->attribute] || (categorical[field->attribute] && !field->is_category))
+            option_refuse(
+                excluded[field->attribute] ? "exclude" : "categorical",
+                psprintf("The model in \"start\" keeps its feature \"%s\" as it is.", field->name));
+    }
+    return layout;
+}
+
+Layout layout_choose(const Input *input, const Options *options, const NameList *columns, int key)
+{
+    const Layout layout = options->inherited != NULL
+                              ? rematch(input, options, columns, key, options->inherited)
+                              : choose(input, options, columns, key);
+    const NameList *given = &options->feature_names;
+
+    for (int i = 0; input->form == INPUT_NAMED && i < given->count; i++) {
+        if (given->count != layout.field_count ||
+            pg_strcasecmp(given->names[i], layout.fields[i].name) != 0)
+            option_refuse("feature_names", "These columns have names, which only AS can change.");
+    }
     return layout;
 }

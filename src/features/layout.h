@@ -31,16 +31,13 @@ typedef struct Layout {
 
 /*
  * The layout for a new fit.  columns names the features, or is NULL for all but the excluded ones,
- * the weight and the key, which is an attribute or -1.
+ * the weight and the key, which is an attribute or -1.  Features that the options inherit from a
+ * model are matched instead.
  */
 Layout layout_choose(const Input *input, const Options *options, const NameList *columns, int key);
 
 /* The layout that gives a model its features, by name or by position.  It has no weight. */
 Layout layout_match(const Input *input, const FeatureSpace *features);
-
-/* As layout_choose, for a fit that starts from a model and so keeps its features. */
-Layout layout_rematch(const Input *input, const Options *options, const NameList *columns, int key,
-                      const FeatureSpace *features);
 
 /* An attribute as the layout's weight. */
 Field layout_weight_field(const Input *input, const char *const *names, int attribute);

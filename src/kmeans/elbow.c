@@ -85,7 +85,7 @@ static ModelScores model_scores(const Model *model)
     };
 }
 
-void elbow_check(const Options *options, int max_k)
+void elbow_check(const KmeansOptions *options, int max_k)
 {
     if (max_k > MAX_SWEEP_K)
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -98,14 +98,14 @@ void elbow_check(const Options *options, int max_k)
                 errhint("Leave out the option \"start\"."));
 }
 
-Elbow elbow_sweep(const Recipe *recipe, Host *host, const Prepared *prepared, Sampled *sampled,
-                  int max_k)
+Elbow elbow_sweep(const KmeansOptions *options, Host *host, const Prepared *prepared,
+                  Sampled *sampled, int max_k)
 {
     const Points *points = &prepared->points;
 
-    elbow_check(recipe->options, (int)Min(max_k, points->count));
+    elbow_check(options, (int)Min(max_k, points->count));
 
-    const KmeansSettings settings = recipe_settings(recipe, host, prepared, max_k);
+    const KmeansSettings settings = fit_settings(options, host, prepared, max_k);
 
     host_require_memory(
         host, kmeans_sweep_memory(host, points->space, points->count, settings.k, settings.effort));

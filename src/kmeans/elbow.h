@@ -30,10 +30,10 @@ typedef struct Elbow {
 extern const char *const verdict_names[CLARITY_CLEAR + 1];
 
 /* Refuse options that a sweep cannot follow, and too long a sweep. */
-void elbow_check(const Options *options, int max_k);
+void elbow_check(const KmeansOptions *options, int max_k);
 
 /* The models point into prepared.  If that is a sample, they are refined on all the rows. */
-Elbow elbow_sweep(const Recipe *recipe, Host *host, const Prepared *prepared, Sampled *sampled,
-                  int max_k);
+Elbow elbow_sweep(const KmeansOptions *options, Host *host, const Prepared *prepared,
+                  Sampled *sampled, int max_k);
 
 #endif

@@ -12,7 +12,7 @@ PG_FUNCTION_INFO_V1(cluster_kmeans_elbow);
 #define VERDICT_ROWS_PER_CLUSTER 100
 #define BAR_WIDTH 40
 
-static double sweep_memory(const Host *host, const Options *options, const Space *space,
+static double sweep_memory(const Host *host, const KmeansOptions *options, const Space *space,
                            int64 count, int k)
 {
     elbow_check(options, k);
@@ -26,8 +26,8 @@ static Elbow elbow_of_points(SourcePoints points)
     if (points.prepared == NULL)
         return (Elbow){0};
 
-    Elbow elbow =
-        elbow_sweep(&group->recipe, group->host, points.prepared, points.sampled, group->k);
+    Elbow elbow = elbow_sweep(kmeans_options(group->options), group->host, points.prepared,
+                              points.sampled, group->k);
 
     if (elbow.suggestion.stops_short)
         ereport(NOTICE,
@@ -47,6 +47,7 @@ Elbow elbow_of_source(FunctionCallInfo fcinfo)
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
                                         .sample_rows_per_cluster = VERDICT_ROWS_PER_CLUSTER,
+                                        .option_table = &kmeans_option_table,
                                         .memory_hint = "Or use a lower max_k, or fewer features."};
 
     if (PG_ARGISNULL(signature.k) || PG_GETARG_INT32(signature.k) < 1)

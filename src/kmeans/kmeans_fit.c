@@ -25,18 +25,19 @@ static const Signature source_signature = {.features = 0,
                                            .options = 3,
                                            .weight = NO_ARGUMENT,
                                            .id = NO_ARGUMENT,
+                                           .option_table = &kmeans_option_table,
                                            .memory_hint = SOURCE_MEMORY_HINT};
 
 static void *fit_labels(RowGroup *group, Prepared *prepared)
 {
-    KmeansFit fit = recipe_fit(&group->recipe, group->host, prepared, group->k);
+    KmeansFit fit = fit_prepared(kmeans_options(group->options), group->host, prepared, group->k);
 
     return label_rows(&group->dataset, prepared, &fit);
 }
 
 static Datum fit_model(RowGroup *group, Prepared *prepared)
 {
-    KmeansFit fit = recipe_fit(&group->recipe, group->host, prepared, group->k);
+    KmeansFit fit = fit_prepared(kmeans_options(group->options), group->host, prepared, group->k);
     Model model = model_of_fit(&prepared->features, &fit);
 
     return PointerGetDatum(model_store(&model));
@@ -49,6 +50,7 @@ Datum cluster_kmeans(PG_FUNCTION_ARGS)
                                         .options = 2,
                                         .weight = 3,
                                         .id = NO_ARGUMENT,
+                                        .option_table = &kmeans_option_table,
                                         .memory_hint = MEMORY_HINT};
     const uint16 *label = group_window_item(fcinfo, &signature, fit_labels, sizeof *label);
 
@@ -64,6 +66,7 @@ Datum cluster_kmeans_transition(PG_FUNCTION_ARGS)
                                         .options = 3,
                                         .weight = 4,
                                         .id = NO_ARGUMENT,
+                                        .option_table = &kmeans_option_table,
                                         .memory_hint = MEMORY_HINT};
 
     return group_transition(fcinfo, &signature);
@@ -74,8 +77,8 @@ Datum cluster_kmeans_final(PG_FUNCTION_ARGS)
     return group_final(fcinfo, fit_model);
 }
 
-static double fit_memory(const Host *host, const Options *options, const Space *space, int64 count,
-                         int k)
+static double fit_memory(const Host *host, const KmeansOptions *options, const Space *space,
+                         int64 count, int k)
 {
     return kmeans_fit_memory(host, space, count, k);
 }
@@ -87,7 +90,8 @@ static Model fit_source(const SourcePoints *points)
     if (points->sampled != NULL)
         return sampled_fit(points->sampled, group->k);
 
-    KmeansFit fit = recipe_fit(&group->recipe, group->host, points->prepared, group->k);
+    KmeansFit fit =
+        fit_prepared(kmeans_options(group->options), group->host, points->prepared, group->k);
 
     return model_of_fit(&points->prepared->features, &fit);
 }
@@ -169,6 +173,7 @@ Datum cluster_kmeans_labels(PG_FUNCTION_ARGS)
                                         .columns = 3,
                                         .options = 4,
                                         .weight = NO_ARGUMENT,
+                                        .option_table = &kmeans_option_table,
                                         .memory_hint = SOURCE_MEMORY_HINT};
     LabelWriter writer = {.results = results_open(fcinfo)};
     MemoryContext caller = begin_work();
@@ -254,7 +259,8 @@ Datum cluster_kmeans_steps(PG_FUNCTION_ARGS)
         StepWriter writer = {results, &prepared->points,
                              host_alloc_zero(group->host, prepared->points.count, sizeof(uint16)),
                              NULL};
-        KmeansSettings settings = recipe_settings(&group->recipe, group->host, prepared, group->k);
+        KmeansSettings settings =
+            fit_settings(kmeans_options(group->options), group->host, prepared, group->k);
 
         writer.arrivals = palloc(settings.k * sizeof(int64));
         settings.observer = write_step;

@@ -1,5 +1,7 @@
 #include "kmeans/model.h"
 
+#include "engine/kmeans/fit.h"
+
 #include "common/hashfn.h"
 
 #if PG_VERSION_NUM >= 160000

@@ -2,6 +2,7 @@
 #ifndef KMEANS_MODEL_H
 #define KMEANS_MODEL_H
 
+#include "engine/centroids/tally.h"
 #include "features/feature_space.h"
 
 #define MODEL_FORMAT 1

@@ -1,6 +1,8 @@
 /* The JSON form of a model, which is also its text and binary form. */
 #include "kmeans/model.h"
 
+#include "engine/kmeans/fit.h"
+
 #include <float.h>
 #include <math.h>
 

@@ -5,18 +5,18 @@
 #ifndef KMEANS_SAMPLED_H
 #define KMEANS_SAMPLED_H
 
-#include "kmeans/recipe.h"
+#include "kmeans/fit.h"
 #include "passes/pass_query.h"
 
 /* No less than the bytes that some work on count points takes, beyond the points themselves. */
-typedef double (*FitMemory)(const Host *host, const Options *options, const Space *space,
+typedef double (*FitMemory)(const Host *host, const KmeansOptions *options, const Space *space,
                             int64 count, int k);
 
 /*
  * Whether the work fits in memory.  It gives up threads to make it so, for their number must not
  * decide which way a model is fitted.
  */
-bool make_room_for(Host *host, FitMemory memory, const Options *options, const Points *points,
+bool make_room_for(Host *host, FitMemory memory, const KmeansOptions *options, const Points *points,
                    int k);
 
 /* What is to be sampled, and what for. */
@@ -31,14 +31,14 @@ typedef struct SampleOrder {
 
 typedef struct Sampled {
     Host *host;
-    const Recipe *recipe;
+    const KmeansOptions *options;
     PassQuery query;
     Prepared *sample; /* weighted to stand for all the rows, and scaled by them all */
     bool is_whole;    /* it has every distinct row */
 } Sampled;
 
 /* Returns NULL if the source has no point. */
-Sampled *sample_source(Host *host, const Recipe *recipe, SampleOrder order);
+Sampled *sample_source(Host *host, const KmeansOptions *options, SampleOrder order);
 
 /* A model of all the rows. */
 Model sampled_fit(Sampled *sampled, int k);

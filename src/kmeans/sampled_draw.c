@@ -84,8 +84,8 @@ static double sample_need(const Drawing *drawing, const Space *space, double row
 
     alone.threads = 1;
     return fmax(SAMPLE_COPIES * bytes,
-                2 * bytes + SIZE_STEP * drawing->memory(&alone, drawing->sampled->recipe->options,
-                                                        space, (int64)rows, drawing->k));
+                2 * bytes + SIZE_STEP * drawing->memory(&alone, drawing->sampled->options, space,
+                                                        (int64)rows, drawing->k));
 }
 
 /*
@@ -128,7 +128,7 @@ static void run_survey(Drawing *drawing)
     Sampled *sampled = drawing->sampled;
     PassRequest request = {
         .kind = PASS_SURVEY,
-        .seed = scramble(sampled->recipe->options->seed),
+        .seed = scramble(sampled->options->common.seed),
         .capacity = Min(Max(PILOT_ROWS, PILOT_ROWS_PER_CLUSTER * drawing->k), drawing->most_rows),
         .threshold = INFINITY,
     };
@@ -225,9 +225,9 @@ static PassRequest sample_request(const Drawing *drawing, double distinct_weight
 static KmeansFit fit_pilot(const Drawing *drawing, const Prepared *pilot)
 {
     Host *host = drawing->sampled->host;
-    const Options *options = drawing->sampled->recipe->options;
+    const KmeansOptions *options = drawing->sampled->options;
     KmeansSettings settings = {.k = (int)Min(drawing->k, pilot->points.count),
-                               .seed = options->seed,
+                               .seed = options->common.seed,
                                .effort = EFFORT_FAST,
                                .max_iterations = DEFAULT_MAX_ITERATIONS,
                                .tolerance = DEFAULT_TOLERANCE};
@@ -276,7 +276,7 @@ static Prepared *draw_sample(Drawing *drawing)
     return prepare_sample(drawing, pass, false, dataset);
 }
 
-bool make_room_for(Host *host, FitMemory memory, const Options *options, const Points *points,
+bool make_room_for(Host *host, FitMemory memory, const KmeansOptions *options, const Points *points,
                    int k)
 {
     k = (int)Min(k, points->count);
@@ -289,7 +289,7 @@ bool make_room_for(Host *host, FitMemory memory, const Options *options, const P
     }
 }
 
-Sampled *sample_source(Host *host, const Recipe *recipe, SampleOrder order)
+Sampled *sample_source(Host *host, const KmeansOptions *options, SampleOrder order)
 {
     Sampled *sampled = palloc0(sizeof(Sampled));
     Drawing drawing = {.sampled = sampled,
@@ -297,17 +297,16 @@ Sampled *sample_source(Host *host, const Recipe *recipe, SampleOrder order)
                        .rows_per_cluster = Max(order.rows_per_cluster, FEWEST_ROWS_PER_CLUSTER),
                        .memory = order.memory};
 
-    recipe_init_dataset(recipe, order.layout, host, &drawing.empty);
+    dataset_init(&drawing.empty, host, &options->common, order.layout);
     size_vectors(&drawing.empty, order.source);
     if (drawing.empty.rows.width == 0)
         return NULL;
 
-    FeatureSpace outline =
-        recipe->start != NULL ? recipe->start->features : dataset_outline(&drawing.empty);
+    FeatureSpace outline = options->common.inherited != NULL ? *options->common.inherited
+                                                             : dataset_outline(&drawing.empty);
 
-    recipe_check_metric(&outline.space);
     sampled->host = host;
-    sampled->recipe = recipe;
+    sampled->options = options;
     sampled->query = pass_query_create(order.schema, order.source, &drawing.empty.layout);
     drawing.outline = model_of_features(host, &outline);
     drawing.most_rows = rows_that_fit(&drawing, &outline.space);
@@ -316,6 +315,6 @@ Sampled *sample_source(Host *host, const Recipe *recipe, SampleOrder order)
     host_free(host, drawing.survey->votes);
     if (sampled->sample == NULL)
         return NULL;
-    make_room_for(host, order.memory, recipe->options, &sampled->sample->points, order.k);
+    make_room_for(host, order.memory, options, &sampled->sample->points, order.k);
     return sampled;
 }

@@ -86,7 +86,7 @@ static bool renumber(const Sampled *sampled, Refining *refining)
     int32 *numbers = palloc(model->tally.k * sizeof(int32));
 
     if (!number_clusters(sampled->host, space, &model->tally,
-                         recipe_numbering(sampled->recipe, &model->features), numbers))
+                         fit_numbering(sampled->options, &model->features), numbers))
         return false;
 
     const char *old =
@@ -100,7 +100,7 @@ static bool renumber(const Sampled *sampled, Refining *refining)
 /* One outlier can make the spread huge, so the gain must be as small beside the SSE. */
 static bool is_close_enough(const Sampled *sampled, const Refining *refining, const Model *next)
 {
-    const Options *options = sampled->recipe->options;
+    const KmeansOptions *options = sampled->options;
     const Model *model = refining->model;
     const Space *space = &model->features.space;
     const Profile profile = profile_of(model);
@@ -109,7 +109,7 @@ static bool is_close_enough(const Sampled *sampled, const Refining *refining, co
     double spread = profile_total_squares(&profile) / profile.overall.totals->weight;
 
     if (sse >= refining->last_sse || model_has_settled(next) ||
-        (options->effort == EFFORT_FAST && !recipe_has_given_start(sampled->recipe)))
+        (options->effort == EFFORT_FAST && !has_given_start(sampled->options)))
         return true;
     if (sse - tally_squares_about(space, &model->tally, next->centres) > share * sse)
         return false;
@@ -216,11 +216,11 @@ void sampled_refine(Sampled *sampled, Model *models, int count)
         /* A fit of every distinct row lacks only the true sizes. */
         if (!sampled->is_whole)
             models[i].iterations = 0;
-        all[i] = (Refining){.model = &models[i],
-                            .centres = memcpy(palloc(bytes), models[i].centres, bytes),
-                            .most_iterations =
-                                sampled->is_whole ? 0 : sampled->recipe->options->max_iterations,
-                            .last_sse = INFINITY};
+        all[i] =
+            (Refining){.model = &models[i],
+                       .centres = memcpy(palloc(bytes), models[i].centres, bytes),
+                       .most_iterations = sampled->is_whole ? 0 : sampled->options->max_iterations,
+                       .last_sse = INFINITY};
         models[i].centres = all[i].centres;
         models[i].tally = tally_create(host, space, models[i].tally.k);
     }
@@ -242,10 +242,10 @@ Model sampled_fit(Sampled *sampled, int k)
     const Prepared *sample = sampled->sample;
     Model model = {.features = sample->features, .tally.k = k};
 
-    if (recipe_has_given_start(sampled->recipe) && !sampled->is_whole)
-        model.centres = recipe_settings(sampled->recipe, sampled->host, sample, k).start;
+    if (has_given_start(sampled->options) && !sampled->is_whole)
+        model.centres = fit_settings(sampled->options, sampled->host, sample, k).start;
     else {
-        KmeansFit fit = recipe_fit(sampled->recipe, sampled->host, sample, k);
+        KmeansFit fit = fit_prepared(sampled->options, sampled->host, sample, k);
 
         model = model_of_fit(&sample->features, &fit);
     }

@@ -51,8 +51,9 @@ static bool read_whole_source(SourcePoints *result, FitMemory memory)
             return false;
     }
     result->prepared = group_prepare(group);
-    return result->prepared == NULL || make_room_for(group->host, memory, group->recipe.options,
-                                                     &result->prepared->points, group->k);
+    return result->prepared == NULL ||
+           make_room_for(group->host, memory, kmeans_options(group->options),
+                         &result->prepared->points, group->k);
 }
 
 SourcePoints source_points(FunctionCallInfo fcinfo, const Signature *signature, FitMemory memory)
@@ -70,7 +71,7 @@ SourcePoints source_points(FunctionCallInfo fcinfo, const Signature *signature, 
 
     const SourceCall *call = &result.call;
 
-    result.sampled = sample_source(call->group->host, &call->group->recipe,
+    result.sampled = sample_source(call->group->host, kmeans_options(call->group->options),
                                    (SampleOrder){get_func_namespace(fcinfo->flinfo->fn_oid),
                                                  &call->source, &call->layout, call->group->k,
                                                  memory, signature->sample_rows_per_cluster});

@@ -32,6 +32,7 @@ Datum cluster_linkage(PG_FUNCTION_ARGS)
                                         .options = 2,
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
+                                        .option_table = &linkage_option_table,
                                         .memory_hint = MEMORY_HINT};
     const int32 *label = group_window_item(fcinfo, &signature, fit_labels, sizeof *label);
 
@@ -47,6 +48,7 @@ Datum cluster_linkage_transition(PG_FUNCTION_ARGS)
                                         .options = 3,
                                         .k = NO_ARGUMENT,
                                         .weight = NO_ARGUMENT,
+                                        .option_table = &linkage_option_table,
                                         .memory_hint = MEMORY_HINT};
 
     return group_transition(fcinfo, &signature);
@@ -65,6 +67,7 @@ Datum cluster_linkage_fit(PG_FUNCTION_ARGS)
                                         .options = 3,
                                         .k = NO_ARGUMENT,
                                         .weight = NO_ARGUMENT,
+                                        .option_table = &linkage_option_table,
                                         .memory_hint = MEMORY_HINT};
     MemoryContext caller = begin_work();
     RowGroup *group = group_from_source(fcinfo, &signature);

@@ -58,6 +58,7 @@ Datum cluster_linkage_pairs_transition(PG_FUNCTION_ARGS)
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
                                         .add_row = add_pair,
+                                        .option_table = &pairs_option_table,
                                         .memory_hint =
                                             "Or link fewer ids: every two of them take 16 bytes."};
 
@@ -69,7 +70,7 @@ Datum cluster_linkage_pairs_final(PG_FUNCTION_ARGS)
     const RowGroup *group = (RowGroup *)PG_GETARG_POINTER(0);
     const PairGroup *own = group->state;
     const size_t bytes_before = group->host->memory_used;
-    Tree tree = tree_of_pairs(group->host, &own->pairs, group->recipe.options);
+    Tree tree = tree_of_pairs(group->host, &own->pairs, group->options);
 
     group->host->memory_used = bytes_before;
     PG_RETURN_POINTER(tree_store(&tree));

@@ -7,8 +7,7 @@
 #define LINKAGE_TREE_H
 
 #include "engine/linkage/dendrogram.h"
-#include "engine/linkage/method.h"
-#include "pg/options.h"
+#include "linkage/options.h"
 
 #define TREE_FORMAT 1
 

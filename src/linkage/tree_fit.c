@@ -4,21 +4,10 @@
 
 #include "engine/linkage/stages.h"
 
-static Method chosen_method(const Options *options, Metric metric)
+static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared)
 {
-    Method method = options->method >= 0 ? (Method)options->method : METHOD_WARD;
-
-    if (metric == METRIC_MANHATTAN && method_uses_centres(method))
-        ereport(
-            ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("%s linkage cannot use the manhattan metric", method_names[method]),
-            errhint("Set \"method\" to \"single\", \"complete\", \"average\" or \"weighted\"."));
-    return method;
-}
-
-static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared, Method method)
-{
-    const Options *options = dataset->options;
+    const LinkageOptions *options = linkage_options(dataset->options);
+    const Method method = options->method;
     const Points *points = &prepared->points;
 
     if (points->count > MAX_LEAVES)
@@ -27,7 +16,7 @@ static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared, 
 
     Hierarchy hierarchy = options->leaves > 0
                               ? link_micro_clusters(dataset->host, &dataset->rows, points, method,
-                                                    options->leaves, options->seed)
+                                                    options->leaves, options->common.seed)
                               : link_points(dataset->host, &dataset->rows, points, method);
 
     host_join_threads(dataset->host);
@@ -36,8 +25,7 @@ static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared, 
 
 int32 *linkage_labels(const Dataset *dataset, const Prepared *prepared, int k)
 {
-    Method method = chosen_method(dataset->options, prepared->features.space.metric);
-    Hierarchy hierarchy = link_dataset(dataset, prepared, method);
+    Hierarchy hierarchy = link_dataset(dataset, prepared);
     const int32 *clusters = dendrogram_cut_into(dataset->host, hierarchy.tree, k);
     int32 *labels = hierarchy.groups;
 
@@ -52,9 +40,9 @@ Tree tree_of_dataset(const Dataset *dataset, const Prepared *prepared, const cha
 {
     Host *host = dataset->host;
     const Metric metric = prepared->features.space.metric;
-    Tree tree = {.method = chosen_method(dataset->options, metric), .metric = metric};
+    Tree tree = {.method = linkage_options(dataset->options)->method, .metric = metric};
     const int32 *order = order_ids(host, ids, dataset->rows.count);
-    const Hierarchy hierarchy = link_dataset(dataset, prepared, tree.method);
+    const Hierarchy hierarchy = link_dataset(dataset, prepared);
     const int32 count = (int32)dataset->rows.count;
     int32 *groups = host_alloc(host, count, sizeof(int32));
 

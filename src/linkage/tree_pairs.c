@@ -57,7 +57,7 @@ Tree tree_of_pairs(Host *host, const Pairs *pairs, const Options *options)
 {
     const int32 count = pairs->ids.count;
     const char **arrivals = palloc(count * sizeof(char *));
-    Tree tree = {.method = options->method >= 0 ? (Method)options->method : METHOD_AVERAGE,
+    Tree tree = {.method = linkage_options(options)->method,
                  .metric = GIVEN_DISTANCES,
                  .id_count = count,
                  .ids = palloc(count * sizeof(char *))};

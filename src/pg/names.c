@@ -1,3 +1,4 @@
+/* Names are looked up by binary search, since an option may list 16,000 of them. */
 #include "pg/names.h"
 
 #include "catalog/pg_collation.h"
@@ -6,84 +7,159 @@
 #include "utils/formatting.h"
 #include "utils/varlena.h"
 
-#include <limits.h>
+typedef struct NameEntry {
+    const char *key;
+    int index;
+} NameEntry;
 
-static char *lower_case(const char *name)
+static const char *as_given(const char *name)
+{
+    return name;
+}
+
+static const char *lower_case(const char *name)
 {
     return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
 }
 
-static int only_match(const char *name, const char *const *names, int count, bool in_any_case)
+/* In a Turkish locale, I and i are two letters; in SQL's own names they are one. */
+static const char *ascii_lower_case(const char *name)
 {
-    const char *wanted = in_any_case ? lower_case(name) : name;
-    int found = -1;
+    return asc_tolower(name, strlen(name));
+}
 
+/* The forms in which names are compared, in the order in which they are tried. */
+static const char *(*const forms[])(const char *) = {as_given, lower_case, ascii_lower_case};
+
+struct NameTable {
+    const char *const *names;
+    int count;
+    int entry_count;
+    NameEntry *entries[lengthof(forms)]; /* sorted by key; each is made when first needed */
+};
+
+NameTable *name_table(const char *const *names, int count)
+{
+    NameTable *table = palloc(sizeof(NameTable));
+
+    *table = (NameTable){.names = names, .count = count};
+    return table;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(((const NameEntry *)a)->key, ((const NameEntry *)b)->key);
+}
+
+static const NameEntry *entries_in_form(NameTable *table, size_t form)
+{
+    if (table->entries[form] == NULL) {
+        table->entries[form] = palloc(table->count * sizeof(NameEntry));
+        table->entry_count = 0;
+        for (int i = 0; i < table->count; i++) {
+            CHECK_FOR_INTERRUPTS();
+            if (table->names[i] != NULL)
+                table->entries[form][table->entry_count++] =
+                    (NameEntry){forms[form](table->names[i]), i};
+        }
+        qsort(table->entries[form], table->entry_count, sizeof(NameEntry), compare_keys);
+    }
+    return table->entries[form];
+}
+
+int name_table_find(NameTable *table, const char *name)
+{
     CHECK_FOR_INTERRUPTS();
-    for (int i = 0; i < count; i++) {
-        if (names[i] == NULL)
+    for (size_t form = 0; form < lengthof(forms); form++) {
+        const NameEntry *first = entries_in_form(table, form);
+        const NameEntry wanted = {.key = forms[form](name)};
+        const NameEntry *found =
+            bsearch(&wanted, first, table->entry_count, sizeof(NameEntry), compare_keys);
+
+        if (found == NULL)
             continue;
-
-        char *lowered = in_any_case ? lower_case(names[i]) : NULL;
-        /* In Turkish, I and i are two letters; in SQL's own names they are one. */
-        bool matches = strcmp(wanted, in_any_case ? lowered : names[i]) == 0 ||
-                       (in_any_case && pg_strcasecmp(name, names[i]) == 0);
-
-        if (lowered != NULL)
-            pfree(lowered);
-        if (matches && found >= 0)
+        while (found > first && compare_keys(found - 1, found) == 0)
+            found--;
+        if (found + 1 < first + table->entry_count && compare_keys(found, found + 1) == 0)
             ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
                     errmsg("column name \"%s\" is ambiguous", name),
-                    errdetail("It matches both \"%s\" and \"%s\".", names[found], names[i]),
+                    errdetail("It matches both \"%s\" and \"%s\".", table->names[found[0].index],
+                              table->names[found[1].index]),
                     errhint("Spell it exactly, or give the columns different names with AS."));
-        if (matches)
-            found = i;
+        return found->index;
     }
-    return found;
+    return -1;
+}
+
+int name_table_column(NameTable *table, const char *name)
+{
+    int index = name_table_find(table, name);
+
+    if (index < 0)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+                errmsg("column \"%s\" does not exist", name),
+                errhint_nearest(name, table->names, table->count));
+    return index;
 }
 
 int name_index(const char *name, const char *const *names, int count)
 {
-    int found = only_match(name, names, count, false);
+    return name_table_find(name_table(names, count), name);
+}
 
-    return found >= 0 ? found : only_match(name, names, count, true);
+int column_index(const char *name, const char *const *names, int count)
+{
+    return name_table_column(name_table(names, count), name);
 }
 
 void check_names_differ(const char *const *names, int count)
 {
+    NameTable *table = name_table(names, count);
+
     for (int i = 0; i < count; i++)
-        name_index(names[i], names, count);
+        name_table_find(table, names[i]);
 }
 
-/* Only the beginnings are compared, which bounds the time. */
+/* The letters to insert or delete.  Only the beginnings are compared, which bounds the time. */
 static int spelling_distance(const char *a, const char *b)
 {
     return varstr_levenshtein(a, pg_mbcliplen(a, (int)strlen(a), NAMEDATALEN), b,
                               pg_mbcliplen(b, (int)strlen(b), NAMEDATALEN), 1, 1, 2, true);
 }
 
-int errhint_nearest(const char *name, const char *const *names, int count)
+/*
+ * A name is close if the two share three letters in five, in order, as "sede" and "seed" do; or if
+ * it contains the other, as "feature_weights" does "weights".
+ */
+const char *nearest_name(const char *name, const char *const *names, int count)
 {
     const char *wanted = lower_case(name);
+    const int length = pg_mbstrlen(wanted);
     const char *nearest = NULL;
-    int least = INT_MAX;
+    int least = PG_INT32_MAX;
 
     for (int i = 0; i < count; i++) {
-        int distance = names[i] != NULL ? spelling_distance(wanted, lower_case(names[i])) : INT_MAX;
+        CHECK_FOR_INTERRUPTS();
+        if (names[i] == NULL)
+            continue;
 
-        if (distance < least) {
+        const char *candidate = lower_case(names[i]);
+        const int distance = spelling_distance(wanted, candidate);
+        const bool is_close =
+            5 * distance <= 2 * Min(length + pg_mbstrlen(candidate), NAMEDATALEN) ||
+            (length >= 3 && strstr(candidate, wanted) != NULL);
+
+        if (is_close && distance < least) {
             least = distance;
             nearest = names[i];
         }
     }
-    return nearest != NULL ? errhint("Perhaps you meant \"%s\".", nearest) : 0;
+    return nearest;
 }
 
-int column_index(const char *name, const char *const *names, int count)
+int errhint_nearest(const char *name, const char *const *names, int count)
 {
-    int index = name_index(name, names, count);
+    const char *nearest = nearest_name(name, names, count);
 
-    if (index < 0)
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-                errmsg("column \"%s\" does not exist", name), errhint_nearest(name, names, count));
-    return index;
+    return nearest != NULL ? errhint("Perhaps you meant \"%s\".", nearest) : 0;
 }

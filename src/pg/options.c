@@ -1,51 +1,23 @@
+/* Reading the common options, and finding each key in its table. */
 #include "pg/options.h"
 
 #include "pg/names.h"
 
-#include <limits.h>
-
 #define MAX_FEATURE_WEIGHT 1e12
+/* Of one algorithm, in the message that lists them. */
+#define MOST_KEYS 32
 
 const char *const metric_names[] = {"euclidean", "cosine", "manhattan"};
-const char *const method_names[] = {"ward",     "single",   "complete", "average",
-                                    "weighted", "centroid", "median"};
 
-static const char *const effort_names[] = {"normal", "fast", "best"};
-static const char *const start_names[] = {"kmeans++", "random", "ward"};
 static const char *const rule_names[] = {"auto", "standard", "log", "none"};
+static const char *const missing_names[] = {"skip", "flag"};
 
 static void read_seed(Options *options, Json json)
 {
     options->seed = (uint64)json_integer(json, PG_INT64_MIN, PG_INT64_MAX);
 }
 
-static void read_effort(Options *options, Json json)
-{
-    options->effort = json_choice(json, effort_names, lengthof(effort_names));
-}
-
-static void read_start(Options *options, Json json)
-{
-    options->start_value = json;
-    if (json_is_array(json))
-        options->start = START_CENTROIDS;
-    else if (json_is_object(json))
-        options->start = START_MODEL;
-    else
-        options->start = json_choice(json, start_names, lengthof(start_names));
-}
-
-static void read_max_iterations(Options *options, Json json)
-{
-    options->max_iterations = (int)json_integer(json, 0, INT_MAX);
-}
-
-static void read_tolerance(Options *options, Json json)
-{
-    options->tolerance = json_number(json, 0, MAX_MAGNITUDE);
-}
-
-/* The values of an object, or else of an array, and a setting for each that has its name. */
+/* Make a setting for each member of an object, or element of an array.  Returns their values. */
 static Json *list_settings(Json json, FeatureSettings *list)
 {
     bool by_name = json_is_object(json);
@@ -82,6 +54,20 @@ static void read_scale(Options *options, Json json)
 
     for (int i = 0; i < options->scales.count; i++)
         options->scales.settings[i].rule = json_choice(values[i], rule_names, lengthof(rule_names));
+}
+
+static void read_missing(Options *options, Json json)
+{
+    if (!json_is_object(json)) {
+        options->missing = json_choice(json, missing_names, lengthof(missing_names));
+        return;
+    }
+
+    Json *values = list_settings(json, &options->missing_rules);
+
+    for (int i = 0; i < options->missing_rules.count; i++)
+        options->missing_rules.settings[i].missing =
+            json_choice(values[i], missing_names, lengthof(missing_names));
 }
 
 static void read_feature_weights(Options *options, Json json)
@@ -137,75 +123,90 @@ static void read_metric(Options *options, Json json)
     options->metric = json_choice(json, metric_names, lengthof(metric_names));
 }
 
-static void read_order_by(Options *options, Json json)
-{
-    options->order_by = json_string(json);
-}
-
-static void read_method(Options *options, Json json)
-{
-    options->method = json_choice(json, method_names, lengthof(method_names));
-}
-
-static void read_leaves(Options *options, Json json)
-{
-    options->leaves = (int)json_integer(json, 1, MAX_CLUSTERS);
-}
-
-static const struct {
-    const char *key;
-    void (*read)(Options *options, Json json);
-} readers[] = {
+static const OptionKey common_keys[] = {
     {"seed", read_seed},
-    {"effort", read_effort},
-    {"start", read_start},
-    {"max_iterations", read_max_iterations},
-    {"tolerance", read_tolerance},
     {"scale", read_scale},
+    {"missing", read_missing},
     {"feature_weights", read_feature_weights},
     {"feature_names", read_feature_names},
     {"categorical", read_categorical},
     {"exclude", read_exclude},
     {"weight", read_weight},
     {"metric", read_metric},
-    {"order_by", read_order_by},
-    {"method", read_method},
-    {"leaves", read_leaves},
+    {0},
 };
 
-static void read_option(Options *options, Json json)
+static const OptionKey *find_key(const OptionKey *key, const char *name)
 {
-    const char *keys[lengthof(readers)];
-
-    for (size_t i = 0; i < lengthof(readers); i++) {
-        keys[i] = readers[i].key;
-        if (strcmp(json.key, keys[i]) != 0)
-            continue;
-        if (!json_is_null(json))
-            readers[i].read(options, json);
-        return;
-    }
-    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("unknown option \"%s\"", json.key),
-            errhint_nearest(json.key, keys, lengthof(keys)));
+    while (key->name != NULL && strcmp(key->name, name) != 0)
+        key++;
+    return key->name != NULL ? key : NULL;
 }
 
-Options *options_parse(Jsonb *document)
+static _Noreturn void refuse_unknown(const char *name, const OptionTable *table)
 {
-    Options *options = palloc(sizeof(Options));
+    const OptionKey *lists[] = {table->keys, common_keys};
+    const char *names[MOST_KEYS];
     int count = 0;
+    StringInfoData known;
 
-    *options = (Options){.document = document,
-                         .max_iterations = DEFAULT_MAX_ITERATIONS,
-                         .tolerance = DEFAULT_TOLERANCE,
-                         .method = -1};
-    if (document == NULL)
-        return options;
+    initStringInfo(&known);
+    for (int i = 0; i < (table->has_no_features ? 1 : 2); i++) {
+        for (const OptionKey *key = lists[i]; key->name != NULL && count < MOST_KEYS; key++) {
+            if (key->read != NULL) {
+                appendStringInfo(&known, "%s\"%s\"", count > 0 ? ", " : "", key->name);
+                names[count++] = key->name;
+            }
+        }
+    }
+    if (nearest_name(name, names, count) != NULL)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("unknown option \"%s\"", name), errhint_nearest(name, names, count));
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("unknown option \"%s\" for %s", name, table->algorithm),
+            errhint("Leave it out. The options are %s.", known.data));
+}
 
-    Json *members =
-        json_members(json_root(document, "options", ERRCODE_INVALID_PARAMETER_VALUE), &count);
+static Json options_root(Jsonb *document)
+{
+    return json_root(document, "options", ERRCODE_INVALID_PARAMETER_VALUE);
+}
 
-    for (int i = 0; i < count; i++)
-        read_option(options, members[i]);
+Options *options_parse(Jsonb *document, const OptionTable *table)
+{
+    Options *options = palloc0(table->size);
+    int count = 0;
+    const Json *members = document != NULL ? json_members(options_root(document), &count) : NULL;
+
+    if (table->defaults != NULL)
+        memcpy(options, table->defaults, table->size);
+    options->document = document;
+    for (int i = 0; i < count; i++) {
+        const OptionKey *key = find_key(table->keys, members[i].key);
+
+        if (json_is_null(members[i]))
+            continue;
+        if (key == NULL && !table->has_no_features)
+            key = find_key(common_keys, members[i].key);
+        if (key == NULL)
+            refuse_unknown(members[i].key, table);
+        if (key->read != NULL)
+            key->read(options, members[i]);
+    }
+    if (table->check != NULL)
+        table->check(options);
     return options;
+}
+
+bool option_is_given(const Options *options, const char *key)
+{
+    return options->document != NULL &&
+           !json_is_null(json_member(options_root(options->document), key));
+}
+
+void option_refuse(const char *key, const char *reason)
+{
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("the option \"%s\" cannot be used here", key), errdetail("%s", reason),
+            errhint("Leave out the option \"%s\".", key));
 }

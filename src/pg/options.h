@@ -1,32 +1,30 @@
-/* The options argument, which is the same for every function. */
+/*
+ * The options argument.  The keys that say how to read and scale features are common to all
+ * algorithms.  Each algorithm adds its own in an OptionTable, and any other key is an error.
+ */
 #ifndef PG_OPTIONS_H
 #define PG_OPTIONS_H
 
 #include "pg/json.h"
 
 #include "engine/data/scaling.h"
-#include "engine/kmeans/fit.h"
 
 #define MAX_FEATURES 16000
 #define MAX_NAME_BYTES 255
-
-typedef enum StartKind {
-    START_PLUS_PLUS,
-    START_RANDOM,
-    START_WARD,
-    START_CENTROIDS,
-    START_MODEL
-} StartKind;
 
 typedef struct NameList {
     int count;
     const char **names;
 } NameList;
 
-/* What one feature, or each feature of one column, is given. */
+/* The values of the option "missing". */
+typedef enum MissingRule { MISSING_SKIP, MISSING_FLAG } MissingRule;
+
+/* One entry of an option that is given by column or by position.  It sets one of the values. */
 typedef struct FeatureSetting {
     const char *name; /* NULL where they are given by position */
     ScaleRule rule;
+    MissingRule missing;
     double weight;
 } FeatureSetting;
 
@@ -35,32 +33,48 @@ typedef struct FeatureSettings {
     FeatureSetting *settings;
 } FeatureSettings;
 
+/* The common options.  An algorithm's own are a struct that begins with this one. */
 typedef struct Options {
     Jsonb *document; /* or NULL */
     uint64 seed;
-    Effort effort;
-    StartKind start;
-    Json start_value; /* the centroids or the model */
-    int max_iterations;
-    double tolerance;
     bool has_scale; /* one rule for every feature */
     ScaleRule scale;
     FeatureSettings scales;
+    MissingRule missing; /* for the features that missing_rules does not name */
+    FeatureSettings missing_rules;
     FeatureSettings feature_weights;
     NameList feature_names;
     NameList categorical;
     NameList exclude;
     const char *weight;
     Metric metric;
-    const char *order_by;
-    int method; /* an index into method_names, or -1 */
-    int leaves; /* or 0 */
+    const struct FeatureSpace *inherited; /* a model's features, if the fit must keep them */
 } Options;
 
-extern const char *const metric_names[METRIC_MANHATTAN + 1];
-extern const char *const method_names[7];
+typedef struct OptionKey {
+    const char *name;
+    /* NULL for another algorithm's key that is accepted because it could not change the answer. */
+    void (*read)(Options *options, Json value);
+} OptionKey;
 
-/* Check the options, which may be NULL.  The result points into them. */
-Options *options_parse(Jsonb *document);
+typedef struct OptionTable {
+    const char *algorithm; /* its name in messages */
+    const OptionKey *keys; /* up to one with no name */
+    const void *defaults;  /* the algorithm's struct of options, or NULL for all zeros */
+    size_t size;           /* of that struct */
+    bool has_no_features;  /* then it takes none of the common keys */
+    void (*check)(const Options *options); /* if set, refuses keys that contradict each other */
+} OptionTable;
+
+extern const char *const metric_names[METRIC_MANHATTAN + 1];
+
+/* Read a document, which may be NULL, into the table's struct.  The result points into it. */
+Options *options_parse(Jsonb *document, const OptionTable *table);
+
+/* Whether the user gave the key a value. */
+bool option_is_given(const Options *options, const char *key);
+
+/* Refuse a key that the call cannot honour.  The reason is a sentence. */
+_Noreturn void option_refuse(const char *key, const char *reason);
 
 #endif

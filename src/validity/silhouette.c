@@ -14,6 +14,20 @@ PG_FUNCTION_INFO_V1(cluster_silhouette);
 
 enum { FEATURES, CLUSTER, OPTIONS };
 
+static void read_start(Options *options, Json json)
+{
+    if (json_is_object(json))
+        option_refuse("start",
+                      "The silhouette scales the features itself, and not as a model did.");
+}
+
+/* The options that made the labels may be passed along, though they cannot change their score. */
+static const OptionKey option_keys[] = {
+    {"start", read_start}, {"effort", NULL}, {"max_iterations", NULL}, {"tolerance", NULL},
+    {"order_by", NULL},    {"method", NULL}, {"leaves", NULL},         {0}};
+static const OptionTable option_table = {
+    .algorithm = "the silhouette", .keys = option_keys, .size = sizeof(Options)};
+
 typedef struct Labelled {
     LabelMap *labels;
     int32_t *numbers; /* per row that has a label */
@@ -81,6 +95,7 @@ Datum cluster_silhouette(PG_FUNCTION_ARGS)
                                         .weight = NO_ARGUMENT,
                                         .id = NO_ARGUMENT,
                                         .admit_row = read_label,
+                                        .option_table = &option_table,
                                         .memory_hint = "Or score a sample of the rows."};
     const double *score = group_window_item(fcinfo, &signature, silhouettes_of_rows, sizeof *score);
 

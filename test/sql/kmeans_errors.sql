@@ -69,7 +69,7 @@ FROM (VALUES
     ('{"start": [[1]]}', '22023: "start" has 1 centroids, but k is 2%'),
     ('{"start": [[1, 2, 3], [1]]}', '22023:%"start" must hold centroids of 2 features, not 3'),
     ('{"start": {"format": 1}}', '22023: invalid model in "start":%'),
-    ('{"seed": null, "method": "single"}', 'no error')
+    ('{"seed": null, "method": null}', 'no error')
 ) cases(options, error);
 
 -- Mistakes, and that their hints work when pasted.

@@ -51,7 +51,7 @@ SELECT is((SELECT count(*) FROM linkage_merges(given) g JOIN linkage_merges(meas
            WHERE near(g.height, m.height) AND least(g.left_node, g.right_node) = least(m.left_node, m.right_node)),
           99::bigint, method || ': the same merges from distances as from features')
 FROM methods,
-     LATERAL (SELECT linkage_pairs_agg(a, b, d, options) FROM distances) p (given),
+     LATERAL (SELECT linkage_pairs_agg(a, b, d, options - 'weight') FROM distances) p (given),
      LATERAL (SELECT linkage_agg(id, ARRAY[x, y], options - 'weight') FROM cloud WHERE id <= 100) f (measured)
 WHERE NOT options ? 'leaves';
 SELECT is(linkage_pairs_agg(a, b, round(d))::text, linkage_pairs_agg(b, a, round(d) ORDER BY noise(a * 100 + b, 1))::text,

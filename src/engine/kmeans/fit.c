@@ -283,6 +283,14 @@ static Route choose_route(const Points *points, const KmeansSettings *settings)
 {
     if (settings->start != NULL || settings->observer != NULL || settings->k == 1)
         return ROUTE_PLAIN;
+
+    /* A search would leave nothing of a random start.  The best effort tries many of them. */
+    if (settings->seeding == SEEDING_RANDOM)
+        return settings->effort == EFFORT_BEST ? ROUTE_SEARCH : ROUTE_PLAIN;
+
+    /* The two routes below always end in one iteration. */
+    if (settings->max_iterations == 0)
+        return ROUTE_SEARCH;
     if (is_line(points->space) && (settings->effort != EFFORT_FAST || points->count <= SMALL_ROWS))
         return ROUTE_LINE;
     if (is_tiny(points->space, points->count, settings->k) &&

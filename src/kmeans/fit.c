@@ -1,4 +1,5 @@
-#include "kmeans/recipe.h"
+/* Turning the options into the engine's settings, and the engine's fit into a model and labels. */
+#include "kmeans/fit.h"
 
 #include "miscadmin.h"
 #include "parser/scansup.h"
@@ -7,34 +8,6 @@
 #include "engine/linkage/stages.h"
 #include "kmeans/start.h"
 #include "pg/backend.h"
-
-Recipe recipe_create(Jsonb *options)
-{
-    Recipe recipe = {.options = options_parse(options)};
-
-    if (recipe.options->start == START_MODEL) {
-        Model *start = palloc(sizeof(Model));
-        Json document = recipe.options->start_value;
-
-        document.subject = "model in \"start\"";
-        *start = model_from_json(document);
-        recipe.start = start;
-    }
-    return recipe;
-}
-
-Layout recipe_layout(const Recipe *recipe, const Input *input, const NameList *columns, int key)
-{
-    if (recipe->start != NULL)
-        return layout_rematch(input, recipe->options, columns, key, &recipe->start->features);
-    return layout_choose(input, recipe->options, columns, key);
-}
-
-void recipe_init_dataset(const Recipe *recipe, const Layout *layout, Host *host, Dataset *dataset)
-{
-    dataset_init(dataset, host, recipe->options, layout,
-                 recipe->start != NULL ? &recipe->start->features : NULL);
-}
 
 /* The text before a last word, which is preceded by a space; NULL if it does not end so. */
 static char *without_last_word(const char *text, const char *word)
@@ -63,57 +36,43 @@ static Numbering numbering_by(const char *order_by, const FeatureSpace *features
                        .descending = descending != NULL};
 }
 
-bool recipe_has_given_start(const Recipe *recipe)
+Numbering fit_numbering(const KmeansOptions *options, const FeatureSpace *features)
 {
-    return recipe->options->start == START_CENTROIDS || recipe->options->start == START_MODEL;
+    if (options->order_by != NULL)
+        return numbering_by(options->order_by, features);
+    return (Numbering){.as_started = has_given_start(options)};
 }
 
-Numbering recipe_numbering(const Recipe *recipe, const FeatureSpace *features)
+KmeansSettings fit_settings(const KmeansOptions *options, Host *host, const Prepared *prepared,
+                            int k)
 {
-    if (recipe->options->order_by != NULL)
-        return numbering_by(recipe->options->order_by, features);
-    return (Numbering){.as_started = recipe_has_given_start(recipe)};
-}
-
-void recipe_check_metric(const Space *space)
-{
-    if (space->metric == METRIC_MANHATTAN)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("k-means cannot use the manhattan metric"),
-                errhint("Use \"euclidean\" or \"cosine\"."));
-}
-
-KmeansSettings recipe_settings(const Recipe *recipe, Host *host, const Prepared *prepared, int k)
-{
-    const Options *options = recipe->options;
     const Space *space = &prepared->features.space;
     KmeansSettings settings = {
-        .k = recipe_has_given_start(recipe) ? k : (int)Min(k, prepared->points.count),
-        .seed = options->seed,
+        .k = has_given_start(options) ? k : (int)Min(k, prepared->points.count),
+        .seed = options->common.seed,
         .effort = options->effort,
         .seeding = options->start == START_RANDOM ? SEEDING_RANDOM : SEEDING_PLUS_PLUS,
         .max_iterations = options->max_iterations,
         .tolerance = options->tolerance,
-        .numbering = recipe_numbering(recipe, &prepared->features),
+        .numbering = fit_numbering(options, &prepared->features),
     };
 
-    recipe_check_metric(space);
     model_check_size(space, settings.k);
     host_require_memory(host, kmeans_fit_memory(host, space, prepared->points.count, settings.k));
     if (options->start == START_CENTROIDS)
-        settings.start = start_from_centroids(options->start_value, &prepared->features, k);
+        settings.start = start_from_centroids(options->start_centroids, &prepared->features, k);
     else if (options->start == START_MODEL)
-        settings.start = start_from_model(recipe->start, &prepared->features, k);
+        settings.start = start_from_model(&options->start_model, &prepared->features, k);
     else if (options->start == START_WARD)
-        settings.start =
-            ward_centres(host, &prepared->points, settings.k, options->leaves, options->seed);
+        settings.start = ward_centres(host, &prepared->points, settings.k, options->leaves,
+                                      options->common.seed);
     host_join_threads(host);
     return settings;
 }
 
-KmeansFit recipe_fit(const Recipe *recipe, Host *host, const Prepared *prepared, int k)
+KmeansFit fit_prepared(const KmeansOptions *options, Host *host, const Prepared *prepared, int k)
 {
-    KmeansSettings settings = recipe_settings(recipe, host, prepared, k);
+    KmeansSettings settings = fit_settings(options, host, prepared, k);
     KmeansFit fit = kmeans_fit_points(host, &prepared->points, &settings);
 
     host_join_threads(host);

@@ -1,0 +1,104 @@
+/* Reading the options of k-means, and refusing those that its start would make it drop. */
+#include "kmeans/options.h"
+
+static const char *const effort_names[] = {"normal", "fast", "best"};
+static const char *const start_names[] = {"kmeans++", "random", "ward"};
+
+static KmeansOptions *own(Options *options)
+{
+    return (KmeansOptions *)options;
+}
+
+static void read_effort(Options *options, Json json)
+{
+    own(options)->effort = json_choice(json, effort_names, lengthof(effort_names));
+}
+
+static void read_start(Options *options, Json json)
+{
+    if (json_is_array(json)) {
+        own(options)->start = START_CENTROIDS;
+        own(options)->start_centroids = json;
+    } else if (json_is_object(json)) {
+        json.subject = "model in \"start\"";
+        own(options)->start = START_MODEL;
+        own(options)->start_model = model_from_json(json);
+        options->inherited = &own(options)->start_model.features;
+    } else
+        own(options)->start = json_choice(json, start_names, lengthof(start_names));
+}
+
+static void read_max_iterations(Options *options, Json json)
+{
+    own(options)->max_iterations = (int)json_integer(json, 0, PG_INT32_MAX);
+}
+
+static void read_tolerance(Options *options, Json json)
+{
+    own(options)->tolerance = json_number(json, 0, MAX_MAGNITUDE);
+}
+
+static void read_order_by(Options *options, Json json)
+{
+    own(options)->order_by = json_string(json);
+}
+
+static void read_leaves(Options *options, Json json)
+{
+    own(options)->leaves = (int)json_integer(json, 1, MAX_CLUSTERS);
+}
+
+static void read_method(Options *options, Json json)
+{
+    if (pg_strcasecmp(json_string(json), "ward") != 0)
+        option_refuse("method", "It is an option of linkage, and this call uses k-means.");
+}
+
+static void check_options(const Options *common)
+{
+    static const char *const kept_by_model[] = {"scale", "feature_weights", "missing"};
+    static const char *const of_linkage[] = {"method", "leaves"};
+    const KmeansOptions *options = kmeans_options(common);
+    const FeatureSpace *inherited = common->inherited;
+
+    if (common->metric == METRIC_MANHATTAN)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("k-means cannot use the manhattan metric"),
+                errhint("Use \"euclidean\" or \"cosine\"."));
+    for (size_t i = 0; options->start != START_WARD && i < lengthof(of_linkage); i++) {
+        if (option_is_given(common, of_linkage[i]))
+            option_refuse(of_linkage[i], "It is an option of linkage, which k-means uses only "
+                                         "under \"start\": \"ward\".");
+    }
+    if (options->effort == EFFORT_BEST &&
+        (options->start == START_WARD || has_given_start(options)))
+        option_refuse("effort", "A fit from this \"start\" runs plain Lloyd iterations, and makes "
+                                "no search.");
+    for (size_t i = 0; inherited != NULL && i < lengthof(kept_by_model); i++) {
+        if (option_is_given(common, kept_by_model[i]))
+            option_refuse(kept_by_model[i], "The model in \"start\" keeps its own scaling.");
+    }
+    if (inherited != NULL && common->metric != inherited->space.metric &&
+        option_is_given(common, "metric"))
+        option_refuse("metric", "The model in \"start\" keeps its own metric.");
+}
+
+static const OptionKey keys[] = {
+    {"effort", read_effort},
+    {"start", read_start},
+    {"max_iterations", read_max_iterations},
+    {"tolerance", read_tolerance},
+    {"order_by", read_order_by},
+    {"leaves", read_leaves},
+    {"method", read_method},
+    {0},
+};
+
+static const KmeansOptions defaults = {.max_iterations = DEFAULT_MAX_ITERATIONS,
+                                       .tolerance = DEFAULT_TOLERANCE};
+
+const OptionTable kmeans_option_table = {.algorithm = "k-means",
+                                         .keys = keys,
+                                         .defaults = &defaults,
+                                         .size = sizeof defaults,
+                                         .check = check_options};

@@ -1,0 +1,42 @@
+/* The options of k-means, beyond the common ones. */
+#ifndef KMEANS_OPTIONS_H
+#define KMEANS_OPTIONS_H
+
+#include "engine/kmeans/fit.h"
+#include "kmeans/model.h"
+
+typedef enum StartKind {
+    START_PLUS_PLUS,
+    START_RANDOM,
+    START_WARD,
+    START_CENTROIDS,
+    START_MODEL
+} StartKind;
+
+typedef struct KmeansOptions {
+    Options common;
+    Effort effort;
+    StartKind start;
+    Json start_centroids;
+    Model start_model;
+    int max_iterations;
+    double tolerance;
+    const char *order_by;
+    int leaves; /* the micro-clusters of a Ward start, or 0 */
+} KmeansOptions;
+
+extern const OptionTable kmeans_option_table;
+
+/* Of options that were parsed with that table. */
+static inline const KmeansOptions *kmeans_options(const Options *options)
+{
+    return (const KmeansOptions *)options;
+}
+
+/* Whether it starts from centroids or a model, and so keeps their order. */
+static inline bool has_given_start(const KmeansOptions *options)
+{
+    return options->start == START_CENTROIDS || options->start == START_MODEL;
+}
+
+#endif
