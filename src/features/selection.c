@@ -23,7 +23,7 @@ static bool can_scan_whole_rows(const Source *source)
 Selection source_select(const Source *source, Layout *layout, int *extra)
 {
     bool whole_rows = can_scan_whole_rows(source);
-    Selection selection = {0};
+    Selection selection = {.snapshot = source->snapshot};
     StringInfoData query;
 
     initStringInfo(&query);

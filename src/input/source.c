@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/varlena.h"
 
 #include "input/slots.h"
@@ -124,7 +125,7 @@ char *source_aliases(int count)
 
 Source source_open(const char *text)
 {
-    Source source = {.relation = find_relation(text)};
+    Source source = {.relation = find_relation(text), .snapshot = palloc0(sizeof(SourceSnapshot))};
     StringInfoData from;
 
     initStringInfo(&from);
@@ -204,6 +205,27 @@ static SPIPlanPtr prepare(Selection selection)
     return SPI_prepare_extended(selection.query, &options);
 }
 
+/*
+ * TRUNCATE and a rewriting ALTER TABLE leave no rows for an older snapshot.  So, like a plain
+ * query, this waits for its locks first; planning takes those of the partitions.
+ *
+ * The calling statement's snapshot is older, and keeps VACUUM from rows that this one can see.
+ */
+static void take_snapshot(SourceSnapshot *kept, SPIPlanPtr plan, ParamListInfo parameters)
+{
+    const CommandId command = GetActiveSnapshot()->curcid;
+
+    ReleaseCachedPlan(GetCachedPlan(only_statement(plan), parameters, NULL, NULL), NULL);
+
+    SnapshotData snapshot = *GetTransactionSnapshot();
+
+    /* Rows that the calling statement writes stay out of sight. */
+    snapshot.curcid = command;
+    kept->serialized =
+        MemoryContextAlloc(GetMemoryChunkContext(kept), EstimateSnapshotSpace(&snapshot));
+    SerializeSnapshot(&snapshot, kept->serialized);
+}
+
 void source_scan(Selection selection, RowReceiver receive, void *context)
 {
     Receiver receiver = {
@@ -222,9 +244,14 @@ void source_scan(Selection selection, RowReceiver receive, void *context)
 
     if (selection.check != NULL)
         selection.check(linitial(only_statement(plan)->query_list), context);
+    if (selection.snapshot != NULL && selection.snapshot->serialized == NULL)
+        take_snapshot(selection.snapshot, plan, selection.parameters);
+    PushActiveSnapshot(selection.snapshot != NULL ? RestoreSnapshot(selection.snapshot->serialized)
+                                                  : GetActiveSnapshot());
 
     int status = SPI_execute_plan_extended(plan, &options);
 
+    PopActiveSnapshot();
     if (status < 0)
         elog(ERROR, "could not read the source: %s", SPI_result_code_string(status));
     SPI_finish();

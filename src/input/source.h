@@ -12,10 +12,16 @@
 #include "input/input.h"
 #include "pg/options.h"
 
+/* The one snapshot of all the scans of a source.  The first scan takes it. */
+typedef struct SourceSnapshot {
+    char *serialized;
+} SourceSnapshot;
+
 typedef struct Source {
     Input input;
     Oid relation;     /* InvalidOid for a query */
     const char *from; /* a FROM item in which the columns are called c1, c2 and so on */
+    SourceSnapshot *snapshot;
 } Source;
 
 Source source_open(const char *text);
@@ -35,8 +41,9 @@ char *source_aliases(int count);
 /* A query for some of a source's columns. */
 typedef struct Selection {
     const char *query;
-    int count;        /* of the values that matter, which come first */
-    const bool *stop; /* if given, the scan ends as soon as it is true */
+    int count;                /* of the values that matter, which come first */
+    const bool *stop;         /* if given, the scan ends as soon as it is true */
+    SourceSnapshot *snapshot; /* NULL for the active one */
     ParamListInfo parameters;
     void (*check)(const Query *query, void *context); /* if given, sees it before it runs */
 } Selection;
@@ -44,7 +51,7 @@ typedef struct Selection {
 /* Receives a row, in a memory context that is reset for the next. */
 typedef void (*RowReceiver)(void *context, const Datum *values, const bool *nulls);
 
-/* Stream the rows, under the snapshot of the calling statement. */
+/* Stream the rows that a plain query would see. */
 void source_scan(Selection selection, RowReceiver receive, void *context);
 
 #endif

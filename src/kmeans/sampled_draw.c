@@ -65,7 +65,8 @@ static void size_vectors(Dataset *dataset, const Source *source)
             source_scan(
                 (Selection){.query = psprintf("SELECT c%d FROM %s WHERE c%d IS NOT NULL LIMIT 1",
                                               column, source->from, column),
-                            .count = 1},
+                            .count = 1,
+                            .snapshot = source->snapshot},
                 size_by_first_value, &(VectorProbe){dataset, i});
     }
 }

@@ -35,6 +35,7 @@ PassQuery pass_query_create(Oid schema, const Source *source, const Layout *layo
         .parts = shards != NIL ? shards : list_make1(unconstify(char *, source->from)),
         .columns = count > MOST_ARGUMENTS ? psprintf("ROW(%s)", columns.data) : columns.data,
         .layout = *layout,
+        .snapshot = source->snapshot,
     };
 }
 
@@ -137,6 +138,7 @@ Pass **pass_query_run(PassQuery *query, Host *host, const Model *models, int cou
     host_check(host);
     source_scan((Selection){.query = query_text(query, count),
                             .count = count,
+                            .snapshot = query->snapshot,
                             .parameters = parameters,
                             .check = check_aggregates},
                 absorb_findings, &run);

@@ -10,6 +10,7 @@ typedef struct PassQuery {
     List *parts;         /* FROM items whose rows together are the source's */
     const char *columns; /* the aggregate's arguments after the model and the request */
     Layout layout;       /* with the source's attributes */
+    SourceSnapshot *snapshot;
     bool has_digest;
     Digest digest; /* of the first pass */
 } PassQuery;
