@@ -72,6 +72,10 @@ cached() (
     mv "$1.partial" "$1"
 )
 
+has_micromamba() {
+    command -v micromamba >/dev/null
+}
+
 # need_environment NAME SPEC...: conda-forge packages, in $cache/NAME.
 need_environment() {
     local prefix=$cache/$1
@@ -80,7 +84,7 @@ need_environment() {
     (
         flock 9
         [ "$(cat "$prefix/specs" 2>/dev/null)" != "$*" ] || exit 0
-        command -v micromamba >/dev/null ||
+        has_micromamba ||
             fail "micromamba is needed, to install from conda-forge: $*" \
                 "Put it on the PATH and try again. Its manual is at mamba.readthedocs.io."
         echo "Installing from conda-forge into $prefix: $*" >&2
