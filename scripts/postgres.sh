@@ -68,7 +68,8 @@ need_server() {
             need_packages "postgresql-$major" "postgresql-server-dev-$major"
         preflight release "$(installed_release "postgresql-$major" | tr -d '~')"
         PG_CONFIG=/usr/lib/postgresql/$major/bin/pg_config
-        need_packages "${@/#/postgresql-$major-}"
+        # The server's headers include ICU's, but their package does not depend on them.
+        need_packages libicu-dev "${@/#/postgresql-$major-}"
     fi
     export PG_CONFIG=${PG_CONFIG:-$(command -v pg_config)}
     need_packages gcc libc6-dev make
