@@ -18,7 +18,7 @@ is_debian_postgres() {
 }
 
 offered_major() {
-    apt-cache depends postgresql 2>/dev/null | grep -m 1 -oP ' postgresql-\K\d+$'
+    apt-cache depends postgresql 2>/dev/null | grep -oP ' postgresql-\K\d+$' | tail -n 1
 }
 
 # The PostgreSQL that PG_CONFIG names, else the newest server installed, else the distribution's own.

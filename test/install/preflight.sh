@@ -3,6 +3,8 @@
 # and the compiler. scripts/freshcheck tries real machines.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+# shellcheck source=scripts/tasks.sh
+source scripts/tasks.sh
 # shellcheck source=scripts/server.sh
 source scripts/server.sh
 unset MAKEFLAGS MAKELEVEL
@@ -84,6 +86,10 @@ done
 
 # With the real PostgreSQL, which names gcc, and no cc that runs.
 rm "$fake"/*
+if [ "$("$PG_CONFIG" --cc)" != gcc ]; then
+    skip 'the build with no cc, because this PostgreSQL does not name gcc'
+    exit
+fi
 stand_in cc 'exit 127'
 plan=$(PATH=$fake:$PATH make -n BUILD="$scratch/build" PG_CONFIG="$PG_CONFIG" 2>&1)
 linked=$(grep -e ' -shared ' <<<"$plan" | grep -oE "$scratch/\S+\.o" | sort)

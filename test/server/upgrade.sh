@@ -8,10 +8,10 @@ source scripts/tasks.sh
 # shellcheck source=scripts/server.sh
 source scripts/server.sh
 
-release=6f5131c
+release=6f5131c4636962efef9c392dd3d6df517a5633e6
 checkout=${CLUSTER_CHECKOUT:-$PWD}
 here=test/server/upgrade
-old_build=$cache/0.1.0-$(uname -m)-$("$PG_CONFIG" | md5sum | cut -c 1-12)
+old_build=$cache/0.1.0-$(md5sum <"$("$PG_CONFIG" --includedir-server)/pg_config.h" | cut -c 1-12)
 
 # With none of the caller's flags, because the result is cached.
 build_release() {
@@ -37,7 +37,7 @@ need_release() {
         fi
     fi
     if [ -n "$reason" ]; then
-        skip "the upgrade test, which builds 0.1.0 from commit $release, because $reason"
+        skip "the upgrade test, which builds 0.1.0 from commit ${release:0:7}, because $reason"
         exit
     fi
     cached "$old_build" build_release
@@ -112,6 +112,13 @@ create_extension bare
 createdb -O owner -T bare tampered
 add_overloads bare
 
+createdb -O owner -T late pooled
+coproc pooled { sql pooled -v moment='with the old library after the update' -v must_work=false 2>&1; }
+# bash closes these when the connection ends, and its last lines would be lost.
+exec {from_pooled}<&"${pooled[0]}" {to_pooled}>&"${pooled[1]}"
+echo 'SELECT count(model::text) FROM models;' >&$to_pooled
+read -r <&$from_pooled
+
 # As a package does, this takes the old script away and leaves the server running.
 rm "$scratch/install$("$PG_CONFIG" --sharedir)/extension/cluster--0.1.0.sql"
 stage_extension
@@ -130,8 +137,14 @@ createdb -O owner restored
 as_superuser restored -f "$scratch/0.1.0.dump" >/dev/null
 check_kept restored
 
+tap 'the update runs beside an open connection' "$(update pooled)" ''
+printf '%s\n' "\\i $here/mixed.sql" '\echo finished' '\q' >&$to_pooled
+said=$(cat <&$from_pooled)
+echo "${said%finished}"
+tap 'that connection lives' "${said##*$'\n'}" finished
+
 # A crash ends the connection, and with it this script.
-sql late -f $here/not_updated.sql
+sql late -v moment='with the new library before the update' -v must_work=true -f $here/mixed.sql
 tap 'before the update, pg_dump works' "$(pg_dump late | tail -n 9 | grep -c 'dump complete')" 1
 tap 'the update runs after those calls' "$(update late)" ''
 check_kept late

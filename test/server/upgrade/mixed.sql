@@ -1,4 +1,4 @@
--- The new library under the SQL of 0.1.0, as between `make install` and ALTER EXTENSION. A call
+-- The library of one version under the SQL of the other, at the :moment that the caller names. A call
 -- gives its old answer or an ordinary error: never another answer, nor an internal error.
 CREATE FUNCTION pg_temp.outcome(query text, expected text, keep boolean) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -21,9 +21,9 @@ EXCEPTION
 END
 $$;
 
--- The application's own reads and writes must go on. A nightly refresh may fall in this time.
-SELECT CASE WHEN outcome = 'works' OR outcome LIKE 'is refused%' AND NOT needed THEN 'ok' ELSE 'not ok' END
-       || ' - before the update, ' || name || ' ' || outcome
+-- With :must_work, the application's own reads and writes must go on. A nightly refresh may fall in this time.
+SELECT CASE WHEN outcome = 'works' OR outcome LIKE 'is refused%' AND NOT (needed AND :must_work) THEN 'ok' ELSE 'not ok' END
+       || ' - ' || :'moment' || ', ' || name || ' ' || outcome
 FROM (SELECT name, format('SELECT answer_to(%L)', name), answer, false,
              name IN ('predictions', 'models_from_json', 'cuts', 'labels', 'names')
       FROM questions
