@@ -2,8 +2,10 @@
 #include "features/layout.h"
 
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
 
+#include "features/mistakes.h"
 #include "pg/names.h"
 
 static void set_category(Field *field, bool is_category)
@@ -19,12 +21,6 @@ static Field field_of(const Input *input, const char *const *names, int attribut
                    .attribute = attribute,
                    .type = value_type_of(input->types[attribute])};
 
-    if (field.type.encoding == ENCODING_UNSUPPORTED)
-        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-                errmsg("column \"%s\" has type %s, which cannot be clustered", field.name,
-                       format_type_be(input->types[attribute])),
-                errhint("Leave it out with the option \"exclude\", or cast it to a number, a date "
-                        "or text."));
     set_category(&field, field.type.kind == KIND_CATEGORY);
     field.length = field.type.container == CONTAINER_NONE;
     return field;
@@ -53,7 +49,7 @@ Field layout_weight_field(const Input *input, const char *const *names, int attr
 {
     Field field = field_of(input, names, attribute);
 
-    if (field.type.kind != KIND_NUMBER || field.type.container != CONTAINER_NONE)
+    if (field.type.encoding > ENCODING_MONEY || field.type.container != CONTAINER_NONE)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                 errmsg("weight column \"%s\" has type %s, and must be a number", field.name,
                        format_type_be(input->types[attribute])));
@@ -148,6 +144,18 @@ static void check_currency(const Field *field)
                 errhint("Cast it to numeric."));
 }
 
+/* A flag per attribute, or NULL.  A key that is all there is, as in a table of points, stays. */
+static const bool *primary_key_to_leave_out(const Input *input, const bool *excluded)
+{
+    const bool *is_primary = input_primary_key(input);
+
+    for (int i = 0; is_primary != NULL && i < input->count; i++) {
+        if (input->names[i] != NULL && !is_primary[i] && !excluded[i])
+            return is_primary;
+    }
+    return NULL;
+}
+
 static Layout choose(const Input *input, const Options *options, const NameList *columns, int key)
 {
     const char **names = names_of(input, options);
@@ -160,10 +168,15 @@ static Layout choose(const Input *input, const Options *options, const NameList 
                      .weight = weight_field(input, names, options)};
     NameTable *table = name_table(names, input->count);
     bool *taken = palloc0(input->count * sizeof(bool));
+    const bool is_named_outright = columns != NULL || input->form != INPUT_NAMED;
+    const bool *is_primary = columns == NULL ? primary_key_to_leave_out(input, excluded) : NULL;
+    List *unsupported = NIL;
 
     for (int i = 0; i < candidates; i++) {
         int attribute = columns != NULL ? name_table_column(table, columns->names[i]) : i;
-        bool has_other_role = attribute == key || attribute == layout.weight.attribute;
+        bool has_other_role =
+            attribute == key || attribute == layout.weight.attribute ||
+            (is_primary != NULL && is_primary[attribute] && !categorical[attribute]);
 
         if (names[attribute] == NULL || excluded[attribute] || (columns == NULL && has_other_role))
             continue;
@@ -174,37 +187,45 @@ static Layout choose(const Input *input, const Options *options, const NameList 
         taken[attribute] = true;
 
         Field field = field_of(input, names, attribute);
-        bool is_named_outright = columns != NULL || input->form != INPUT_NAMED;
 
+        if (field.type.encoding == ENCODING_UNSUPPORTED)
+            unsupported = lappend_int(unsupported, attribute);
         check_currency(&field);
         set_category(&field, field.is_category || categorical[attribute]);
         field.is_chosen = field.is_category ? categorical[attribute] : is_named_outright;
         layout.fields[layout.field_count++] = field;
     }
+    if (unsupported != NIL)
+        refuse_types(input, names, unsupported, options, is_named_outright);
     check_fields(&layout, options);
     layout_arrange(&layout);
     return layout;
 }
 
 /* Aim a field at a model's column, or at one of its elements. */
-static Field aim(Field field, const Input *input, const Column *column, int slot, int length)
+static Field aim(Field field, const Input *input, const FeatureSpace *features,
+                 const Column *column, int slot, int length)
 {
     bool is_vector = field.type.container != CONTAINER_NONE;
+    bool is_supported = field.type.encoding != ENCODING_UNSUPPORTED;
     bool fits = column->kind == KIND_CATEGORY
-                    ? !is_vector
+                    ? is_supported && !is_vector && levels_admit(features, column, field.type)
                     : field.type.kind == column->kind ||
                           (kind_is_moment(field.type.kind) && kind_is_moment(column->kind));
 
     if (field.type.encoding == ENCODING_LITERAL) {
         field.type.kind = column->kind;
         field.type.container = length > 0 ? CONTAINER_ARRAY : CONTAINER_NONE;
-    } else if (!fits || is_vector != (length > 0))
+    } else if (!fits || !is_supported || is_vector != (length > 0))
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                 errmsg("column \"%s\" has type %s, but the model's feature \"%s\" is of type %s",
                        field.name, format_type_be(input->types[field.attribute]), column->name,
                        length > 0 ? "array" : kind_names[column->kind]),
+                column->kind == KIND_CATEGORY ? errdetail_levels(features, column) : 0,
                 errhint("Cast it, or check the order of the features."));
     set_category(&field, column->kind == KIND_CATEGORY);
+    if (field.is_category && value_type_is_text(field.type))
+        field.level_type = level_type_of(features, column);
     field.is_chosen = true;
     field.slot = slot;
     field.length = Max(length, 1);
@@ -212,9 +233,9 @@ static Field aim(Field field, const Input *input, const Column *column, int slot
 }
 
 static Field aim_at_column(const Input *input, const char *const *names, int attribute,
-                           const Column *column)
+                           const FeatureSpace *features, const Column *column)
 {
-    return aim(field_of(input, names, attribute), input, column, column->slot,
+    return aim(field_of(input, names, attribute), input, features, column, column->slot,
                column->is_vector ? column->length : 0);
 }
 
@@ -232,7 +253,8 @@ static void match_by_name(Layout *layout, const Input *input, const char *const 
                     errmsg("column \"%s\", which the model needs, does not exist", column->name),
                     errhint("Give a column that name with AS, or pass the features by position, "
                             "as ROW(...)."));
-        layout->fields[layout->field_count++] = aim_at_column(input, names, attribute, column);
+        layout->fields[layout->field_count++] =
+            aim_at_column(input, names, attribute, features, column);
     }
 }
 
@@ -267,16 +289,17 @@ static void match_by_position(Layout *layout, const Input *input, const char *co
     }
     if (count == 1 && is_all_plain_numbers(features) && may_be_vector(input, given[0], features))
         layout->fields[0] =
-            aim(field_of(input, names, given[0]), input, features->columns, 0, total);
+            aim(field_of(input, names, given[0]), input, features, features->columns, 0, total);
     else if (count == features->column_count && total > 1) {
         for (int i = 0; i < count; i++)
-            layout->fields[i] = aim_at_column(input, names, given[i], &features->columns[i]);
+            layout->fields[i] =
+                aim_at_column(input, names, given[i], features, &features->columns[i]);
     } else if (count == total) {
         const Feature *list = feature_list(features);
 
         for (int i = 0; i < count; i++)
-            layout->fields[i] =
-                aim(field_of(input, names, given[i]), input, list[i].column, list[i].slot, 0);
+            layout->fields[i] = aim(field_of(input, names, given[i]), input, features,
+                                    list[i].column, list[i].slot, 0);
     } else
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("the model has %d features, but was given %d", total, count),
@@ -333,6 +356,21 @@ Layout layout_match(const Input *input, const FeatureSpace *features)
     return match(input, input->names, has_own_names(input, features), features);
 }
 
+void layout_check_enums(const Layout *layout, const Input *input, const FeatureSpace *features)
+{
+    const Column *column = features->columns;
+
+    /* The fields are in the order of the model's columns. */
+    for (const Field *field = layout->fields; field < layout->fields + layout->field_count;
+         field++) {
+        if (field->type.encoding != ENCODING_ENUM)
+            continue;
+        while (column->slot != field->slot)
+            column++;
+        check_enum_labels(features, column, getBaseType(input->types[field->attribute]));
+    }
+}
+
 /* For a fit that starts from a model, and so keeps its features. */
 static Layout rematch(const Input *input, const Options *options, const NameList *columns, int key,
                       const FeatureSpace *features)
@@ -346,9 +384,12 @@ static Layout rematch(const Input *input, const Options *options, const NameList
         layout = match(input, names, true, features);
     else {
         Layout chosen = choose(input, options, columns, key);
-        Input narrowed = {input->form, chosen.field_count,
+        Input narrowed = {input->form,
+                          chosen.field_count,
                           palloc(chosen.field_count * sizeof(char *)),
-                          palloc(chosen.field_count * sizeof(Oid)), false};
+                          palloc(chosen.field_count * sizeof(Oid)),
+                          false,
+                          InvalidOid};
 
         for (int i = 0; i < chosen.field_count; i++) {
             narrowed.names[i] = chosen.fields[i].name;

@@ -2,7 +2,7 @@
 #ifndef FEATURES_LAYOUT_H
 #define FEATURES_LAYOUT_H
 
-#include "features/feature_space.h"
+#include "features/level_types.h"
 #include "features/levels.h"
 #include "input/input.h"
 
@@ -11,8 +11,10 @@ typedef struct Field {
     int attribute; /* its index in the values that arrive */
     ValueType type;
     bool is_category;
-    bool is_float8; /* a scalar number of the commonest type, which is read as it is */
-    bool is_chosen; /* the user named it as a category or a feature, so it is no mistake */
+    bool is_float8;       /* a scalar number of the commonest type, which is read as it is */
+    bool is_chosen;       /* the user named it as a category or a feature, so it is no mistake */
+    LevelType level_type; /* of the model's levels, if text is read against them */
+    bool must_convert;    /* text that is not of that type is an error */
     int slot;
     int length; /* 0 for a vector until its first value is seen */
     int run;    /* so many float8 fields from this one on arrive side by side */
@@ -31,13 +33,16 @@ typedef struct Layout {
 
 /*
  * The layout for a new fit.  columns names the features, or is NULL for all but the excluded ones,
- * the weight and the key, which is an attribute or -1.  Features that the options inherit from a
- * model are matched instead.
+ * the weight, a table's primary key, and the key, which is an attribute or -1.  Features that the
+ * options inherit from a model are matched instead.
  */
 Layout layout_choose(const Input *input, const Options *options, const NameList *columns, int key);
 
 /* The layout that gives a model its features, by name or by position.  It has no weight. */
 Layout layout_match(const Input *input, const FeatureSpace *features);
+
+/* For a layout from layout_match: refuse an enum whose values have been renamed since the fit. */
+void layout_check_enums(const Layout *layout, const Input *input, const FeatureSpace *features);
 
 /* An attribute as the layout's weight. */
 Field layout_weight_field(const Input *input, const char *const *names, int attribute);

@@ -61,6 +61,11 @@ static pg_noinline double read_level(const Field *field, Datum value, Vocabulary
 {
     char buffer[NAMEDATALEN];
     Label label = value_to_label(field->type, value, buffer);
+
+    if (unlikely(field->level_type != LEVEL_TEXT) &&
+        levels_find(&vocabulary->categories[category], label) < 0)
+        label = level_from_text(label, field->level_type, field->must_convert, field->name, buffer);
+
     int code = label.bytes != NULL ? vocabulary_code(vocabulary, category, label, weighs) : -1;
 
     return code >= 0 ? (double)code : NAN;

@@ -59,6 +59,15 @@ static int compare_levels(const void *first, const void *second)
     return a->weighs != b->weighs ? b->weighs - a->weighs : strcmp(a->label.bytes, b->label.bytes);
 }
 
+int levels_weighing(const Levels *levels)
+{
+    int count = 0;
+
+    for (int i = 0; i < levels->count; i++)
+        count += levels->levels[i].weighs;
+    return count;
+}
+
 int levels_sort(Levels *levels, int *new_codes)
 {
     int weighing = 0;

@@ -25,6 +25,9 @@ int levels_find(const Levels *levels, Label label);
 /* Copy a label that is not there yet, and return its code. */
 int levels_add(Levels *levels, Label label);
 
+/* How many of the levels weigh. */
+int levels_weighing(const Levels *levels);
+
 /*
  * Renumber the levels: those that weigh first, each group in byte order, which no collation can
  * change.  Fills in the new code of each old one, and returns how many weigh.

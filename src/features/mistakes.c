@@ -1,19 +1,34 @@
+/*
+ * Columns that would give meaningless clusters: ids, values held as text, and types that have no
+ * distance.  One error lists them all, and its hint holds casts and options that can be pasted.
+ */
 #include "features/mistakes.h"
 
+#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 #include "utils/json.h"
+#include "utils/lsyscache.h"
+
+#include "features/text_formats.h"
+#include "pg/backend.h"
 
 #include <float.h>
 #include <math.h>
 
+/* Among fewer rows, a real feature may well have no repeated value. */
 #define FEWEST_ROWS 100
-#define MOST_NUMBERS_AS_TEXT 20
+/* These two bound the time of a check, and the length of a hint. */
 #define MOST_IDS_COMPARED 250000
 #define LONGEST_OPTIONS_QUOTED 1000
-#define BLANKS " \t\r\n"
+/* Where chance would give so many equal pairs, it gives none less than once in 1,000 times. */
+#define EXPECTED_REPEATS 7
+/* A column with the name of an id and more values than this is an id, however they repeat. */
+#define MOST_NAMED_CODES 1000
+/* From here on, different integers can be the same float8. */
+#define LARGEST_EXACT_INTEGER 0x1p53
 
 typedef struct Seen {
     int64 value;
@@ -34,31 +49,159 @@ typedef struct Seen {
 typedef struct Findings {
     const char *message; /* of the first mistake */
     int error_code;
-    StringInfoData detail;
-    StringInfoData hint;
-    StringInfoData to_exclude; /* a JSON array, not yet closed */
-    bool any_to_exclude;
+    StringInfo detail;
+    StringInfo hint;
+    List *to_exclude; /* of names */
 } Findings;
 
-static bool never_repeats(const Points *points, int slot)
+static Findings no_findings(void)
 {
-    seen_hash *seen = seen_create(CurrentMemoryContext, 256, NULL);
-    bool repeats = false;
+    return (Findings){.detail = makeStringInfo(), .hint = makeStringInfo()};
+}
 
-    for (int64 i = 0; i < points->count && !repeats && seen->members < MOST_IDS_COMPARED; i++) {
-        double value = points->rows[i][slot];
-        int64 bits;
+static void add_finding(Findings *findings, int error_code, const char *message, const char *detail)
+{
+    if (findings->message == NULL) {
+        findings->message = message;
+        findings->error_code = error_code;
+        appendStringInfoString(findings->detail, detail);
+    } else
+        appendStringInfo(findings->detail, "%sAlso, %s.", findings->detail->len > 0 ? " " : "",
+                         message);
+}
 
-        CHECK_FOR_INTERRUPTS();
-        memcpy(&bits, &value, sizeof bits);
-        if (!isnan(value))
-            seen_insert(seen, bits, &repeats);
+static void add_id(Findings *findings, const char *name, const char *detail)
+{
+    add_finding(findings, ERRCODE_INVALID_PARAMETER_VALUE,
+                psprintf("column \"%s\" looks like an id", name), detail);
+    findings->to_exclude = lappend(findings->to_exclude, unconstify(char *, name));
+}
+
+/* The caller's options with more columns excluded, as a SQL literal. */
+static const char *options_excluding(const Options *options, const List *names)
+{
+    const NameList *excluded = &options->exclude;
+    StringInfo json = makeStringInfo();
+
+    appendStringInfoString(json, "{\"exclude\": [");
+    for (int i = 0; i < excluded->count + list_length(names); i++) {
+        json_write_comma(json);
+        escape_json(json, i < excluded->count ? excluded->names[i]
+                                              : list_nth(names, i - excluded->count));
     }
+    appendStringInfoString(json, "]}");
 
-    bool enough = seen->members >= FEWEST_ROWS;
+    Datum changed = DirectFunctionCall1(jsonb_in, CStringGetDatum(json->data));
 
-    seen_destroy(seen);
-    return enough && !repeats;
+    if (options->document != NULL && VARSIZE(options->document) <= LONGEST_OPTIONS_QUOTED)
+        changed = DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(options->document), changed);
+    return quote_literal_cstr(DatumGetCString(DirectFunctionCall1(jsonb_out, changed)));
+}
+
+static void refuse_findings(const Findings *findings, const Options *options)
+{
+    if (findings->to_exclude != NIL)
+        appendStringInfo(findings->hint, "To leave out \"%s\"%s, pass the options %s. ",
+                         (char *)linitial(findings->to_exclude),
+                         list_length(findings->to_exclude) > 1 ? " and the like" : "",
+                         options_excluding(options, findings->to_exclude));
+    if (findings->message != NULL)
+        ereport(ERROR, errcode(findings->error_code), errmsg("%s", findings->message),
+                findings->detail->len > 0 ? errdetail("%s", findings->detail->data) : 0,
+                errhint("%s", pnstrdup(findings->hint->data, findings->hint->len - 1)));
+}
+
+/* A column in a hint's SQL.  The fields of ROW(...) have no name that a query could use. */
+static const char *column_in_sql(InputForm form, const char *name)
+{
+    return form == INPUT_NAMED ? quote_identifier(name) : "...";
+}
+
+/* How to get a feature out of a value of this type, or NULL. */
+static const char *conversion_advice(Oid type, const char *column)
+{
+    if (type_is_array(type))
+        return psprintf("Use cardinality(%s) instead, or a boolean for each element that matters.",
+                        column);
+    if (type_is_range(type) || type_is_multirange(type))
+        return psprintf("Use lower(%1$s) instead, or upper(%1$s), or both.", column);
+    if (type_is_rowtype(type))
+        return psprintf("Pass the fields of %s one by one.", column);
+    switch (type) {
+    case JSONOID:
+    case JSONBOID:
+        return psprintf("Pass each field that matters, as in (%s ->> 'key')::numeric.", column);
+    case POINTOID:
+        return psprintf("Use ARRAY[%1$s[0], %1$s[1]] instead.", column);
+    case TIMETZOID:
+        return psprintf("Use %s::time instead.", column);
+    case OIDOID:
+    case UUIDOID:
+    case INETOID:
+    case CIDROID:
+    case MACADDROID:
+    case BITOID:
+    case VARBITOID:
+        return psprintf("If %s marks a few groups, cast it to text.", column);
+    default:
+        return NULL;
+    }
+}
+
+void refuse_types(const Input *input, const char *const *names, const List *attributes,
+                  const Options *options, bool are_named_outright)
+{
+    Findings findings = no_findings();
+    const ListCell *cell;
+
+    foreach (cell, attributes) {
+        const char *name = names[lfirst_int(cell)];
+        const Oid type = input->types[lfirst_int(cell)];
+        const char *advice = conversion_advice(getBaseType(type), column_in_sql(input->form, name));
+
+        if (getBaseType(type) == UUIDOID && !are_named_outright) {
+            add_id(&findings, name, "It has type uuid.");
+            continue;
+        }
+        add_finding(&findings, ERRCODE_DATATYPE_MISMATCH,
+                    psprintf("column \"%s\" has type %s, which cannot be clustered", name,
+                             format_type_be(type)),
+                    "");
+        if (advice != NULL || input->count == 1)
+            appendStringInfo(findings.hint, "%s ",
+                             advice != NULL ? advice : "Pass numbers, dates or text.");
+        if (input->count > 1)
+            findings.to_exclude = lappend(findings.to_exclude, unconstify(char *, name));
+    }
+    refuse_findings(&findings, options);
+}
+
+/* Whether the last word of a name, such as "customer_id" or "OrderNo", is one that ids have. */
+static bool is_named_like_id(const char *name)
+{
+    static const char *const words[] = {"id", "key", "no", "nr", "number"};
+    const char *end = name + strlen(name);
+
+    for (size_t i = 0; i < lengthof(words); i++) {
+        const char *word = end - Min(strlen(words[i]), strlen(name));
+
+        if (pg_strcasecmp(word, words[i]) == 0 &&
+            (word == name || strchr("_ -.", word[-1]) != NULL ||
+             (islower((unsigned char)word[-1]) && isupper((unsigned char)word[0]))))
+            return true;
+    }
+    return false;
+}
+
+static double greatest_common_divisor(double a, double b)
+{
+    while (b > 0) {
+        const double rest = fmod(a, b);
+
+        a = b;
+        b = rest;
+    }
+    return a;
 }
 
 /* A sample holds equal rows once, and may show no repeat with fewer integers in range than rows. */
@@ -71,138 +214,136 @@ static bool must_repeat(const Dataset *dataset, int slot)
            (stats != NULL && stats->highest - stats->lowest + 1 < stats->rows);
 }
 
-static bool is_number(const char *text)
+/*
+ * An integer column is an id if no value repeats.  A float or a numeric must also hold whole
+ * numbers that lie so close together that chance would have repeated one: incomes seldom repeat.
+ * Under the name of an id, many different values are enough.
+ */
+static bool is_numeric_id(const Dataset *dataset, const Points *points, const Field *field,
+                          int64 rows)
 {
-    const char *start = text + strspn(text, BLANKS);
-    char *end;
+    const bool is_named = is_named_like_id(field->name);
 
-    (void)strtod(start, &end);
-    return end > start && end <= start + strspn(start, "+-.0123456789eE") &&
-           end[strspn(end, BLANKS)] == '\0';
+    if (must_repeat(dataset, field->slot) && !is_named)
+        return false;
+
+    seen_hash *seen = seen_create(CurrentMemoryContext, 256, NULL);
+    double lowest = INFINITY;
+    double highest = -INFINITY;
+    double step = 0;
+    int64 count = 0;
+    bool is_ruled_out = false;
+
+    for (int64 i = 0; i < points->count && count < MOST_IDS_COMPARED && !is_ruled_out; i++) {
+        const double value = points->rows[i][field->slot];
+        bool repeats;
+        int64 bits;
+
+        CHECK_FOR_INTERRUPTS();
+        if (isnan(value))
+            continue;
+        memcpy(&bits, &value, sizeof bits);
+        seen_insert(seen, bits, &repeats);
+        is_ruled_out = !is_named && (repeats || value != floor(value));
+        if (!is_named && count > 0 && step != 1)
+            step = greatest_common_divisor(fabs(value - lowest), step);
+        lowest = fmin(lowest, value);
+        highest = fmax(highest, value);
+        count++;
+    }
+
+    const int64 different = seen->members;
+
+    seen_destroy(seen);
+    if (is_ruled_out || count < FEWEST_ROWS)
+        return false;
+    if (is_named)
+        return different > Min(count / 2, MOST_NAMED_CODES) || lowest >= LARGEST_EXACT_INTEGER;
+    return value_type_is_integer(field->type) ||
+           (double)rows * (double)rows / 2 > EXPECTED_REPEATS * (highest - lowest) / step;
 }
 
-static void add_finding(Findings *findings, int error_code, const char *message, const char *detail)
+static bool are_all_digits(const Levels *levels)
 {
-    if (findings->message == NULL) {
-        findings->message = message;
-        findings->error_code = error_code;
-        appendStringInfoString(&findings->detail, detail);
-    } else
-        appendStringInfo(&findings->detail, " Also, %s.", message);
-}
-
-static void add_id(Findings *findings, const Field *field, const char *detail)
-{
-    add_finding(findings, ERRCODE_INVALID_PARAMETER_VALUE,
-                psprintf("column \"%s\" looks like an id", field->name), detail);
-    json_write_comma(&findings->to_exclude);
-    escape_json(&findings->to_exclude, field->name);
-    findings->any_to_exclude = true;
-}
-
-static void add_numbers_as_text(Findings *findings, const Dataset *dataset, const Field *field,
-                                int levels, bool has_words)
-{
-    bool has_own_name = dataset->layout.form == INPUT_NAMED;
-    const char *column = has_own_name ? quote_identifier(field->name) : "...";
-
-    add_finding(findings, ERRCODE_DATATYPE_MISMATCH,
-                psprintf("column \"%s\" holds numbers stored as text", field->name),
-                psprintf("As a category it would have %s%d levels.",
-                         dataset->vocabulary.is_full ? "at least " : "", levels));
-    if (has_words)
-        appendStringInfo(&findings->hint,
-                         "Use substring(trim(%s) from '^[-+]?[0-9]*[.]?[0-9]+$')::numeric instead",
-                         column);
-    else
-        appendStringInfo(&findings->hint, "Use nullif(trim(%s), '')::numeric instead", column);
-    appendStringInfo(&findings->hint, ", or list \"%s\" in the option \"categorical\". ",
-                     field->name);
+    for (int i = 0; i < levels->count; i++) {
+        if ((int)strspn(levels->levels[i].label.bytes, "0123456789") <
+            levels->levels[i].label.length)
+            return false;
+    }
+    return true;
 }
 
 static void check_text(Findings *findings, const Dataset *dataset, const Field *field, int64 rows)
 {
     const Levels *levels = &dataset->vocabulary.categories[field->slot - dataset->layout.numbers];
-    int count = 0;
-    int numbers = 0;
-    bool has_words = false;
+    const bool has_all_levels = !dataset->vocabulary.is_full;
+    const int count = levels_weighing(levels);
+    const bool is_mostly_distinct = count > rows / 2;
+    const TextFormat *format = text_format_of(levels, is_mostly_distinct);
+    const char *content = format != NULL ? text_format_content(format) : "";
+    const bool is_serial =
+        strcmp(content, "numbers") == 0 &&
+        (is_named_like_id(field->name) || (count == rows && are_all_digits(levels)));
 
-    CHECK_FOR_INTERRUPTS();
-    for (int i = 0; i < levels->count; i++) {
-        const char *label = levels->levels[i].label.bytes;
-        bool is_numeric = is_number(label);
-
-        count += levels->levels[i].weighs;
-        numbers += levels->levels[i].weighs && is_numeric;
-        has_words |= !is_numeric && label[strspn(label, " ")] != '\0';
-    }
-
-    /* A few codes such as 7590E12 among ids are numbers only by accident. */
-    bool is_mostly_distinct = count > rows / 2;
-
-    if (numbers > MOST_NUMBERS_AS_TEXT && (numbers > count / 2 || !is_mostly_distinct))
-        add_numbers_as_text(findings, dataset, field, count, has_words);
-    else if (is_mostly_distinct)
-        add_id(findings, field,
+    if (is_mostly_distinct && (format == NULL || is_serial))
+        add_id(findings, field->name,
                psprintf("It has %d different values in " INT64_FORMAT " rows.", count, rows));
-}
-
-/* The caller's options with the ids excluded too, as a literal that is ready to paste. */
-static const char *options_with_exclusions(const Options *options, const char *exclusions)
-{
-    Datum changed =
-        DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("{\"exclude\": %s]}", exclusions)));
-
-    if (options->document != NULL && VARSIZE(options->document) <= LONGEST_OPTIONS_QUOTED)
-        changed = DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(options->document), changed);
-    return quote_literal_cstr(DatumGetCString(DirectFunctionCall1(jsonb_out, changed)));
+    else if (format != NULL) {
+        add_finding(findings, ERRCODE_DATATYPE_MISMATCH,
+                    psprintf("column \"%s\" holds %s stored as text", field->name, content),
+                    psprintf("As a category it would have %s%d levels.",
+                             has_all_levels ? "" : "at least ", count));
+        appendStringInfo(findings->hint,
+                         "Use %s instead, or list \"%s\" in the option \"categorical\". ",
+                         text_format_cast(format, column_in_sql(dataset->layout.form, field->name),
+                                          levels, has_all_levels),
+                         field->name);
+    }
 }
 
 /* Without points, the rows are still being read, and only text is looked at. */
 static void find_mistakes(const Dataset *dataset, const Points *points)
 {
     const Layout *layout = &dataset->layout;
-    const NameList *excluded = &dataset->options->exclude;
-    int64 rows = dataset->census != NULL ? dataset->census->rows
-                 : points != NULL        ? points->count
-                                         : dataset->rows.count;
-    Findings findings = {0};
+    const int64 rows = dataset->census != NULL ? dataset->census->rows
+                       : points != NULL        ? points->count
+                                               : dataset->rows.count;
 
     if (rows < FEWEST_ROWS)
         return;
-    initStringInfo(&findings.detail);
-    initStringInfo(&findings.hint);
-    initStringInfo(&findings.to_exclude);
-    appendStringInfoChar(&findings.to_exclude, '[');
-    for (int i = 0; i < excluded->count; i++) {
-        json_write_comma(&findings.to_exclude);
-        escape_json(&findings.to_exclude, excluded->names[i]);
-    }
-    for (int i = 0; i < layout->field_count; i++) {
-        const Field *field = &layout->fields[i];
 
+    Findings findings = no_findings();
+
+    for (const Field *field = layout->fields; field < layout->fields + layout->field_count;
+         field++) {
         if (field->is_chosen)
             continue;
         if (field->is_category && field->type.encoding != ENCODING_ENUM)
             check_text(&findings, dataset, field, rows);
-        else if (points != NULL && value_type_is_integer(field->type) &&
-                 !must_repeat(dataset, field->slot) && never_repeats(points, field->slot))
-            add_id(&findings, field,
-                   "It is an integer with no repeated value. If it is a feature, name it "
-                   "outright: in the list of columns, or in ROW(...).");
+        else if (points != NULL && field->type.container == CONTAINER_NONE &&
+                 field->type.encoding <= ENCODING_NUMERIC &&
+                 is_numeric_id(dataset, points, field, rows))
+            add_id(&findings, field->name,
+                   "Its values seldom repeat. If it is a feature, name it outright: in the "
+                   "list of columns, or in ROW(...).");
     }
-    if (findings.any_to_exclude)
-        appendStringInfo(&findings.hint, "Leave the id out with the options %s. ",
-                         options_with_exclusions(dataset->options, findings.to_exclude.data));
-    if (findings.message != NULL)
-        ereport(ERROR, errcode(findings.error_code), errmsg("%s", findings.message),
-                errdetail("%s", findings.detail.data),
-                errhint("%s", pnstrdup(findings.hint.data, findings.hint.len - 1)));
+    refuse_findings(&findings, dataset->options);
 }
 
 void refuse_mistakes(const Dataset *dataset, const Points *points)
 {
     find_mistakes(dataset, points);
+}
+
+void notice_fewer_clusters(Host *host, int clusters, int k)
+{
+    if (clusters >= k || !notice_is_allowed(host, NOTICE_FEWER_CLUSTERS))
+        return;
+    notice_disallow(host, NOTICE_FEWER_CLUSTERS);
+    ereport(NOTICE,
+            errmsg_plural("found only %d cluster, where k is %d",
+                          "found only %d clusters, where k is %d", clusters, clusters, k),
+            errdetail("There are too few different rows for more."));
 }
 
 void refuse_too_many_levels(const Dataset *dataset)

@@ -1,6 +1,9 @@
+/* Describing the rows that arrive, and taking a features argument apart into its fields. */
 #include "input/input.h"
 
 #include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "utils/lsyscache.h"
@@ -11,7 +14,8 @@ Input input_of_row(TupleDesc row)
     Input input = {.form = INPUT_NAMED,
                    .count = row->natts,
                    .names = palloc0(row->natts * sizeof(char *)),
-                   .types = palloc0(row->natts * sizeof(Oid))};
+                   .types = palloc0(row->natts * sizeof(Oid)),
+                   .relation = get_typ_typrelid(row->tdtypeid)};
 
     for (int i = 0; i < row->natts; i++) {
         Form_pg_attribute attribute = TupleDescAttr(row, i);
@@ -22,6 +26,22 @@ Input input_of_row(TupleDesc row)
         }
     }
     return input;
+}
+
+bool *input_primary_key(const Input *input)
+{
+    Oid constraint;
+    const Bitmapset *key = OidIsValid(input->relation)
+                               ? get_primary_key_attnos(input->relation, true, &constraint)
+                               : NULL;
+    bool *flags = key != NULL ? palloc0(input->count * sizeof(bool)) : NULL;
+
+    for (int i = 0; key != NULL && i < input->count; i++)
+        flags[i] =
+            input->names[i] != NULL && bms_is_member(get_attnum(input->relation, input->names[i]) -
+                                                         FirstLowInvalidHeapAttributeNumber,
+                                                     key);
+    return flags;
 }
 
 Argument *argument_create(Oid type)
@@ -73,8 +93,12 @@ Argument *argument_of_fields(FunctionCallInfo fcinfo, int first, Unpacking unpac
     Argument *argument = argument_create(RECORDOID);
     int count = PG_NARGS() - first;
 
-    argument->input = (Input){INPUT_POSITIONAL, count, palloc(count * sizeof(char *)),
-                              palloc(count * sizeof(Oid)), unpacking == UNPACK_ROW};
+    argument->input = (Input){INPUT_POSITIONAL,
+                              count,
+                              palloc(count * sizeof(char *)),
+                              palloc(count * sizeof(Oid)),
+                              unpacking == UNPACK_ROW,
+                              InvalidOid};
     argument->values = palloc(count * sizeof(Datum));
     argument->nulls = palloc(count * sizeof(bool));
     for (int i = 0; i < count; i++) {
@@ -143,7 +167,7 @@ static void describe(Argument *argument, HeapTupleHeader row)
             input->may_be_named = true;
         }
     } else {
-        *input = (Input){INPUT_BARE, 1, palloc(sizeof(char *)), &argument->type, false};
+        *input = (Input){INPUT_BARE, 1, palloc(sizeof(char *)), &argument->type, false, InvalidOid};
         input->names[0] = "f1";
     }
     argument->values = palloc(input->count * sizeof(Datum));

@@ -24,9 +24,14 @@ typedef struct Input {
     const char **names; /* NULL for a dropped column */
     Oid *types;
     bool may_be_named; /* it looks like ROW(...), but may be a subquery with columns f1, f2, ... */
+    Oid relation;      /* whose rows these are, or InvalidOid */
 } Input;
 
 Input input_of_row(TupleDesc row);
+
+/* A flag per attribute: whether it is part of the relation's primary key.  NULL if there is none.
+ */
+bool *input_primary_key(const Input *input);
 
 /* Whether a name is the one that ROW(...) gives to its field of that index, from 0. */
 bool is_made_up_name(const char *name, int index);

@@ -134,6 +134,7 @@ Source source_open(const char *text)
     else
         appendStringInfo(&from, "(%s\n)", only_select(text));
     source.input = columns_of(from.data);
+    source.input.relation = source.relation;
     appendStringInfo(&from, " AS source%s", source_aliases(source.input.count));
     source.from = from.data;
     return source;

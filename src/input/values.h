@@ -60,6 +60,12 @@ static inline bool value_type_is_integer(ValueType type)
            type.encoding <= ENCODING_INT8;
 }
 
+/* Whether its values are strings or the labels of an enum. */
+static inline bool value_type_is_text(ValueType type)
+{
+    return type.kind == KIND_CATEGORY && type.encoding != ENCODING_BOOLEAN;
+}
+
 /* A scalar that is no category.  The result may be NaN or infinite. */
 double value_to_number(ValueType type, Datum value);
 

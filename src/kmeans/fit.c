@@ -6,6 +6,7 @@
 
 #include "engine/centroids/centres.h"
 #include "engine/linkage/stages.h"
+#include "features/mistakes.h"
 #include "kmeans/start.h"
 #include "pg/backend.h"
 
@@ -76,6 +77,7 @@ KmeansFit fit_prepared(const KmeansOptions *options, Host *host, const Prepared 
     KmeansFit fit = kmeans_fit_points(host, &prepared->points, &settings);
 
     host_join_threads(host);
+    notice_fewer_clusters(host, fit.k, k);
     return fit;
 }
 

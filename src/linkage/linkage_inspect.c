@@ -1,6 +1,7 @@
 /* The functions that read a tree. */
 #include "call/group.h"
 
+#include "linkage/tree_fit.h"
 #include "linkage/tree_text.h"
 #include "pg/backend.h"
 #include "pg/results.h"
@@ -68,7 +69,7 @@ static const int32 *cut_as_asked(Dendrogram tree, NullableDatum k, NullableDatum
                 errmsg("linkage_cut needs either k or height, and not both"),
                 errhint("Write linkage_cut(tree, 4) or linkage_cut(tree, height => 2.5)."));
     if (!k.isnull)
-        return dendrogram_cut_into(host, tree, k_from_argument(k.value, false));
+        return cut_into(host, tree, k_from_argument(k.value, false));
     if (!(DatumGetFloat8(height.value) >= 0))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("height must be at least 0, not %g", DatumGetFloat8(height.value)));

@@ -3,6 +3,7 @@
 #include "miscadmin.h"
 
 #include "engine/linkage/stages.h"
+#include "features/mistakes.h"
 
 static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared)
 {
@@ -23,10 +24,21 @@ static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared)
     return hierarchy;
 }
 
+const int32 *cut_into(Host *host, Dendrogram tree, int k)
+{
+    const int32 *clusters = dendrogram_cut_into(host, tree, k);
+    int32 count = 0;
+
+    for (int32 leaf = 0; leaf < tree.leaves && count < k; leaf++)
+        count = Max(count, clusters[leaf]);
+    notice_fewer_clusters(host, count, k);
+    return clusters;
+}
+
 int32 *linkage_labels(const Dataset *dataset, const Prepared *prepared, int k)
 {
     Hierarchy hierarchy = link_dataset(dataset, prepared);
-    const int32 *clusters = dendrogram_cut_into(dataset->host, hierarchy.tree, k);
+    const int32 *clusters = cut_into(dataset->host, hierarchy.tree, k);
     int32 *labels = hierarchy.groups;
 
     for (int64 i = 0; i < dataset->rows.count; i++) {

@@ -6,6 +6,9 @@
 #include "features/dataset.h"
 #include "linkage/tree.h"
 
+/* dendrogram_cut_into, with a notice if it gives fewer than k clusters. */
+const int32 *cut_into(Host *host, Dendrogram tree, int k);
+
 /* Every row's cluster from 1, in the order of arrival; 0 for a row with no position. */
 int32 *linkage_labels(const Dataset *dataset, const Prepared *prepared, int k);
 

@@ -20,6 +20,7 @@ typedef struct Backend {
     unsigned checks;
     TimestampTz next_report; /* 0 until the clock is first read */
     bool report_is_due;
+    unsigned disallowed_notices; /* a bit per Notice */
     MemoryContextCallback on_reset;
 } Backend;
 
@@ -117,6 +118,16 @@ Host *backend_host(const char *memory_hint)
                          .on_reset = {.func = end_threads, .arg = backend}};
     MemoryContextRegisterResetCallback(CurrentMemoryContext, &backend->on_reset);
     return &backend->host;
+}
+
+bool notice_is_allowed(const Host *host, Notice notice)
+{
+    return (((const Backend *)host)->disallowed_notices & 1U << notice) == 0;
+}
+
+void notice_disallow(Host *host, Notice notice)
+{
+    ((Backend *)host)->disallowed_notices |= 1U << notice;
 }
 
 MemoryContext begin_work(void)

@@ -94,8 +94,8 @@ CREATE TYPE altered AS (column1 int, column2 int, column3 text);
 CREATE FUNCTION label_of(model kmeans_model, features altered) RETURNS integer LANGUAGE plpgsql
 AS 'BEGIN RETURN kmeans_predict(model, features); END';
 SELECT is(label_of(model, ROW(9, 0, 'b')), 3, 'a row of a named type') FROM line;
-ALTER TYPE altered DROP ATTRIBUTE column1, ADD ATTRIBUTE column1 float8, ALTER ATTRIBUTE column3 TYPE integer;
-SELECT is(label_of(model, ROW(1, 77777777, 3)), 2, 'and after that type has changed') FROM line;
+ALTER TYPE altered DROP ATTRIBUTE column1, ADD ATTRIBUTE column1 float8, ALTER ATTRIBUTE column3 TYPE "char";
+SELECT is(label_of(model, ROW(1, 'z', 3)), 2, 'and after that type has changed') FROM line;
 CREATE FUNCTION growth_over_changing_records(model kmeans_model) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     before bigint := (SELECT sum(total_bytes) FROM pg_backend_memory_contexts);

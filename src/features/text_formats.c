@@ -1,0 +1,178 @@
+/*
+ * Each format is a regular expression and a cast.  The one that matches the most levels wins, so a
+ * single '25/12/2026' settles which way round every other date in its column is written.
+ */
+#include "features/text_formats.h"
+
+#include "catalog/pg_collation.h"
+#include "miscadmin.h"
+#include "regex/regex.h"
+#include "utils/builtins.h"
+
+/* Up to so many different values are taken for codes, bands, or the months of a year. */
+#define MOST_NUMBER_LABELS 20
+#define MOST_DATE_LABELS 12
+/* A format is dropped at once if it fits none of so many evenly spaced levels. */
+#define PROBED_LEVELS 8
+#define LONGEST_VALUE 64
+#define BLANKS " \t\r\n"
+
+#define CURRENCY                                                                                   \
+    "(([a-z]{0,2}[$]|[\\u0080\\u00a2-\\u00a5\\u0e3f\\u20a0-\\u20bf]|kr|z\\u0142|usd|eur|gbp|chf|"  \
+    "jpy|"                                                                                         \
+    "cny|inr|cad|aud|nzd|sgd|hkd|brl|mxn|sek|nok|dkk|pln|czk|huf|zar|krw|rub|aed))"
+#define SPACE "[ \\u00a0\\u202f]"
+#define AMOUNT(thousands, point)                                                                   \
+    "[-+(]?(" CURRENCY SPACE "?[-(]?)?([0-9]{1,3}(([" thousands "']|" SPACE                        \
+    ")[0-9]{2,3})*([" thousands "']|" SPACE ")[0-9]{3}|[0-9]+|(?=[" point "][0-9]))([" point       \
+    "][0-9]+)?(" SPACE "?(%|" CURRENCY "))?[)]?"
+/* Accountants write a negative amount in parentheses. */
+#define AMOUNT_CAST(from, to)                                                                      \
+    "substring(regexp_replace(translate(%s, '(" from "', '-" to "'), '[^-0-9.]', '', 'g') from "   \
+    "'^-?[0-9]*[.]?[0-9]+$')::numeric"
+
+#define YEAR "[1-9][0-9]{3}"
+#define SHORT_YEAR "([0-9]{2}){1,2}"
+#define MONTH "(0?[1-9]|1[0-2])"
+#define DAY "(0?[1-9]|[12][0-9]|3[01])"
+#define MONTH_NAME "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+#define YMD "(?!0000)[0-9]{4}[-/.]" MONTH "[-/.]" DAY
+#define NO_VERSION "(?![0-9][.][0-9]+[.][0-9]{2}(?![0-9]))" /* such as 1.2.10 */
+#define MDY MONTH "[-/]" DAY "[-/]" SHORT_YEAR
+#define DMY NO_VERSION DAY "[-/.]" MONTH "[-/.]" SHORT_YEAR
+#define NAMED_DATE "(" MONTH_NAME " +" DAY ",? " YEAR "|" DAY "[- ]" MONTH_NAME "[- ]" YEAR ")"
+#define TIME "([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?( ?[ap]m)?"
+#define ZONE " ?(z|utc|gmt|[-+][0-9]{2}(:?[0-9]{2})?)"
+#define WITH_TIME(order)                                                                           \
+    "(to_date(%1$s, '" order "') + coalesce(substring(%1$s from ' (.*)')::time, '0:00'))"
+#define DURATION                                                                                   \
+    "-?[0-9]+:[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?|"                                               \
+    "([0-9]+ (second|minute|hour|day|week|month|mon|year)s? ?)+([0-9]{2}:[0-5][0-9]:[0-5][0-9])?"
+
+struct TextFormat {
+    const char *content;
+    int most_labels;
+    const char *pattern; /* NULL for what strtod reads */
+    const char *cast;    /* of text that matches, or is NULL */
+    bool cast_takes_anything;
+};
+
+/* Of two that match as many levels, the earlier wins. */
+static const TextFormat formats[] = {
+    {"dates", MOST_NUMBER_LABELS, "(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])",
+     "%s::date", false},
+    {"numbers", MOST_NUMBER_LABELS, NULL, "%s::numeric", false},
+    {"numbers", MOST_NUMBER_LABELS, AMOUNT(",", "."), AMOUNT_CAST("", ""), true},
+    {"numbers", MOST_NUMBER_LABELS, AMOUNT(".", ","), AMOUNT_CAST(",.", "."), true},
+    {"dates", MOST_NUMBER_LABELS, YEAR "[-/](0[1-9]|1[0-2])", "to_date(%s, 'YYYY-MM')", false},
+    {"dates", MOST_DATE_LABELS, YMD "|" NAMED_DATE, "%s::date", false},
+    {"dates", MOST_DATE_LABELS, "(" YMD "|" NAMED_DATE ")(,?[ T]" TIME ")?", "%s::timestamp",
+     false},
+    {"dates", MOST_DATE_LABELS, YMD "([ T]" TIME "(" ZONE ")?)?", "%s::timestamptz", false},
+    {"dates", MOST_DATE_LABELS, MDY, "to_date(%s, 'MM/DD/YY')", false},
+    {"dates", MOST_DATE_LABELS, DMY, "to_date(%s, 'DD/MM/YY')", false},
+    {"dates", MOST_DATE_LABELS, MDY "( " TIME ")?", WITH_TIME("MM/DD/YY"), false},
+    {"dates", MOST_DATE_LABELS, DMY "( " TIME ")?", WITH_TIME("DD/MM/YY"), false},
+    {"dates", MOST_DATE_LABELS, DAY "-[a-z]{3}-(?<=" MONTH_NAME "-)[0-9]{2}",
+     "to_date(%s, 'DD-Mon-YY')", false},
+    {"times", MOST_NUMBER_LABELS, TIME, "%s::time", false},
+    {"durations", MOST_NUMBER_LABELS, DURATION, "%s::interval", false},
+};
+
+/* How every format begins.  One look at this rules them all out for labels such as 'store 12'. */
+static const TextFormat any_format = {.pattern = "([^a-z]|" CURRENCY "|" MONTH_NAME ").*"};
+
+/* The pattern for a whole value.  Its first group is the value without the blanks around it. */
+static const char *whole_pattern(const TextFormat *format)
+{
+    return psprintf("(?i)^[[:space:]]*(%s)[[:space:]]*$",
+                    format->pattern != NULL ? format->pattern
+                                            : "[-+]?[0-9]*[.]?[0-9]+(e[-+]?[0-9]+)?");
+}
+
+bool text_is_number(const char *text)
+{
+    const char *start = text + strspn(text, BLANKS);
+    char *end;
+
+    (void)strtod(start, &end);
+    return end > start && end <= start + strspn(start, "+-.0123456789eE") &&
+           end[strspn(end, BLANKS)] == '\0';
+}
+
+/* Of every stride-th level, how many match.  Levels that only rows of weight 0 have may count. */
+static int count_matches(const TextFormat *format, const Levels *levels, int stride, bool all_count)
+{
+    text *pattern = NULL;
+    int matches = 0;
+
+    for (int i = stride / 2; i < levels->count; i += stride) {
+        const Label label = levels->levels[i].label;
+
+        CHECK_FOR_INTERRUPTS();
+        if (!(all_count || levels->levels[i].weighs))
+            continue;
+        if (format->pattern == NULL)
+            matches += text_is_number(label.bytes);
+        else if (strpbrk(label.bytes, "0123456789") != NULL &&
+                 bpchartruelen(unconstify(char *, label.bytes), label.length) <= LONGEST_VALUE) {
+            pattern = pattern != NULL ? pattern : cstring_to_text(whole_pattern(format));
+            matches += RE_compile_and_execute(pattern, unconstify(char *, label.bytes),
+                                              label.length, REG_ADVANCED, C_COLLATION_OID, 0, NULL);
+        }
+    }
+    return matches;
+}
+
+static bool fits_a_probe(const TextFormat *format, const Levels *levels)
+{
+    return count_matches(format, levels, Max(levels->count / PROBED_LEVELS, 1), true) > 0;
+}
+
+const TextFormat *text_format_of(const Levels *levels, bool is_mostly_distinct)
+{
+    const int count = levels_weighing(levels);
+    const bool may_match = count > MOST_DATE_LABELS && fits_a_probe(&any_format, levels);
+    const TextFormat *best = NULL;
+    int most = 0;
+
+    for (const TextFormat *format = formats; format < formats + lengthof(formats) && most < count;
+         format++) {
+        if (count <= format->most_labels ||
+            (format->pattern != NULL && !(may_match && fits_a_probe(format, levels))))
+            continue;
+
+        /* Plain numbers count even among many words, but not among ids such as 7590E12. */
+        const int matches = count_matches(format, levels, 1, false);
+        const bool is_enough =
+            matches > count / 2 || (format->pattern == NULL && !is_mostly_distinct);
+
+        if (is_enough && matches > Max(most, format->most_labels)) {
+            best = format;
+            most = matches;
+        }
+    }
+    return best;
+}
+
+const char *text_format_content(const TextFormat *format)
+{
+    return format->content;
+}
+
+const char *text_format_cast(const TextFormat *format, const char *column, const Levels *levels,
+                             bool has_all_levels)
+{
+    int usable = count_matches(format, levels, 1, true);
+
+    for (int i = 0; i < levels->count; i++) {
+        const Label label = levels->levels[i].label;
+
+        usable += (int)strspn(label.bytes, " ") == label.length;
+    }
+    return psprintf(format->cast,
+                    format->cast_takes_anything ? column
+                    : has_all_levels && usable == levels->count
+                        ? psprintf("nullif(trim(%s), '')", column)
+                        : psprintf("substring(%s from '%s')", column, whole_pattern(format)));
+}
