@@ -25,34 +25,17 @@
 /* A rare level's tiny variance would make any change in its share look large. */
 #define LEAST_SHARE_VARIANCE 0.1
 
-typedef struct Trait {
-    const Feature *feature;
-    int level; /* of a category */
-    double strength;
-} Trait;
+/* A mean or a share says so once this share of the cluster has no value. */
+#define NOTABLY_MISSING 0.05
+
+/* Past this share, the mean of the rest is not worth naming. */
+#define MOSTLY_MISSING 0.75
 
 typedef struct Describer {
     const Profile *profile;
     double *shares; /* room for one category, twice */
     double *other_shares;
 } Describer;
-
-/* How far a cluster's mean lies above another's, where the clustering saw it; NaN if unknown. */
-static double number_z_score(const Profile *profile, int cluster, int other, const Feature *number)
-{
-    const Moments *own = profile_moments(profile, cluster, number);
-    const Moments *theirs = profile_moments(profile, other, number);
-    const Moments *all = profile_moments(profile, ALL_CLUSTERS, number);
-    double z_score = own->position_mean - theirs->position_mean;
-
-    if (own->weight == 0 || theirs->weight == 0 || all->position_squares == 0)
-        return NAN;
-
-    /* Under a log, a cluster can be above the typical row yet below the mean that users see. */
-    if ((z_score > 0) != (own->mean > theirs->mean))
-        return 0;
-    return z_score / sqrt(all->position_squares / all->weight);
-}
 
 static double share_z_score(double share, double other_share)
 {
@@ -78,26 +61,59 @@ static Trait category_trait(const Describer *describer, int cluster, int other,
                                                            : 0;
 
         if (strength > trait.strength && !isnan(z_score))
-            trait = (Trait){category, level, strength};
+            trait = (Trait){category, level, .strength = strength};
     }
     return trait;
 }
 
-/* How a cluster differs from another in one feature.  The strength is negative if it cannot. */
+/* Only values of 0 and 1, but for a few, give a mean between them such a variance. */
+static bool is_flag(const Profile *profile, const Feature *number)
+{
+    const double mean = profile_robust_mean(profile, ALL_CLUSTERS, number);
+    const double variance = profile_robust_variance(profile, ALL_CLUSTERS, number);
+    const bool has_caps = profile->model->features.space.low != NULL;
+
+    return number->column->kind == KIND_NUMBER &&
+           profile->model->features.scalings[number->slot] == SCALING_TWO_VALUES &&
+           fabs(variance - mean * (1 - mean)) < (has_caps ? 0.02 : 1e-9) * variance;
+}
+
+static double missing_z_score(const Profile *profile, int cluster, int other,
+                              const Feature *feature)
+{
+    return share_z_score(profile_missing_share(profile, cluster, feature),
+                         profile_missing_share(profile, other, feature));
+}
+
+/*
+ * How a cluster differs from another in one feature.  The strength is negative if it cannot.  An
+ * ordinary mean may fill a description out, but an ordinary share would only be noise.
+ */
 static Trait trait_of(const Describer *describer, int cluster, int other, const Feature *feature)
 {
+    const Profile *profile = describer->profile;
+    const double missing = missing_z_score(profile, cluster, other, feature);
+    Trait trait = {feature, .strength = -1};
+
     if (is_category(feature))
-        return category_trait(describer, cluster, other, feature);
-
-    double z_score = number_z_score(describer->profile, cluster, other, feature);
-
-    return (Trait){feature, .strength = isnan(z_score) ? -1 : fabs(z_score)};
+        trait = category_trait(describer, cluster, other, feature);
+    else if (!isnan(profile_z_score(profile, cluster, other, feature)))
+        trait.strength = fabs(profile_z_score(profile, cluster, other, feature));
+    if (missing >= NOTABLE && (missing > trait.strength ||
+                               profile_missing_share(profile, cluster, feature) > MOSTLY_MISSING))
+        return (Trait){feature, MISSING_LEVEL, .strength = missing};
+    if (other == ALL_CLUSTERS && trait.strength < NOTABLE &&
+        (is_category(feature) || is_flag(profile, feature)))
+        trait.strength = -1;
+    return trait;
 }
 
 static double signed_z_score(const Describer *describer, int cluster, Trait trait)
 {
+    if (trait.level == MISSING_LEVEL)
+        return missing_z_score(describer->profile, cluster, ALL_CLUSTERS, trait.feature);
     if (!is_category(trait.feature))
-        return number_z_score(describer->profile, cluster, ALL_CLUSTERS, trait.feature);
+        return profile_z_score(describer->profile, cluster, ALL_CLUSTERS, trait.feature);
     profile_shares(describer->profile, cluster, trait.feature, describer->shares);
     profile_shares(describer->profile, ALL_CLUSTERS, trait.feature, describer->other_shares);
     return share_z_score(describer->shares[trait.level], describer->other_shares[trait.level]);
@@ -181,10 +197,10 @@ static void write_duration(StringInfo out, double seconds, double spread)
 
 char *describe_mean(const Profile *profile, int cluster, const Feature *number)
 {
-    const Moments *all = profile_moments(profile, ALL_CLUSTERS, number);
     Kind kind = number->column->kind;
-    double mean = profile_mean(profile, cluster, number);
-    double spread = sqrt(all->squares / all->weight);
+    double mean = profile_robust_mean(profile, cluster, number);
+    double overall = profile_robust_mean(profile, ALL_CLUSTERS, number);
+    double spread = sqrt(profile_robust_variance(profile, ALL_CLUSTERS, number));
     StringInfoData out;
 
     if (kind == KIND_DATE || (kind_is_moment(kind) && spread > 3 * SECS_PER_DAY))
@@ -195,7 +211,7 @@ char *describe_mean(const Profile *profile, int cluster, const Feature *number)
     if (kind == KIND_INTERVAL)
         write_duration(&out, mean, spread);
     else
-        write_rounded(&out, mean, fmin(spread, mean != 0 && all->mean > 0 ? all->mean : spread));
+        write_rounded(&out, mean, fmin(spread, mean != 0 && overall > 0 ? overall : spread));
     return out.data;
 }
 
@@ -211,53 +227,53 @@ char *describe_share(double share)
     return psprintf("%.*f%%", is_near_end, 100 * share);
 }
 
+static const char *how_often(double share, double usual_share)
+{
+    return share > 0.5                                ? "mostly"
+           : share_z_score(share, usual_share) >= 0.1 ? "often"
+           : share < 0.1                              ? "rarely"
+                                                      : "sometimes";
+}
+
+/* The writers of a trait leave its parenthesis open. */
 static void write_share(StringInfo out, const char *name, const char *level, double share,
                         double usual_share)
 {
     int length = (int)strlen(level);
     int shown = pg_mbcliplen(level, length, LONGEST_LEVEL);
 
-    appendStringInfo(out, "%s %s = %.*s%s (%s)",
-                     share > 0.5                                ? "mostly"
-                     : share_z_score(share, usual_share) >= 0.1 ? "often"
-                     : share < 0.1                              ? "rarely"
-                                                                : "sometimes",
-                     name, shown, level,
+    appendStringInfo(out, "%s %s = %.*s%s (%s", how_often(share, usual_share), name, shown, level,
                      shown < length                      ? "..."
                      : level[strspn(level, " ")] == '\0' ? "''"
                                                          : "",
                      describe_share(share));
 }
 
-/* Only values of 0 and 1 give a mean between them such a variance. */
-static bool is_flag(const Model *model, const Feature *number, const Moments *all)
+/* A capped value, or rounding, can put the mean of a flag just outside 0 to 1. */
+static double share_of_flag(const Profile *profile, int cluster, const Feature *flag, bool value)
 {
-    double variance = all->squares / all->weight;
+    const double mean = fmin(fmax(profile_robust_mean(profile, cluster, flag), 0), 1);
 
-    return model->features.scalings[number->slot] == SCALING_TWO_VALUES &&
-           fabs(variance - all->mean * (1 - all->mean)) < 1e-9 * variance;
+    return value ? mean : 1 - mean;
 }
 
 static void write_number(StringInfo out, const Profile *profile, int cluster, const Feature *number)
 {
-    const Moments *all = profile_moments(profile, ALL_CLUSTERS, number);
     Kind kind = number->column->kind;
-    double mean = profile_mean(profile, cluster, number);
-    double z_score = number_z_score(profile, cluster, ALL_CLUSTERS, number);
+    double z_score = profile_z_score(profile, cluster, ALL_CLUSTERS, number);
     const char *high = kind_is_moment(kind) ? "recent" : kind == KIND_INTERVAL ? "long" : "high";
     const char *low = kind_is_moment(kind) ? "early" : kind == KIND_INTERVAL ? "short" : "low";
 
-    if (kind == KIND_NUMBER && is_flag(profile->model, number, all)) {
-        if (z_score >= 0)
-            write_share(out, number->name, "1", mean, all->mean);
-        else
-            write_share(out, number->name, "0", 1 - mean, 1 - all->mean);
+    if (is_flag(profile, number)) {
+        write_share(out, number->name, z_score >= 0 ? "1" : "0",
+                    share_of_flag(profile, cluster, number, z_score >= 0),
+                    share_of_flag(profile, ALL_CLUSTERS, number, z_score >= 0));
         return;
     }
 
     char *text = describe_mean(profile, cluster, number);
 
-    appendStringInfo(out, "%s%s %s (%s)", fabs(z_score) >= EXTREME ? "very " : "",
+    appendStringInfo(out, "%s%s %s (%s", fabs(z_score) >= EXTREME ? "very " : "",
                      z_score >= NOTABLE    ? high
                      : z_score <= -NOTABLE ? low
                                            : "average",
@@ -265,28 +281,43 @@ static void write_number(StringInfo out, const Profile *profile, int cluster, co
     pfree(text);
 }
 
-static Description phrase(const Describer *describer, int cluster, const Trait *traits, int count)
+static void write_trait(StringInfo out, const Describer *describer, int cluster, Trait trait)
 {
     const Profile *profile = describer->profile;
+    const Feature *feature = trait.feature;
+    const double missing = profile_missing_share(profile, cluster, feature);
+
+    if (trait.level == MISSING_LEVEL)
+        appendStringInfo(out, "%s missing %s (%s",
+                         how_often(missing, profile_missing_share(profile, ALL_CLUSTERS, feature)),
+                         feature->name, describe_share(missing));
+    else if (is_category(feature)) {
+        profile_shares(profile, cluster, feature, describer->shares);
+        profile_shares(profile, ALL_CLUSTERS, feature, describer->other_shares);
+        write_share(out, feature->name,
+                    profile->model->features.labels[feature->first_level + trait.level],
+                    describer->shares[trait.level], describer->other_shares[trait.level]);
+    } else
+        write_number(out, profile, cluster, feature);
+    if (trait.level != MISSING_LEVEL && missing >= NOTABLY_MISSING)
+        appendStringInfo(out, "; %s missing", describe_share(missing));
+    appendStringInfoChar(out, ')');
+}
+
+static Description phrase(const Describer *describer, int cluster, const Trait *traits, int count)
+{
     Description description = {.trait_count = Max(count, 1)};
     StringInfoData out;
 
     initStringInfo(&out);
     for (int i = 0; i < count; i++) {
-        const Feature *feature = traits[i].feature;
-        int level = traits[i].level;
+        const double z_score = signed_z_score(describer, cluster, traits[i]);
 
         appendStringInfoString(&out, i > 0 ? TRAIT_SEPARATOR : "");
         description.starts[i] = out.len;
-        if (!is_category(feature)) {
-            write_number(&out, profile, cluster, feature);
-            continue;
-        }
-        profile_shares(profile, cluster, feature, describer->shares);
-        profile_shares(profile, ALL_CLUSTERS, feature, describer->other_shares);
-        write_share(&out, feature->name,
-                    profile->model->features.labels[feature->first_level + level],
-                    describer->shares[level], describer->other_shares[level]);
+        description.traits[i] = traits[i];
+        description.traits[i].direction = (z_score >= NOTABLE) - (z_score <= -NOTABLE);
+        write_trait(&out, describer, cluster, traits[i]);
     }
     description.text = pstrdup(count > 0 ? out.data : "no trait");
     pfree(out.data);

@@ -135,7 +135,7 @@ static void add_level_rows(Results *results, const Profile *profile, int cluster
             results, cluster, category, profile->model->features.labels[category->first_level + i],
             (Statistic){own[i], profile_share_deviation(profile, cluster, own[i], own_weight)},
             (Statistic){all[i], profile_share_deviation(profile, ALL_CLUSTERS, all[i], all_weight)},
-            importance, kind_names[KIND_CATEGORY]);
+            importance, profile_transform_name(profile, category));
     pfree(own);
 }
 
@@ -158,7 +158,7 @@ Datum cluster_kmeans_profile(PG_FUNCTION_ARGS)
                 add_profile_row(results, cluster, feature, NULL,
                                 number_statistic(&profile, cluster, feature),
                                 number_statistic(&profile, ALL_CLUSTERS, feature), importances[i],
-                                scaling_names[model.features.scalings[feature->slot]]);
+                                profile_transform_name(&profile, feature));
         }
     }
     return (Datum)0;

@@ -1,8 +1,15 @@
+/* Means, deviations, shares and importances, worked out from the moments that a model keeps. */
 #include "explain/profile.h"
 
 #include "miscadmin.h"
 
 #include <math.h>
+
+/* In scaled units: only a far group lies so far from the mean of all the rows. */
+#define FAR_GROUP_DISTANCE 4
+
+/* Capping is worth a mention once it takes a tenth off a number's variance. */
+#define NOTABLY_CAPPED 1.1
 
 static Tally one_cluster(const Profile *profile, int cluster)
 {
@@ -13,6 +20,72 @@ static Tally one_cluster(const Profile *profile, int cluster)
         return profile->overall;
     return (Tally){1, tally->totals + cluster, tally->moments + (size_t)cluster * space->numbers,
                    tally->level_weights + (size_t)cluster * space_levels(space)};
+}
+
+/*
+ * The moments of the positions know nothing of values past the caps, so they give the robust ones:
+ * exactly for a linear number, and as those of a lognormal distribution for a logged one.  That
+ * estimate replaces the plain moments only if they have far more variance than it can explain.
+ */
+static RobustMoments robust_moments(const Profile *profile, int cluster, int number)
+{
+    const Moments *own = one_cluster(profile, cluster).moments + number;
+    const RobustMoments plain = {own->mean, own->squares / own->weight};
+
+    if (profile->robust_overall == NULL || own->weight == 0)
+        return plain;
+    if (cluster == ALL_CLUSTERS)
+        return profile->robust_overall[number];
+
+    const Transform transform = feature_transform(&profile->model->features, number);
+    const double unit = transform.log_unit;
+    const double scale = transform.scale;
+    RobustMoments robust = {own->position_mean / scale,
+                            own->position_squares / own->weight / scale / scale};
+
+    if (unit > 0) {
+        const double growth = exp(fabs(robust.mean) + robust.variance / 2);
+
+        robust = (RobustMoments){copysign(unit * (growth - 1), robust.mean),
+                                 unit * growth * unit * growth * expm1(robust.variance)};
+    }
+
+    const double to_cap =
+        fmin(transform.high - robust.mean,
+             unit > 0 && plain.mean > robust.mean ? INFINITY : robust.mean - transform.low);
+    const bool is_past_caps = plain.mean < transform.low || plain.mean > transform.high;
+    const bool is_distorted =
+        unit > 0 ? plain.variance > 4 * robust.variance &&
+                       (plain.variance - robust.variance) * own->weight > to_cap * to_cap
+                 : plain.variance > 1.001 * robust.variance;
+    const bool is_far_group =
+        fabs(own->position_mean - profile->overall.moments[number].position_mean) >
+        FAR_GROUP_DISTANCE;
+
+    if (!isfinite(robust.mean + robust.variance) || (is_past_caps && is_far_group))
+        return plain;
+    return is_past_caps || is_distorted ? robust : plain;
+}
+
+static void pool_robust_moments(Profile *profile, int number)
+{
+    const Moments *plain = &profile->overall.moments[number];
+    Moments pooled = {0};
+    bool differs = false;
+
+    CHECK_FOR_INTERRUPTS();
+    for (int cluster = 0; cluster < profile->model->tally.k; cluster++) {
+        const Moments *own = one_cluster(profile, cluster).moments + number;
+        const RobustMoments robust = robust_moments(profile, cluster, number);
+
+        differs |= robust.mean != own->mean || robust.variance < own->squares / own->weight;
+        moments_merge(&pooled, &(Moments){.weight = own->weight,
+                                          .mean = robust.mean,
+                                          .squares = robust.variance * own->weight});
+    }
+    if (!differs)
+        pooled = *plain;
+    profile->robust_overall[number] = (RobustMoments){pooled.mean, pooled.squares / pooled.weight};
 }
 
 Profile profile_of(const Model *model)
@@ -31,6 +104,11 @@ Profile profile_of(const Model *model)
 
         CHECK_FOR_INTERRUPTS();
         tally_merge(space, &profile.overall, &own);
+    }
+    if (space->low != NULL) {
+        profile.robust_overall = palloc(space->numbers * sizeof(RobustMoments));
+        for (int j = 0; j < space->numbers; j++)
+            pool_robust_moments(&profile, j);
     }
     return profile;
 }
@@ -144,6 +222,59 @@ double profile_deviation(const Profile *profile, int cluster, const Feature *num
     const Moments *moments = profile_moments(profile, cluster, number);
 
     return sample_deviation(profile, cluster, moments->squares / moments->weight, moments->weight);
+}
+
+double profile_robust_mean(const Profile *profile, int cluster, const Feature *number)
+{
+    return profile_moments(profile, cluster, number)->weight > 0
+               ? robust_moments(profile, cluster, number->slot).mean
+               : NAN;
+}
+
+double profile_robust_variance(const Profile *profile, int cluster, const Feature *number)
+{
+    return robust_moments(profile, cluster, number->slot).variance;
+}
+
+double profile_z_score(const Profile *profile, int cluster, int other, const Feature *number)
+{
+    const Moments *own = profile_moments(profile, cluster, number);
+    const Moments *theirs = profile_moments(profile, other, number);
+    const Moments *all = profile_moments(profile, ALL_CLUSTERS, number);
+    const double difference = own->position_mean - theirs->position_mean;
+
+    if (own->weight == 0 || theirs->weight == 0 || all->position_squares == 0)
+        return NAN;
+    if ((difference > 0) != (profile_robust_mean(profile, cluster, number) >
+                             profile_robust_mean(profile, other, number)))
+        return 0;
+    return difference / sqrt(all->position_squares / all->weight);
+}
+
+double profile_missing_share(const Profile *profile, int cluster, const Feature *feature)
+{
+    double present = is_category(feature) ? 0 : profile_moments(profile, cluster, feature)->weight;
+
+    for (int i = 0; i < feature->level_count; i++)
+        present += level_weights(profile, cluster, feature)[i];
+
+    const double share = 1 - present / profile_totals(profile, cluster)->weight;
+
+    /* The two weights are summed in different orders. */
+    return share < 1e-9 ? 0 : share;
+}
+
+const char *profile_transform_name(const Profile *profile, const Feature *feature)
+{
+    if (is_category(feature))
+        return kind_names[KIND_CATEGORY];
+
+    const char *name = scaling_names[profile->model->features.scalings[feature->slot]];
+    const Moments *all = profile_moments(profile, ALL_CLUSTERS, feature);
+    const double variance = robust_moments(profile, ALL_CLUSTERS, feature->slot).variance;
+
+    return all->squares / all->weight > NOTABLY_CAPPED * variance ? psprintf("%s, capped", name)
+                                                                  : name;
 }
 
 double profile_shares(const Profile *profile, int cluster, const Feature *category, double *shares)

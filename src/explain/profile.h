@@ -6,11 +6,19 @@
 
 #define ALL_CLUSTERS (-1)
 
+/* A number's mean and variance in the user's units, with values past its caps counted as the caps.
+ */
+typedef struct RobustMoments {
+    double mean;
+    double variance;
+} RobustMoments;
+
 typedef struct Profile {
     const Model *model;
     const Feature *features; /* in the user's order */
     int feature_count;
-    Tally overall; /* of all the rows, as one cluster */
+    Tally overall;                 /* of all the rows, as one cluster */
+    RobustMoments *robust_overall; /* per number; NULL if the model has no caps */
 } Profile;
 
 Profile profile_of(const Model *model);
@@ -35,6 +43,23 @@ const Moments *profile_moments(const Profile *profile, int cluster, const Featur
 /* A number's mean in the user's units, and its sample standard deviation. */
 double profile_mean(const Profile *profile, int cluster, const Feature *number);
 double profile_deviation(const Profile *profile, int cluster, const Feature *number);
+
+/* Its mean and population variance, undistorted by values past the caps, if there are any. */
+double profile_robust_mean(const Profile *profile, int cluster, const Feature *number);
+double profile_robust_variance(const Profile *profile, int cluster, const Feature *number);
+
+/*
+ * How far a cluster's mean lies above another's, in standard deviations of all the rows, measured
+ * after scaling.  It is 0 where that disagrees in sign with the robust means, as it can under a
+ * log.
+ */
+double profile_z_score(const Profile *profile, int cluster, int other, const Feature *number);
+
+/* The share of the weight that has no value of a feature. */
+double profile_missing_share(const Profile *profile, int cluster, const Feature *feature);
+
+/* What was done to a feature, such as "log" or "standard, capped". */
+const char *profile_transform_name(const Profile *profile, const Feature *feature);
 
 /* The share of each level of a category, among the rows that have one.  Returns their weight. */
 double profile_shares(const Profile *profile, int cluster, const Feature *category, double *shares);

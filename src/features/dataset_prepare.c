@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 
 #include "features/mistakes.h"
+#include "features/placeholders.h"
 #include "pg/names.h"
 
 #include <float.h>
@@ -162,7 +163,7 @@ static ScaleRule *scale_rules(const Dataset *dataset, const FeatureSpace *featur
         const Column *column = &features->columns[i];
 
         if (kind_is_moment(column->kind) && rules[column->slot] == SCALE_AUTO)
-            rules[column->slot] = SCALE_AUTO_UNLOGGED;
+            rules[column->slot] = SCALE_AUTO_DATE;
     }
     return rules;
 }
@@ -200,24 +201,47 @@ static bool has_zero_vector(const Points *points)
     return false;
 }
 
+/* Put the transforms into the arrays of an outline. */
+static void set_transforms(FeatureSpace *features, const Transform *transforms,
+                           const double *weights)
+{
+    Space *space = &features->space;
+    double *low = palloc(sizeof(double) * 2 * space->numbers);
+    double *high = low + space->numbers;
+
+    for (int j = 0; j < space->numbers; j++) {
+        unconstify(uint8 *, features->scalings)[j] = transforms[j].scaling;
+        unconstify(double *, space->log_unit)[j] = transforms[j].log_unit;
+
+        /* Manhattan distances are not squared, but a weight of 4 still means twice the length. */
+        unconstify(double *, space->scale)[j] =
+            fmin(transforms[j].scale * sqrt(weights[j]), DBL_MAX);
+        low[j] = transforms[j].low + 0.0;
+        high[j] = transforms[j].high + 0.0;
+        if (low[j] > -MAX_MAGNITUDE || high[j] < MAX_MAGNITUDE) {
+            space->low = low;
+            space->high = high;
+        }
+    }
+    space->mismatch = weights + space->numbers;
+}
+
 static void scale_features(Dataset *dataset, Prepared *prepared)
 {
     FeatureSpace *features = &prepared->features;
     Space *space = &features->space;
     const ScaleRule *rules = scale_rules(dataset, features);
     const double *weights = feature_weights(dataset->options, features);
-    double *scale = unconstify(double *, space->scale);
+    Transform *transforms = palloc(space->numbers * sizeof(Transform));
+    ColumnShape *shapes = palloc(space->numbers * sizeof(ColumnShape));
 
-    space->mismatch = weights + space->numbers;
-    choose_scaling(dataset->host, &prepared->points, dataset->census, rules,
-                   unconstify(double *, space->log_unit), scale,
-                   unconstify(uint8 *, features->scalings));
+    choose_scaling(dataset->host, &prepared->points, dataset->census, rules, transforms, shapes);
     host_join_threads(dataset->host);
-
-    /* Manhattan distances are not squared, but a weight of 4 still means twice the length. */
-    for (int j = 0; j < space->numbers; j++)
-        scale[j] = fmin(scale[j] * sqrt(weights[j]), DBL_MAX);
-
+    set_transforms(features, transforms, weights);
+    if (!dataset->is_pilot)
+        notice_placeholders(dataset->host, features, shapes);
+    pfree(transforms);
+    pfree(shapes);
     if (space->metric == METRIC_COSINE && has_zero_vector(&prepared->points)) {
         points_free(dataset->host, &prepared->points);
         prepared->points = order_rows(dataset, space);
@@ -261,7 +285,7 @@ double dataset_prepare_memory(const Dataset *dataset)
 
     return points_memory(rows->count, rows->weighted) +
            fmax(points_ordering_memory(dataset->host, rows),
-                column_stats_memory(dataset->host, Max(rows->width, 1), rows->count));
+                scaling_memory(dataset->host, Max(rows->width, 1), rows->count));
 }
 
 double dataset_widening_memory(const Dataset *dataset, const Datum *values, const bool *nulls)

@@ -3,7 +3,7 @@
 
 #include "pg/names.h"
 
-const char *const scaling_names[] = {"none", "standard", "log", "two values", "constant"};
+const char *const scaling_names[] = {"none", "standard", "log", "two values", "constant", "sparse"};
 
 int assign_slots(Column *columns, int count)
 {
@@ -107,16 +107,40 @@ int find_feature(const FeatureSpace *features, const char *name, bool missing_ok
     return feature_finder_find(feature_finder(features), name, missing_ok, count);
 }
 
+Transform feature_transform(const FeatureSpace *features, int number)
+{
+    const Space *space = &features->space;
+
+    return (Transform){.scaling = features->scalings[number],
+                       .low = space->low != NULL ? space->low[number] : -MAX_MAGNITUDE,
+                       .high = space->low != NULL ? space->high[number] : MAX_MAGNITUDE,
+                       .log_unit = space->log_unit[number],
+                       .scale = space->scale[number]};
+}
+
+int feature_space_format(const FeatureSpace *features)
+{
+    bool is_new = features->space.low != NULL;
+
+    for (int j = 0; j < features->space.numbers; j++)
+        is_new |= features->scalings[j] > SCALING_CONSTANT;
+    return is_new ? 2 : 1;
+}
+
 /*
- * The stored form, format 1: this header; log_unit, scale and mismatch; level_start; a StoredColumn
- * for each column; the scalings; the names and then the labels, each terminated; zeros to align.
+ * The stored form: this header; log_unit and scale; low and high, if it has caps; mismatch;
+ * level_start; a StoredColumn for each column; the scalings; the names and then the labels, each
+ * terminated; zeros to align.  Format 2 only adds to format 1, so one reader opens both.
  */
+#define STORED_NAMED 1
+#define STORED_CAPS 2
+
 typedef struct StoredSpace {
     int32 column_count;
     int32 numbers;
     int32 categories;
     int16 metric;
-    int16 named;
+    int16 flags;
 } StoredSpace;
 
 typedef struct StoredColumn {
@@ -134,13 +158,18 @@ static void append(StringInfo out, const void *items, size_t count, size_t size)
 void feature_space_store(const FeatureSpace *features, StringInfo out)
 {
     const Space *space = &features->space;
-    const StoredSpace header = {features->column_count, space->numbers, space->categories,
-                                (int16)space->metric, features->named};
+    const StoredSpace header = {
+        features->column_count, space->numbers, space->categories, (int16)space->metric,
+        (int16)((features->named ? STORED_NAMED : 0) | (space->low != NULL ? STORED_CAPS : 0))};
     const int64 zeros = 0;
 
     append(out, &header, 1, sizeof header);
     append(out, space->log_unit, space->numbers, sizeof(double));
     append(out, space->scale, space->numbers, sizeof(double));
+    if (space->low != NULL) {
+        append(out, space->low, space->numbers, sizeof(double));
+        append(out, space->high, space->numbers, sizeof(double));
+    }
     append(out, space->mismatch, space->categories, sizeof(double));
     append(out, space->level_start, space->categories + 1, sizeof(int32));
     for (int i = 0; i < features->column_count; i++) {
@@ -173,12 +202,16 @@ const char *feature_space_open(const char *stored, FeatureSpace *features)
         .space = {.numbers = header->numbers,
                   .categories = header->categories,
                   .metric = header->metric},
-        .named = header->named,
+        .named = header->flags & STORED_NAMED,
         .column_count = header->column_count,
         .columns = columns,
     };
     space->log_unit = take(&stored, space->numbers, sizeof(double));
     space->scale = take(&stored, space->numbers, sizeof(double));
+    if (header->flags & STORED_CAPS) {
+        space->low = take(&stored, space->numbers, sizeof(double));
+        space->high = take(&stored, space->numbers, sizeof(double));
+    }
     space->mismatch = take(&stored, space->categories, sizeof(double));
     space->level_start = take(&stored, space->categories + 1, sizeof(int32));
 

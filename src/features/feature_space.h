@@ -8,7 +8,7 @@
 /* Of all the level labels in one model, so that its JSON form stays within jsonb's limit. */
 #define MAX_LABEL_BYTES (8 << 20)
 
-extern const char *const scaling_names[SCALING_CONSTANT + 1];
+extern const char *const scaling_names[SCALING_SPARSE + 1];
 
 /* One input column: one feature, or a vector of them. */
 typedef struct Column {
@@ -58,6 +58,12 @@ int find_feature(const FeatureSpace *features, const char *name, bool missing_ok
 typedef struct FeatureFinder FeatureFinder;
 FeatureFinder *feature_finder(const FeatureSpace *features);
 int feature_finder_find(FeatureFinder *finder, const char *name, bool missing_ok, int *count);
+
+/* How a number becomes a coordinate, its weight included. */
+Transform feature_transform(const FeatureSpace *features, int number);
+
+/* The oldest format of a model that can hold these features. */
+int feature_space_format(const FeatureSpace *features);
 
 /* Whether positions and centres mean the same in both. */
 bool feature_spaces_equal(const FeatureSpace *a, const FeatureSpace *b);

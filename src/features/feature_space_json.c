@@ -54,6 +54,12 @@ void feature_space_write_json(const FeatureSpace *features, StringInfo out)
     json_write_numbers(out, space->log_unit, space->numbers, 1);
     json_write_key(out, "scale");
     json_write_numbers(out, space->scale, space->numbers, 1);
+    if (space->low != NULL) {
+        json_write_key(out, "low");
+        json_write_numbers(out, space->low, space->numbers, 1);
+        json_write_key(out, "high");
+        json_write_numbers(out, space->high, space->numbers, 1);
+    }
 }
 
 static Column read_column(Json json)
@@ -137,6 +143,24 @@ static void read_numbers(Json object, FeatureSpace *features)
     features->space.scale = scale;
 }
 
+static void read_caps(Json object, Space *space)
+{
+    double *low = palloc(space->numbers * sizeof(double));
+    double *high = palloc(space->numbers * sizeof(double));
+
+    if (space->metric == METRIC_COSINE)
+        json_refuse(json_member(object, "low"), "null under the cosine metric");
+    json_numbers(json_member(object, "low"), -MAX_MAGNITUDE, MAX_MAGNITUDE, space->numbers, 1, low);
+    json_numbers(json_member(object, "high"), -MAX_MAGNITUDE, MAX_MAGNITUDE, space->numbers, 1,
+                 high);
+    for (int j = 0; j < space->numbers; j++) {
+        if (low[j] > high[j])
+            json_refuse(json_member(object, "high"), "no less than \"low\"");
+    }
+    space->low = low;
+    space->high = high;
+}
+
 FeatureSpace feature_space_from_json(Json object)
 {
     Json list = json_member(object, "columns");
@@ -160,6 +184,8 @@ FeatureSpace feature_space_from_json(Json object)
     if (features.space.metric == METRIC_COSINE && features.space.categories > 0)
         json_refuse(metric, "\"euclidean\" where there are categories");
     read_numbers(object, &features);
+    if (!json_is_null(json_member(object, "low")))
+        read_caps(object, &features.space);
     read_categories(list, &features);
     return features;
 }

@@ -126,13 +126,21 @@ static void add_label(const LabelWriter *writer, const char *id, bool is_placed)
     results_add_text(results, id);
     if (is_placed) {
         results_add(results, Int32GetDatum(predictor_nearest(writer->predictor, &squared) + 1));
-        results_add_double(
-            results, distance_from_squared(&writer->predictor->model.features.space, squared));
+        results_add_double(results, predictor_distance(writer->predictor, squared));
     } else {
         results_add_null(results);
         results_add_null(results);
     }
     results_end_row(results);
+}
+
+/* As predictor_read, for a row in memory. */
+static bool read_kept_row(Predictor *predictor, const Rows *rows, int64 index)
+{
+    const double *row = chunk_row(rows_chunk_of(rows, index), rows->width, index);
+
+    memcpy(predictor->row, row, rows->width * sizeof(double));
+    return space_place_known(&predictor->model.features.space, row, predictor->position);
 }
 
 static void label_scanned_row(void *context, const Datum *values, const bool *nulls)
@@ -187,8 +195,8 @@ Datum cluster_kmeans_labels(PG_FUNCTION_ARGS)
     }
     for (int64 i = 0; i < group->row_count; i++)
         add_label(&writer, group->ids->texts[i],
-                  points.prepared != NULL && dataset_place(&group->dataset, points.prepared, i,
-                                                           writer.predictor->position));
+                  points.prepared != NULL &&
+                      read_kept_row(writer.predictor, &group->dataset.rows, i));
     if (!points.is_in_memory)
         label_source(&writer, &points);
     return end_work(caller, NULL);

@@ -62,7 +62,7 @@ Datum cluster_kmeans_distance(PG_FUNCTION_ARGS)
         predictor_nearest(predictor, &squared);
     else
         squared = predictor_distances(predictor)[PG_GETARG_INT32(2) - 1];
-    PG_RETURN_FLOAT8(distance_from_squared(&predictor->model.features.space, squared));
+    PG_RETURN_FLOAT8(predictor_distance(predictor, squared));
 }
 
 Datum cluster_kmeans_memberships(PG_FUNCTION_ARGS)
@@ -75,8 +75,7 @@ Datum cluster_kmeans_memberships(PG_FUNCTION_ARGS)
     for (int i = 0; is_placed && i < predictor->model.tally.k; i++) {
         results_begin_row(results);
         results_add(results, Int32GetDatum(memberships[i].cluster + 1));
-        results_add_double(results, distance_from_squared(&predictor->model.features.space,
-                                                          memberships[i].squared_distance));
+        results_add_double(results, predictor_distance(predictor, memberships[i].squared_distance));
         results_add_double(results, memberships[i].membership);
         results_end_row(results);
     }

@@ -9,7 +9,7 @@
 #endif
 
 StaticAssertDecl(sizeof(ClusterTotals) == 32 && sizeof(Moments) == 40,
-                 "stored models of format 1 hold these as they are");
+                 "stored models hold these as they are");
 
 typedef struct Sizes {
     size_t centres;
@@ -40,7 +40,7 @@ StoredModel *model_store(const Model *model)
 {
     const Tally *tally = &model->tally;
     const Sizes sizes = sizes_of(&model->features.space, tally->k);
-    const StoredModel header = {.format = MODEL_FORMAT,
+    const StoredModel header = {.format = feature_space_format(&model->features),
                                 .parent = model->parent,
                                 .k = tally->k,
                                 .iterations = model->iterations,
@@ -71,7 +71,7 @@ Model model_open(const StoredModel *stored)
                    .converged = stored->converged,
                    .parent = stored->parent};
 
-    if (stored->format != MODEL_FORMAT)
+    if (stored->format < 1 || stored->format > MODEL_FORMAT)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("the model has format %d, which this version cannot read", stored->format),
                 errhint("Install a newer version of the extension \"cluster\"."));
@@ -87,6 +87,34 @@ Model model_open(const StoredModel *stored)
     next += sizes.moments;
     model.tally.level_weights = (double *)next;
     return model;
+}
+
+static void shift_cap(const double *cap, double seconds)
+{
+    if (fabs(*cap) < MAX_MAGNITUDE)
+        *unconstify(double *, cap) = fmin(fmax(*cap + seconds, -MAX_MAGNITUDE), MAX_MAGNITUDE);
+}
+
+Model model_shift(const Model *model, int number, double seconds)
+{
+    Model copy = model_open(model_store(model));
+    const Space *space = &copy.features.space;
+    const double step = seconds * space->scale[number];
+
+    if (space->log_unit[number] > 0 || space->metric == METRIC_COSINE)
+        return copy;
+    if (space->low != NULL) {
+        shift_cap(&space->low[number], seconds);
+        shift_cap(&space->high[number], seconds);
+    }
+    for (size_t cluster = 0; cluster < (size_t)copy.tally.k; cluster++) {
+        Moments *moments = &copy.tally.moments[cluster * space->numbers + number];
+
+        unconstify(double *, copy.centres)[cluster * space_centre_width(space) + number] += step;
+        moments->mean += moments->weight > 0 ? seconds : 0;
+        moments->position_mean += moments->weight > 0 ? step : 0;
+    }
+    return copy;
 }
 
 void model_check_size(const Space *space, int k)

@@ -5,7 +5,8 @@
 #include "engine/centroids/tally.h"
 #include "features/feature_space.h"
 
-#define MODEL_FORMAT 1
+/* The newest.  A model is written in the oldest format that can hold it. */
+#define MODEL_FORMAT 2
 
 /* Of k times the width of a centre, so that the JSON form stays within jsonb's limit. */
 #define MAX_MODEL_CELLS 1600000
@@ -19,7 +20,7 @@ typedef struct Model {
     uint64 parent; /* for one step over some rows, the fingerprint of the model before; or else 0 */
 } Model;
 
-/* Format 1 goes on with the feature space, the centres, and the three arrays of the tally. */
+/* It goes on with the feature space, the centres, and the three arrays of the tally. */
 typedef struct StoredModel {
     int32 varlena_header;
     int32 format;
@@ -37,6 +38,12 @@ StoredModel *model_store(const Model *model);
 Model model_open(const StoredModel *stored);
 
 #define PG_GETARG_MODEL(n) model_open((StoredModel *)PG_DETOAST_DATUM(PG_GETARG_DATUM(n)))
+
+/*
+ * A copy for when a date or timestamp has moved on by so many seconds in every row: its caps,
+ * centres and means move with it.  Under a logarithm or cosine that cannot be done, and none moves.
+ */
+Model model_shift(const Model *model, int number, double seconds);
 
 void model_write_json(const Model *model, StringInfo out);
 

@@ -99,8 +99,9 @@ void model_check_range(const Model *model)
 
 void model_write_json(const Model *model, StringInfo out)
 {
-    appendStringInfo(out, "{\"format\":%d,\"iterations\":%d,\"converged\":%s", MODEL_FORMAT,
-                     model->iterations, model->converged ? "true" : "false");
+    appendStringInfo(out, "{\"format\":%d,\"iterations\":%d,\"converged\":%s",
+                     feature_space_format(&model->features), model->iterations,
+                     model->converged ? "true" : "false");
     if (model->parent != 0)
         appendStringInfo(out, ",\"parent\":[%u,%u]", (uint32)(model->parent >> 32),
                          (uint32)model->parent);
@@ -149,9 +150,10 @@ static uint64 read_parent(Json json)
 Model model_from_json(Json document)
 {
     Json format = json_member(document, "format");
+    const double version = json_is_null(format) ? 0 : json_number(format, -DBL_MAX, DBL_MAX);
 
-    if (json_is_null(format) || json_number(format, -DBL_MAX, DBL_MAX) != MODEL_FORMAT)
-        json_refuse(format, "%d, the only format that this version reads", MODEL_FORMAT);
+    if (version != 1 && version != MODEL_FORMAT)
+        json_refuse(format, "1 or %d, the formats that this version reads", MODEL_FORMAT);
 
     Json clusters = json_member(document, "clusters");
     Model model = {

@@ -3,6 +3,7 @@
 #include "features/mistakes.h"
 #include "pg/backend.h"
 
+#include <float.h>
 #include <math.h>
 
 Predictor *predictor_create(const Model *model)
@@ -59,4 +60,14 @@ double *predictor_distances(const Predictor *predictor)
 double distance_from_squared(const Space *space, double squared_distance)
 {
     return space->metric == METRIC_COSINE ? squared_distance / 2 : sqrt(squared_distance);
+}
+
+double predictor_distance(const Predictor *predictor, double squared_distance)
+{
+    const Space *space = &predictor->model.features.space;
+
+    if (space->low != NULL)
+        squared_distance =
+            fmin(squared_distance + space_squared_excess(space, predictor->row), DBL_MAX);
+    return distance_from_squared(space, squared_distance);
 }

@@ -30,4 +30,10 @@ double *predictor_distances(const Predictor *predictor);
 /* The distance that users see: under cosine, 1 minus the cosine. */
 double distance_from_squared(const Space *space, double squared_distance);
 
+/*
+ * The same for the row just read, with how far it lies past the caps added.  That is equal for all
+ * clusters, so the nearest stays the nearest, and an outlier still looks like one.
+ */
+double predictor_distance(const Predictor *predictor, double squared_distance);
+
 #endif

@@ -3,8 +3,8 @@
  *
  * A survey measures every number, learns the levels and draws a small pilot.  A second pass draws
  * the sample: it favours rows far from a rough fit of the pilot, so that a few big spenders are not
- * lost, and counts the rows with very many copies exactly.  Logged numbers need a third pass, for
- * their standard deviations.
+ * lost, and counts the rows with very many copies exactly.  Logged numbers, and those with strays,
+ * need a third pass for their standard deviations.
  */
 #include "kmeans/sampled.h"
 
@@ -116,6 +116,8 @@ static ColumnStats *measure_all_rows(void *context, const Space *space)
 
     model.features.space.log_unit = space->log_unit;
     model.features.space.scale = space->scale;
+    model.features.space.low = space->low;
+    model.features.space.high = space->high;
 
     const Pass *pass = *pass_query_run(&drawing->sampled->query, host, &model, 1,
                                        (PassRequest){.kind = PASS_SURVEY});

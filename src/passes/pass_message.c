@@ -11,7 +11,7 @@
 #include <math.h>
 
 /* Raise it with any change here, or to the hashes: shards may be upgraded one by one. */
-#define MESSAGE_FORMAT 1
+#define MESSAGE_FORMAT 2
 
 #define MOST_COUNT 1e14
 
@@ -240,7 +240,7 @@ static void absorb_survey(Pass *pass, StringInfo in)
 
         read_doubles(in, &stats, offsetof(ColumnStats, has_between));
         stats.has_between = read_integer(in, 0, 1);
-        expect(stats.positives >= 0 && stats.positives <= MOST_COUNT && isfinite(stats.lowest) &&
+        expect(stats.rows >= 0 && stats.rows <= MOST_COUNT && isfinite(stats.lowest) &&
                isfinite(stats.highest));
         column_stats_merge(&pass->column_stats[j], &stats);
     }

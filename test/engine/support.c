@@ -137,7 +137,7 @@ static Space random_space(Host *host, TableShape shape, Random *random)
         level_start[j + 1] = level_start[j] + shape.levels;
     }
     return (Space){shape.numbers, shape.categories, shape.metric, log_unit,
-                   scale,         mismatch,         level_start};
+                   scale,         mismatch,         level_start,  .low = NULL};
 }
 
 static double random_value(TableShape shape, int column, Random *blob, Random *random)

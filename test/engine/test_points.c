@@ -106,14 +106,15 @@ static double naive_deviation(const double *values, int count)
     return (double)sqrtl(squares / (count - 1));
 }
 
-/* Columns: normal, skewed, a flag, a constant, tiny, and skewed with few values. */
+/* Columns: normal, skewed, a flag, a constant, tiny, and a count with few values. */
 static void check_auto_scaling(int count, bool weighted)
 {
     enum { COLUMNS = 6 };
     const ScaleRule rules[COLUMNS] = {SCALE_AUTO};
-    double log_unit[COLUMNS];
-    double scale[COLUMNS] = {0};
-    uint8_t scalings[COLUMNS];
+    const double log_unit[COLUMNS] = {0};
+    const double scale[COLUMNS] = {1, 1, 1, 1, 1, 1};
+    Transform transforms[COLUMNS] = {0};
+    ColumnShape shapes[COLUMNS];
     const Space space = {.numbers = COLUMNS, .log_unit = log_unit, .scale = scale};
     Random random = {count};
     Rows rows = {.width = COLUMNS};
@@ -127,7 +128,7 @@ static void check_auto_scaling(int count, bool weighted)
         int weight = weighted ? 1 + i % 3 : 1;
         double normal = random_normal(&random);
         double values[] = {1e9 + normal, exp(2 * normal), i % 9 ? 2 : 7,
-                           0.1,          normal * 1e-200, i % 40 ? i % 2 : 50};
+                           0.1,          normal * 1e-200, i % 40 ? i % 2 : 2};
 
         memcpy(rows_append(host, &rows, weight), values, sizeof values);
         for (; weight > 0; weight--, total++) {
@@ -139,26 +140,37 @@ static void check_auto_scaling(int count, bool weighted)
     Points points = points_from_rows(host, &rows, &space);
 
     for (simd_level = SIMD_BASELINE; simd_level <= widest_testable(); simd_level++) {
-        double narrower[COLUMNS];
+        Transform narrower[COLUMNS];
 
-        memcpy(narrower, scale, sizeof scale);
-        choose_scaling(host, &points, NULL, rules, log_unit, scale, scalings);
+        memcpy(narrower, transforms, sizeof transforms);
+        choose_scaling(host, &points, NULL, rules, transforms, shapes);
         for (int j = 0; j < COLUMNS && simd_level > SIMD_BASELINE; j++)
-            CHECK(scale[j] == narrower[j], "column %d at level %d", j, simd_level);
+            CHECK(transforms[j].scale == narrower[j].scale, "column %d at level %d", j, simd_level);
     }
     simd_level = simd_widest();
     qsort(repeated[1], total, sizeof(double), compare_doubles);
 
     double median = (repeated[1][total / 2] + repeated[1][(total - 1) / 2]) / 2;
 
-    CHECK(is_close(log_unit[1], median, count < 65536 ? 0 : 0.05), "median %g", log_unit[1]);
-    for (int i = 0; i < total; i++)
-        repeated[1][i] = log1p(repeated[1][i] / log_unit[1]);
+    CHECK(is_close(transforms[1].log_unit, median, count < 16384 ? 0 : 0.05), "median %g",
+          transforms[1].log_unit);
     for (int j = 0; j < COLUMNS; j++) {
-        double expected = j == 2 ? 0.2 : j == 3 ? 0 : 1 / naive_deviation(repeated[j], total);
+        const Transform *own = &transforms[j];
+        int kept = 0;
 
-        CHECK(is_close(scale[j], expected, j == 0 ? 1e-6 : 1e-12) && (log_unit[j] > 0) == (j == 1),
-              "column %d of %d rows: %g, not %g", j, count, scale[j], expected);
+        /* The deviation is that of the values within the caps, which must be nearly all. */
+        for (int i = 0; i < total; i++) {
+            if (repeated[j][i] >= own->low && repeated[j][i] <= own->high * (1 + 1e-12))
+                repeated[j][kept++] =
+                    j == 1 ? log1p(repeated[j][i] / own->log_unit) : repeated[j][i];
+        }
+
+        double expected = j == 2 ? 0.2 : j == 3 ? 0 : 1 / naive_deviation(repeated[j], kept);
+
+        CHECK(kept > 0.98 * total, "column %d keeps %d of %d", j, kept, total);
+        CHECK(is_close(own->scale, expected, j == 0 ? 1e-6 : 1e-12) &&
+                  (own->log_unit > 0) == (j == 1),
+              "column %d of %d rows: %g, not %g", j, count, own->scale, expected);
     }
     test_host_clear(&test);
 }

@@ -42,7 +42,7 @@ FROM (VALUES
     ('too few features', 'SELECT kmeans_predict(model, 1) FROM m', '22023: the model has 2 features, but was given 1%'),
     ('swapped features', 'SELECT kmeans_predict(model, ROW(plan, spend)) FROM m, t', '42804: column "f1" has type text, but the model''s feature "spend"%'),
     ('no such cluster', $$SELECT kmeans_distance(model, ROW(1, 'x'), 3) FROM m$$, '22023: the model has no cluster 3%'),
-    ('a distance that overflows', 'SELECT kmeans_predict(kmeans_agg(ROW(spend * 1e-200), 2), 1e90) FROM t', '22003: a row is too far%'),
+    ('a distance that overflows', $$SELECT kmeans_predict(kmeans_agg(ROW(spend * 1e-200), 2, '{"scale": "standard"}'), 1e90) FROM t$$, '22003: a row is too far%'),
     ('too many features', 'SELECT kmeans_agg(array_fill(1, ARRAY[16001]), 2)', '54000: there are more than 16000 features%'),
     ('too many clusters', 'SELECT kmeans_agg(i, 65536) FROM generate_series(1, 70000) i', '54000: k can be at most 65535'),
     ('too large a model', 'SELECT kmeans_agg(array_fill(id, ARRAY[16000]), 101) FROM t', '54000: a model of 101 clusters%'),

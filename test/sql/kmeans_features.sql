@@ -33,16 +33,16 @@ SELECT is(model_of($$ARRAY[CASE WHEN b = 0 THEN '-0'::float8 ELSE b END, a]$$)::
 -- Scaling, against the same done in SQL.
 CREATE TABLE skewed AS
 SELECT CASE WHEN i % 10 > 0 THEN exp(2 * bell(i, 1)) ELSE 0 END AS spend, 40 + 9 * bell(i, 2) AS age,
-       3 + 4 * (noise(i, 3) < 0.2)::int AS flag, CASE WHEN i % 50 = 0 THEN 9 ELSE i % 2 END AS claims
+       3 + 4 * (noise(i, 3) < 0.2)::int AS flag, CASE WHEN i % 50 = 0 THEN 2 ELSE i % 2 END AS claims
 FROM generate_series(1, 1000) i;
 CREATE VIEW logged AS
 SELECT *, ln(1 + spend / (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY spend) FROM skewed WHERE spend > 0)) AS log_spend
 FROM skewed;
 SELECT is(array_agg(scale), '{log, standard, two values, standard}', 'auto picks a scaling per column')
 FROM kmeans_profile(kmeans_fit('skewed', 1));
-SELECT ok(near(kmeans_distance(kmeans_fit('skewed', 1), ROW(0, 20, 7, 3)),
+SELECT ok(near(kmeans_distance(kmeans_fit('skewed', 1), ROW(0, 20, 7, 2)),
                sqrt((avg(log_spend) / stddev(log_spend)) ^ 2 + ((20 - avg(age)) / stddev(age)) ^ 2
-                    + ((7 - avg(flag)) / 4) ^ 2 + ((3 - avg(claims)) / stddev(claims)) ^ 2)), 'auto distances')
+                    + ((7 - avg(flag)) / 4) ^ 2 + ((2 - avg(claims)) / stddev(claims)) ^ 2)), 'auto distances')
 FROM logged;
 SELECT ok(near(kmeans_distance(kmeans_fit('skewed', 1, '{spend, age, flag}',
                                           '{"scale": {"spend": "none", "FLAG": "standard"}, "feature_weights": {"age": 4}}'),

@@ -16,7 +16,7 @@ CREATE VIEW labelled AS SELECT c.*, kmeans_predict(model, c) AS cluster FROM cus
 SELECT is(model::text::kmeans_model::text, model::text, 'text and back') || E'\n' ||
        is(model::jsonb::kmeans_model::text, model::text, 'jsonb and back') || E'\n' ||
        is(model::json::kmeans_model::text, model::text, 'json and back') || E'\n' ||
-       is(to_jsonb(model) -> 'format', '1', 'to_jsonb gives an object with a format')
+       is(to_jsonb(model) -> 'format', '2', 'to_jsonb gives an object with a format')
 FROM fitted;
 SELECT model::text AS literal FROM fitted \gset
 ALTER TABLE customers ADD segment int GENERATED ALWAYS AS (kmeans_predict(:'literal', ROW(spend, last_order, plan, noise))) STORED;
@@ -33,7 +33,7 @@ FROM stored, generate_series(1, 2) turn;
 SELECT alike(error_of(format('SELECT %L::kmeans_model', jsonb_set(model::jsonb, path::text[], value::jsonb))),
              '22P02: invalid kmeans_model: "' || key || '" must hold%', path || ' = ' || value)
 FROM fitted, (VALUES
-    ('{format}', '2', 'format'), ('{clusters}', '[]', 'clusters'), ('{clusters,0}', '1', 'clusters'),
+    ('{format}', '3', 'format'), ('{clusters}', '[]', 'clusters'), ('{clusters,0}', '1', 'clusters'),
     ('{clusters,0,centre}', '[1]', 'centre'), ('{clusters,0,centre,0}', '1e999', 'centre'), ('{clusters,0,centre,4}', '2', 'centre'),
     ('{clusters,1,size}', '-1', 'size'), ('{clusters,1,mean,0}', '[1]', 'mean'), ('{clusters,2,level_weights}', '[]', 'level_weights'),
     ('{columns,0,type}', '"blob"', 'type'), ('{columns,0,length}', '2', 'scaling'), ('{columns,2,length}', '2', 'type'),

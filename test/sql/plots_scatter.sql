@@ -145,7 +145,7 @@ FROM (VALUES ($$kmeans_fit('billed', 2), NULL$$, '22004: source must not be NULL
              ($$kmeans_fit('plans', 2), 'plans', 'pc1'$$, '22023: principal components need%'),
              ($$kmeans_fit('documents', 2), 'documents', 'embedding'$$, '22023: "embedding" holds 64 features%embedding[1]%'),
              ($$kmeans_fit('stacked', 1001, options => '{"effort": "fast"}'), 'stacked'$$, '54000: a plot can show at most 1000 clusters%'),
-             ($$kmeans_fit('SELECT z * 1e-80 AS z FROM stacked', 2), 'SELECT 1e99 AS z'$$, '22003: a row is too far%')) cases(arguments, error);
+             ($$kmeans_fit('SELECT z * 1e-80 AS z FROM stacked', 2, options => '{"scale": "standard"}'), 'SELECT 1e99 AS z'$$, '22003: a row is too far%')) cases(arguments, error);
 
 CREATE TABLE commas AS SELECT v.* FROM (VALUES (1, 'a (b), c'), (9, 'd')) v ("x (y), z", plan), generate_series(1, 5);
 SELECT is(texts(kmeans_plot(kmeans_fit('commas', 2), 'commas'), '//text[@class="trait"]'),

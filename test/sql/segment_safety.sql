@@ -119,7 +119,7 @@ SELECT alike(outcome(change || '; SET LOCAL ROLE ' || role, call), expected, con
     ('regress_other', '', $$segment_refresh('secret')$$, '42501:%'),
     ('regress_other', '', $$segment_table('secret', 2)$$, '42501: must be owner%'),
     ('regress_other', '', $$segment_drop('secret')$$, '42501: must be owner%'),
-    ('regress_other', 'GRANT SELECT ON secret_segment_runs TO regress_other', $$segment_model('secret')$$, '{"format":1%'),
+    ('regress_other', 'GRANT SELECT ON secret_segment_runs TO regress_other', $$segment_model('secret')$$, '{"format":2%'),
     ('regress_other', 'GRANT SELECT, INSERT, UPDATE ON secret, secret_segment_runs, secret_segment_centroids, secret_segment_moves TO regress_other',
      $$segment_refresh('secret')$$, '(2,30,0,0,%'),
     ('regress_owner', 'ALTER TABLE secret ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', $$segment_refresh('secret')$$, '42501: row security%'),

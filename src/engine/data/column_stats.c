@@ -10,7 +10,6 @@
 #define TILE_VALUES 6144
 #define MOST_TILE_ROWS 256
 #define MAX_PIECES 256
-#define MEDIAN_SAMPLE 32768
 
 void column_stats_merge(ColumnStats *into, const ColumnStats *other)
 {
@@ -24,7 +23,6 @@ void column_stats_merge(ColumnStats *into, const ColumnStats *other)
     ColumnStats a = *into;
     double weight = a.weight + other->weight;
     double share = other->weight / weight;
-    double rest = a.weight / weight;
     double difference = other->mean - a.mean;
     double low = fmin(a.lowest, other->lowest);
     double high = fmax(a.highest, other->highest);
@@ -32,13 +30,9 @@ void column_stats_merge(ColumnStats *into, const ColumnStats *other)
 
     *into = (ColumnStats){
         .rows = a.rows + other->rows,
-        .positives = a.positives + other->positives,
         .weight = weight,
         .mean = a.mean + difference * share,
         .squares = a.squares + other->squares + difference * difference * a.weight * share,
-        .cubes = a.cubes + other->cubes +
-                 difference * difference * difference * a.weight * share * (rest - share) +
-                 3 * difference * (rest * other->squares - share * a.squares),
         .lowest = low,
         .highest = high,
         .has_between = a.has_between || other->has_between,
@@ -62,6 +56,19 @@ typedef struct Measuring {
     ColumnStats *column_stats; /* [piece][numbers] */
 } Measuring;
 
+static void drop_capped(const Space *space, const double *const *rows, int count, double *tile)
+{
+    const double *restrict low = space->low;
+    const double *restrict high = space->high;
+
+    for (int i = 0; i < count; i++, tile += space_columns(space)) {
+        for (int j = 0; j < space->numbers; j++) {
+            if (rows[i][j] < low[j] || rows[i][j] > high[j])
+                tile[j] = NAN;
+        }
+    }
+}
+
 static void measure_piece(void *job, int64_t piece, int worker)
 {
     const Measuring *measuring = job;
@@ -81,6 +88,8 @@ static void measure_piece(void *job, int64_t piece, int worker)
                                              (int)smaller(count, end - first - count), columns);
 
         space_place_prefetching(measuring->space, points->rows + first, count, tile, &prefetch);
+        if (measuring->space->low != NULL)
+            drop_capped(measuring->space, points->rows + first, count, tile);
         memset(tile + (size_t)count * columns, 0, TILE_PADDING * sizeof(double));
         SIMD_PICK(column_stats_kernels)
             ->add_tile(column_stats, numbers, (Tile){tile, columns, count, weights}, prefetch);
@@ -153,78 +162,6 @@ bool has_more_values_than(Host *host, const Points *points, int number, int limi
     return false;
 }
 
-typedef struct Weighed {
-    union {
-        double value;
-        uint64_t bits; /* in the same order as the values, which are positive */
-    };
-    double weight;
-} Weighed;
-
-/* Radix selection, a byte at a time.  Overwrites the items. */
-static double weighted_median(Weighed *items, int64_t count, double total_weight)
-{
-    double wanted = total_weight / 2;
-    double next_higher = INFINITY;
-    double own_weight = total_weight;
-
-    for (int shift = 56; shift >= 0 && count > 1; shift -= 8) {
-        double weights[256] = {0};
-        unsigned digit = 0;
-        unsigned last = 255;
-        int64_t kept = 0;
-
-        for (int64_t i = 0; i < count; i++)
-            weights[(items[i].bits >> shift) & 255] += items[i].weight;
-        while (weights[last] == 0)
-            last--;
-        for (; digit < last && (weights[digit] < wanted || weights[digit] == 0); digit++)
-            wanted -= weights[digit];
-        own_weight = weights[digit];
-        for (int64_t i = 0; i < count; i++) {
-            unsigned own = (items[i].bits >> shift) & 255;
-
-            if (own > digit && items[i].value < next_higher)
-                next_higher = items[i].value;
-            items[kept] = items[i];
-            kept += own == digit;
-        }
-        count = kept;
-    }
-    if (own_weight == wanted && isfinite(next_higher))
-        return (items[0].value + next_higher) / 2;
-    return items[0].value;
-}
-
-double median_of_positives(Host *host, const Points *points, int number, int64_t positives)
-{
-    if (positives < 0) {
-        positives = 0;
-        for (int64_t i = 0; i < points->count; i++)
-            positives += walk_to(host, points, i, 1, number) > 0;
-    }
-
-    int64_t stride = larger(positives / MEDIAN_SAMPLE, 1);
-    int64_t room = smaller(positives, 2 * (int64_t)MEDIAN_SAMPLE);
-    Weighed *items = host_alloc(host, room, sizeof(Weighed));
-    int64_t count = 0;
-    double weight = 0;
-
-    for (int64_t i = 0; i < points->count && count < room; i += stride) {
-        double x = walk_to(host, points, i, stride, number);
-
-        if (x > 0) {
-            items[count++] = (Weighed){{x}, points_weight(points, i)};
-            weight += points_weight(points, i);
-        }
-    }
-
-    double median = count > 0 ? weighted_median(items, count, weight) : 1;
-
-    host_free(host, items);
-    return median;
-}
-
 double column_stats_memory(const Host *host, int columns, int64_t count)
 {
     int64_t tile_rows = tile_rows_for(columns, count);
@@ -233,6 +170,5 @@ double column_stats_memory(const Host *host, int columns, int64_t count)
     int64_t tile_values =
         (pieces > 1 ? host->threads : 1) * (int64_t)tile_doubles((int)tile_rows, columns);
 
-    return (double)(column_stats * sizeof(ColumnStats) + tile_values * sizeof(double) +
-                    smaller(count, 2 * (int64_t)MEDIAN_SAMPLE) * sizeof(Weighed) + 1024);
+    return (double)(column_stats * sizeof(ColumnStats) + tile_values * sizeof(double) + 1024);
 }

@@ -1,4 +1,4 @@
-/* How each number of some points is distributed. */
+/* The mean, variance and range of each number of some points. */
 #ifndef ENGINE_DATA_COLUMN_STATS_H
 #define ENGINE_DATA_COLUMN_STATS_H
 
@@ -7,17 +7,18 @@
 /* Of the values present.  All zero if there is none. */
 typedef struct ColumnStats {
     double rows;
-    double positives; /* rows above 0 */
     double weight;
     double mean;
-    double squares; /* weighted sums of powers of x - mean */
-    double cubes;
+    double squares; /* the weighted sum of (x - mean)^2 */
     double lowest;
     double highest;
     bool has_between; /* some value is neither the lowest nor the highest */
 } ColumnStats;
 
-/* A ColumnStats per number, of the positions that the points would have in this space. */
+/*
+ * A ColumnStats per number, of the positions that the points would have in this space.  Values past
+ * its caps are left out.
+ */
 ColumnStats *measure_column_stats(Host *host, const Points *points, const Space *space);
 
 /* Add the values behind other. */
@@ -26,13 +27,7 @@ void column_stats_merge(ColumnStats *into, const ColumnStats *other);
 /* Whether a number has more different values than the limit, which is at most 16. */
 bool has_more_values_than(Host *host, const Points *points, int number, int limit);
 
-/*
- * The weighted median of a number's values above 0, of which there are so many, or -1.  Past 65,535
- * of them it comes from an even sample.
- */
-double median_of_positives(Host *host, const Points *points, int number, int64_t positives);
-
-/* No less than the bytes that these functions take together. */
+/* No less than the bytes that measure_column_stats takes. */
 double column_stats_memory(const Host *host, int columns, int64_t count);
 
 #endif

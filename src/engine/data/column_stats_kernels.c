@@ -8,12 +8,10 @@
 
 typedef struct Lanes {
     Longs rows;
-    Longs positives;
     Longs between;
     Doubles weight;
     Doubles mean;
     Doubles squares;
-    Doubles cubes;
     Doubles lowest;
     Doubles highest;
 } Lanes;
@@ -37,7 +35,6 @@ KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *
         if (i % FETCH_EVERY == 0)
             prefetch_rows(prefetch, share);
         lanes.rows -= present;
-        lanes.positives -= x > 0;
         lanes.weight += where(present, weight);
         sum += where(present, weight * x);
         lanes.lowest = doubles_min(x, lanes.lowest);
@@ -53,7 +50,6 @@ KERNEL_INLINE Lanes measure_lanes(Tile tile, const double *first, const double *
         if (i % FETCH_EVERY == 0)
             prefetch_rows(prefetch, share);
         lanes.squares += square;
-        lanes.cubes += square * difference;
         lanes.between |= (x > lanes.lowest) & (x < lanes.highest);
     }
     return lanes;
@@ -71,9 +67,8 @@ static void add_tile(ColumnStats *column_stats, int numbers, Tile tile, Prefetch
 
         for (int i = 0; i < DOUBLE_LANES && first + i < numbers; i++)
             column_stats_merge(&column_stats[first + i],
-                               &(ColumnStats){(double)lanes.rows[i], (double)lanes.positives[i],
-                                              lanes.weight[i], lanes.mean[i], lanes.squares[i],
-                                              lanes.cubes[i], lanes.lowest[i], lanes.highest[i],
+                               &(ColumnStats){(double)lanes.rows[i], lanes.weight[i], lanes.mean[i],
+                                              lanes.squares[i], lanes.lowest[i], lanes.highest[i],
                                               lanes.between[i] != 0});
     }
 }

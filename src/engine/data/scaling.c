@@ -1,72 +1,68 @@
+/*
+ * Choosing how each number is scaled.  A sample of the rows gives a column's shape, and all the
+ * rows within its fences then give its standard deviation, so that strays have no say in either.
+ */
 #include "engine/data/scaling.h"
 
 #include <math.h>
 #include <string.h>
 
-#define SKEWED_ABOVE 2
-#define FEW_VALUES 10
+/*
+ * Standardising a count that is 0 in 99% of the rows would put the others 10 from 0.  At this
+ * distance, 5% of the rows weigh less than the gap between two of three clear groups.
+ */
+#define SPARSE_DISTANCE 2
+
 #define STEADY_BITS 33
 
-/* Past these sizes a cube would leave the range of a double. */
-static bool is_extreme(const ColumnStats *stats)
-{
-    double size = fmax(fabs(stats->lowest), fabs(stats->highest));
+typedef struct ShapeJob {
+    const Points *points;
+    const ScaleRule *rules;
+    const ColumnStats *stats;
+    double row_count; /* of all the rows, where the points may be a sample */
+    bool whole_weights;
+    double *rooms; /* [worker][column_sample_room] */
+    ColumnShape *shapes;
+} ShapeJob;
 
-    return size > 0 && (size < 1e-60 || size > 1e60);
+static bool is_auto(ScaleRule rule)
+{
+    return rule == SCALE_AUTO || rule == SCALE_AUTO_DATE;
 }
 
-static ColumnStats *measure(Host *host, const Points *points, const Census *census,
-                            const Space *space)
+static void shape_column(void *argument, int64_t number, int worker)
 {
-    if (census == NULL || census->measure == NULL)
-        return measure_column_stats(host, points, space);
-    host_join_threads(host);
-    return census->measure(census->context, space);
+    const ShapeJob *job = argument;
+    const Points *points = job->points;
+    const ScaleRule rule = job->rules[number];
+    const ColumnStats *stats = &job->stats[number];
+    const ColumnFacts facts = {.rows = job->whole_weights ? stats->weight : stats->rows,
+                               .sample_rate = (double)points->count / job->row_count /
+                                              (double)column_sample_stride(points->count),
+                               .is_date = rule == SCALE_AUTO_DATE,
+                               .may_log = rule == SCALE_AUTO};
+    ColumnShape *shape = &job->shapes[number];
+
+    if (rule == SCALE_LOG || (is_auto(rule) && facts.rows >= FEWEST_LOGGED_VALUES)) {
+        const ColumnSample sample = column_sample(
+            points, (int)number, job->rooms + worker * column_sample_room(points->count));
+
+        *shape = rule != SCALE_LOG ? column_shape(&sample, facts)
+                                   : blank_shape(median_of_positives(&sample));
+        shape_consider_placeholder(shape, stats->lowest);
+        shape_consider_placeholder(shape, stats->highest);
+    } else
+        *shape = blank_shape(0);
 }
 
-/* Measure the numbers as they are, or where they are extreme, under a scale of a power of two. */
-static ColumnStats *measure_in_range(Host *host, const Points *points, const Census *census,
-                                     const Space *space, double *scale)
+static void find_shapes(Host *host, ShapeJob *job)
 {
-    ColumnStats *column_stats =
-        census != NULL ? memcpy(host_alloc(host, space->numbers, sizeof(ColumnStats)),
-                                census->column_stats, space->numbers * sizeof(ColumnStats))
-                       : measure_column_stats(host, points, space);
-    bool rescaled = false;
+    const int numbers = job->points->space->numbers;
+    const size_t room = column_sample_room(job->points->count);
 
-    for (int j = 0; j < space->numbers; j++) {
-        if (is_extreme(&column_stats[j])) {
-            int exponent = ilogb(fmax(fabs(column_stats[j].lowest), fabs(column_stats[j].highest)));
-
-            scale[j] *= ldexp(1, (int)smaller(-exponent, 800));
-            rescaled = true;
-        }
-    }
-    if (!rescaled)
-        return column_stats;
-    host_free(host, column_stats);
-    return measure(host, points, census, space);
-}
-
-/* A sum over all the rows depends on their order in its last bits, and a fit must not. */
-static double without_last_bits(double value)
-{
-    int exponent;
-    double fraction = frexp(value, &exponent);
-
-    return ldexp(rint(ldexp(fraction, STEADY_BITS)), exponent - STEADY_BITS);
-}
-
-static bool wants_log(Host *host, const Points *points, int number, ScaleRule rule,
-                      const ColumnStats *stats)
-{
-    if (rule != SCALE_AUTO || stats->lowest < 0 || stats->squares == 0)
-        return rule == SCALE_LOG;
-
-    double variance = stats->squares / stats->weight;
-
-    return stats->cubes / stats->weight > SKEWED_ABOVE * variance * sqrt(variance) &&
-           stats->has_between && has_more_values_than(host, points, number, FEW_VALUES);
+    job->rooms = host_alloc(host, host->threads * room, sizeof(double));
+    host_run(host, shape_column, job, numbers, (double)room * numbers);
+    host_free(host, job->rooms);
 }
 
 static bool has_whole_weights(const Points *points)
@@ -78,80 +74,166 @@ static bool has_whole_weights(const Points *points)
     return true;
 }
 
-static Scaling scaling_for(ScaleRule rule, const ColumnStats *stats, bool is_logged)
+/* A power of two that brings values of an extreme size to where their squares are in range. */
+static double safe_scale(double low, double high)
 {
-    if (rule == SCALE_NONE)
-        return SCALING_NONE;
-    if (stats->lowest == stats->highest)
-        return SCALING_CONSTANT;
-    if (is_logged)
-        return SCALING_LOG;
-    return rule == SCALE_STANDARD || stats->has_between ? SCALING_STANDARD : SCALING_TWO_VALUES;
+    const double size = fmax(fabs(low), fabs(high));
+
+    return size > 0 && (size < 1e-60 || size > 1e60) ? ldexp(1, (int)smaller(-ilogb(size), 800))
+                                                     : 1;
 }
 
-/* The length that becomes 1. */
-static double unit_length(Scaling scaling, const ColumnStats *stats, bool whole_weights)
+/*
+ * Set the space in which each bulk is measured, whose arrays lie in the room.  Returns false if
+ * that would only give the raw statistics again.
+ */
+static bool set_measuring_space(Space *space, double *room, const ColumnShape *shapes,
+                                const ColumnStats *raw)
 {
-    double rows = whole_weights ? stats->weight : stats->rows;
+    const size_t numbers = space->numbers;
+    double *log_unit = room;
+    double *scale = room + numbers;
+    double *low = room + 2 * numbers;
+    double *high = room + 3 * numbers;
+    bool any_fenced_out = false;
 
-    if (scaling == SCALING_TWO_VALUES || scaling == SCALING_CONSTANT)
-        return stats->highest - stats->lowest;
-    return sqrt(stats->squares / (stats->weight * ((rows - 1) / rows)));
+    for (size_t j = 0; j < numbers; j++) {
+        low[j] = fmax(shapes[j].fences[LOW], raw[j].lowest);
+        high[j] = fmin(shapes[j].fences[HIGH], raw[j].highest);
+        log_unit[j] = shapes[j].log_unit;
+        scale[j] = log_unit[j] > 0 ? 1 : safe_scale(low[j], high[j]);
+        any_fenced_out |= low[j] > raw[j].lowest || high[j] < raw[j].highest;
+    }
+    space->log_unit = log_unit;
+    space->scale = scale;
+    space->low = any_fenced_out ? low : NULL;
+    space->high = any_fenced_out ? high : NULL;
+    return !space_changes_nothing(space);
+}
+
+/* A sum over all the rows depends on their order in its last bits, and a fit must not. */
+static double without_last_bits(double value)
+{
+    int exponent;
+    double fraction = frexp(value, &exponent);
+
+    return ldexp(rint(ldexp(fraction, STEADY_BITS)), exponent - STEADY_BITS);
+}
+
+/* The root mean square distance from the mode of the values that differ from it. */
+static double distance_from_mode(const ColumnShape *shape, const ColumnStats *bulk, double scale)
+{
+    const double offset = bulk->mean - signed_log(shape->mode, shape->log_unit) * scale;
+
+    return fmin(sqrt((bulk->squares / bulk->weight + offset * offset) / (1 - shape->mode_share)),
+                bulk->highest - bulk->lowest);
+}
+
+/* The length that becomes 1, in a space that multiplies by the scale; and what that amounts to. */
+static double unit_length(ScaleRule rule, const ColumnShape *shape, const ColumnStats *bulk,
+                          double scale, bool whole_weights, Scaling *scaling)
+{
+    const double rows = whole_weights ? bulk->weight : bulk->rows;
+    const double deviation = sqrt(bulk->squares / (bulk->weight * ((rows - 1) / rows)));
+    const double sparse_unit =
+        shape->mode_share > 0 ? distance_from_mode(shape, bulk, scale) / SPARSE_DISTANCE : 0;
+
+    if (bulk->lowest == bulk->highest) {
+        *scaling = SCALING_CONSTANT;
+        return 0;
+    }
+    if (is_auto(rule) && shape->log_unit == 0 && (!bulk->has_between || shape->flag_step > 0)) {
+        *scaling = SCALING_TWO_VALUES;
+        return bulk->has_between ? shape->flag_step * scale : bulk->highest - bulk->lowest;
+    }
+    *scaling = shape->log_unit > 0       ? SCALING_LOG
+               : sparse_unit > deviation ? SCALING_SPARSE
+                                         : SCALING_STANDARD;
+    return fmax(deviation, sparse_unit);
+}
+
+static void set_caps(Transform *transform, const Space *measured, int number,
+                     const ColumnShape *shape, const ColumnStats *raw, const ColumnStats *bulk)
+{
+    const double ends[] = {space_unplace(measured, number, bulk->lowest),
+                           space_unplace(measured, number, bulk->highest)};
+    const double low = shape_cap(shape, LOW, ends, raw->lowest);
+    const double high = shape_cap(shape, HIGH, ends, raw->highest);
+
+    if (low < high) {
+        transform->low = low;
+        transform->high = high;
+    }
+}
+
+static ColumnStats *measure(Host *host, const Points *points, const Census *census,
+                            const Space *space)
+{
+    if (census == NULL || census->measure == NULL)
+        return measure_column_stats(host, points, space);
+    host_join_threads(host);
+    return census->measure(census->context, space);
 }
 
 void choose_scaling(Host *host, const Points *points, const Census *census, const ScaleRule *rules,
-                    double *log_unit, double *scale, uint8_t *scalings)
+                    Transform *transforms, ColumnShape *shapes)
 {
     Space space = *points->space;
     bool any_scaled = false;
-    bool any_logged = false;
 
-    space.metric = METRIC_EUCLIDEAN;
-    space.log_unit = log_unit;
-    space.scale = scale;
     for (int j = 0; j < space.numbers; j++) {
-        log_unit[j] = 0;
-        scale[j] = 1;
-        scalings[j] = SCALING_NONE;
+        transforms[j] = (Transform){SCALING_NONE, -MAX_MAGNITUDE, MAX_MAGNITUDE, .scale = 1};
+        shapes[j].placeholder_count = 0;
         any_scaled |= rules[j] != SCALE_NONE;
     }
     if (!any_scaled)
         return;
-
     host->stage = "scaling the features";
+    space.metric = METRIC_EUCLIDEAN;
 
-    ColumnStats *column_stats = measure_in_range(host, points, census, &space, scale);
-    bool whole_weights = census != NULL ? census->whole_weights : has_whole_weights(points);
+    const ColumnStats *raw =
+        census != NULL ? census->column_stats : measure_column_stats(host, points, &space);
+    const bool whole_weights = census != NULL ? census->whole_weights : has_whole_weights(points);
+    const double row_count = (double)(census != NULL ? census->rows : points->count);
+
+    find_shapes(host, &(ShapeJob){points, rules, raw, row_count, whole_weights, .shapes = shapes});
+
+    double *room = host_alloc(host, space.numbers, 4 * sizeof(double));
+    const ColumnStats *bulk = set_measuring_space(&space, room, shapes, raw)
+                                  ? measure(host, points, census, &space)
+                                  : raw;
 
     for (int j = 0; j < space.numbers; j++) {
-        if (wants_log(host, points, j, rules[j], &column_stats[j])) {
-            int64_t positives = (int64_t)column_stats[j].positives;
+        Transform *transform = &transforms[j];
 
-            log_unit[j] = median_of_positives(host, points, j, census != NULL ? -1 : positives);
-            scale[j] = 1;
-            any_logged = true;
-        }
-    }
-    if (any_logged) {
-        host_free(host, column_stats);
-        column_stats = measure(host, points, census, &space);
-    }
-    for (int j = 0; j < space.numbers; j++) {
-        scalings[j] = scaling_for(rules[j], &column_stats[j], log_unit[j] > 0);
+        if (rules[j] == SCALE_NONE)
+            continue;
 
-        double unit = unit_length(scalings[j], &column_stats[j], whole_weights);
-        double size = fmax(fabs(column_stats[j].lowest), fabs(column_stats[j].highest));
+        const double size = fmax(fabs(bulk[j].lowest), fabs(bulk[j].highest));
+        double unit = unit_length(rules[j], &shapes[j], &bulk[j], space.scale[j], whole_weights,
+                                  &transform->scaling);
 
-        if (census != NULL && scalings[j] != SCALING_TWO_VALUES)
+        if (census != NULL && transform->scaling != SCALING_TWO_VALUES)
             unit = without_last_bits(unit);
+        transform->log_unit = shapes[j].log_unit;
 
         /* Only vanishing weights can leave a spread so small beside the values. */
-        if (unit > size / MAX_MAGNITUDE && isfinite(scale[j] / unit))
-            scale[j] /= unit;
-        else
-            scale[j] = 0;
-        if (rules[j] == SCALE_NONE)
-            scale[j] = 1;
+        transform->scale = unit > size / MAX_MAGNITUDE && isfinite(space.scale[j] / unit)
+                               ? space.scale[j] / unit
+                               : 0;
+
+        /* Under cosine every row gets length 1, so none can be far. */
+        if (shapes[j].has_fences && points->space->metric != METRIC_COSINE)
+            set_caps(transform, &space, j, &shapes[j], &raw[j], &bulk[j]);
     }
-    host_free(host, column_stats);
+    host_free(host, bulk != raw ? bulk : NULL);
+    host_free(host, census == NULL ? raw : NULL);
+    host_free(host, room);
+}
+
+double scaling_memory(const Host *host, int columns, int64_t count)
+{
+    return (double)(columns * (sizeof(ColumnStats) + 4 * sizeof(double))) +
+           fmax(column_stats_memory(host, columns, count),
+                (double)(host->threads * column_sample_room(count) * sizeof(double)));
 }

@@ -1,15 +1,16 @@
-/* Choosing each number's logarithm and scale from the data. */
+/* Choosing each number's caps, logarithm and scale from the data. */
 #ifndef ENGINE_DATA_SCALING_H
 #define ENGINE_DATA_SCALING_H
 
+#include "engine/data/column_shape.h"
 #include "engine/data/column_stats.h"
 
 typedef enum ScaleRule {
-    SCALE_AUTO,          /* standard, but a skewed number is logged and two values lie 1 apart */
-    SCALE_STANDARD,      /* divide by the sample standard deviation */
-    SCALE_LOG,           /* log, then standard */
-    SCALE_NONE,          /* as given */
-    SCALE_AUTO_UNLOGGED, /* auto for a number with no natural zero, such as a date */
+    SCALE_AUTO,      /* cap strays, log a skewed number, and scale by the bulk: see ColumnShape */
+    SCALE_STANDARD,  /* divide by the sample standard deviation */
+    SCALE_LOG,       /* log, then standard */
+    SCALE_NONE,      /* as given */
+    SCALE_AUTO_DATE, /* auto for a date, which is never logged */
 } ScaleRule;
 
 /* What a rule came to.  Stored models hold these values. */
@@ -18,8 +19,18 @@ typedef enum Scaling {
     SCALING_STANDARD,
     SCALING_LOG,
     SCALING_TWO_VALUES,
-    SCALING_CONSTANT
+    SCALING_CONSTANT,
+    SCALING_SPARSE, /* most rows have one value, and the others lie SPARSE_DISTANCE from it */
 } Scaling;
+
+/* How one number becomes a coordinate.  The members but the first are as in Space. */
+typedef struct Transform {
+    Scaling scaling;
+    double low; /* -MAX_MAGNITUDE and MAX_MAGNITUDE stand for no cap */
+    double high;
+    double log_unit;
+    double scale;
+} Transform;
 
 /* What is known of all the rows, where the points are only a sample of them. */
 typedef struct Census {
@@ -36,10 +47,13 @@ typedef struct Census {
 } Census;
 
 /*
- * Fill in log_unit, scale and scalings, which have an entry per number, as the rules say.  A
- * constant gets scale 0.  Whole weights count as repeated rows.  The census may be NULL.
+ * Fill in a transform and a shape for each number, as the rules say.  A constant gets scale 0.
+ * Whole weights count as repeated rows.  The census may be NULL.
  */
 void choose_scaling(Host *host, const Points *points, const Census *census, const ScaleRule *rules,
-                    double *log_unit, double *scale, uint8_t *scalings);
+                    Transform *transforms, ColumnShape *shapes);
+
+/* No less than the bytes that it takes. */
+double scaling_memory(const Host *host, int columns, int64_t count);
 
 #endif

@@ -1,3 +1,4 @@
+/* From rows to positions, and back. */
 #include "engine/data/space.h"
 
 #include "engine/data/space_kernels.h"
@@ -67,15 +68,29 @@ bool space_changes_nothing(const Space *space)
         if (space->log_unit[j] > 0 || space->scale[j] != 1)
             return false;
     }
-    return space->metric != METRIC_COSINE;
+    return space->metric != METRIC_COSINE && space->low == NULL;
 }
 
 double space_unplace(const Space *space, int number, double coordinate)
 {
-    double value = coordinate / space->scale[number];
-    double unit = space->log_unit[number];
+    return signed_exp(coordinate / space->scale[number], space->log_unit[number]);
+}
 
-    return unit > 0 ? copysign(expm1(fabs(value)), value) * unit : value;
+double space_squared_excess(const Space *space, const double *row)
+{
+    double sum = 0;
+
+    for (int j = 0; j < space->numbers && space->low != NULL; j++) {
+        if (row[j] < space->low[j] || row[j] > space->high[j]) {
+            const double cap = row[j] < space->low[j] ? space->low[j] : space->high[j];
+            const double unit = space->log_unit[j];
+            const double excess =
+                (signed_log(row[j], unit) - signed_log(cap, unit)) * space->scale[j];
+
+            sum += excess * excess;
+        }
+    }
+    return sum;
 }
 
 bool space_can_place(const Space *space, const double *row)

@@ -1,5 +1,5 @@
 /*
- * Logging and scaling rows.
+ * Capping, logging and scaling rows.
  *
  * The logarithm is our own: it is several times quicker than the C library's, and a stored model
  * must give the same labels after that library changes.  Its error is a few units in the last
@@ -39,6 +39,13 @@ KERNEL_INLINE Doubles mirrored_log(Doubles ratio)
     return (Doubles)((Bits)logged | ((Bits)ratio & sign_bit));
 }
 
+/* NaN stays NaN. */
+KERNEL_INLINE double capped(double value, double low, double high)
+{
+    value = low > value ? low : value;
+    return high < value ? high : value;
+}
+
 /* A row per lane.  count is a multiple of the lanes. */
 KERNEL_INLINE void log_column(const Space *space, int number, const double *const *rows, int count,
                               double *positions)
@@ -46,12 +53,16 @@ KERNEL_INLINE void log_column(const Space *space, int number, const double *cons
     const size_t columns = space_columns(space);
     const double unit = space->log_unit[number];
     const double scale = space->scale[number];
+    const Doubles low = doubles_all(space->low != NULL ? space->low[number] : -INFINITY);
+    const Doubles high = doubles_all(space->low != NULL ? space->high[number] : INFINITY);
 
     for (int i = 0; i < count; i += DOUBLE_LANES) {
         Doubles values = {0};
 
         for (int lane = 0; lane < DOUBLE_LANES; lane++)
             values[lane] = rows[i + lane][number];
+        values = doubles_max(low, values);
+        values = doubles_min(high, values);
         values = mirrored_log(values / unit) * scale;
         for (int lane = 0; lane < DOUBLE_LANES; lane++)
             positions[(i + lane) * columns + number] = values[lane];
@@ -70,7 +81,8 @@ KERNEL_INLINE void log_row(const Space *space, const double *row, double *positi
         for (int lane = 0; lane < DOUBLE_LANES; lane++) {
             int j = first + lane < numbers ? first + lane : first;
 
-            values[lane] = row[j];
+            values[lane] =
+                space->low != NULL ? capped(row[j], space->low[j], space->high[j]) : row[j];
             units[lane] = space->log_unit[j];
         }
         if (ints_bits((Ints)(units > 0)) == 0)
@@ -96,9 +108,13 @@ static __attribute__((noinline)) void place_logs(const Space *space, const doubl
         log_row(space, rows[i], positions + (size_t)i * space_columns(space));
 }
 
-KERNEL_INLINE void scale_rows(int numbers, int categories, const double *restrict scale,
+KERNEL_INLINE void scale_rows(int numbers, int categories, const Space *space, bool has_caps,
                               const double *const *rows, int count, double *restrict position)
 {
+    const double *restrict scale = space->scale;
+    const double *restrict low = space->low;
+    const double *restrict high = space->high;
+
     for (int i = 0; i < count; i++, position += numbers + categories) {
         const double *restrict row = rows[i];
 
@@ -107,7 +123,7 @@ KERNEL_INLINE void scale_rows(int numbers, int categories, const double *restric
             __builtin_prefetch(rows[i + PREFETCH_ROWS] + numbers + categories - 1);
         }
         for (int j = 0; j < numbers; j++)
-            position[j] = row[j] * scale[j];
+            position[j] = (has_caps ? capped(row[j], low[j], high[j]) : row[j]) * scale[j];
 
         /* Adding 0 keeps the compiler from calling memcpy for a few values. */
         for (int j = numbers; j < numbers + categories; j++)
@@ -119,11 +135,16 @@ static void log_and_scale(const Space *space, const double *const *rows, int cou
                           double *positions)
 {
     const int numbers = space->numbers;
+    const int categories = space->categories;
 
-    if (space->categories == 0)
-        CALL_UNROLLED(scale_rows, numbers, 0, space->scale, rows, count, positions);
+    if (space->low == NULL && categories == 0)
+        CALL_UNROLLED(scale_rows, numbers, 0, space, false, rows, count, positions);
+    else if (space->low == NULL)
+        CALL_UNROLLED(scale_rows, numbers, categories, space, false, rows, count, positions);
+    else if (categories == 0)
+        CALL_UNROLLED(scale_rows, numbers, 0, space, true, rows, count, positions);
     else
-        CALL_UNROLLED(scale_rows, numbers, space->categories, space->scale, rows, count, positions);
+        CALL_UNROLLED(scale_rows, numbers, categories, space, true, rows, count, positions);
     for (int j = 0; j < numbers; j++) {
         if (space->log_unit[j] > 0) {
             place_logs(space, rows, count, positions);
