@@ -62,6 +62,12 @@ SELECT ok(near(silhouette, (SELECT avg(s) FROM (SELECT silhouette(m, kmeans_pred
        ok(near(sse, (SELECT sum(kmeans_distance(model, m) ^ 2) FROM many m)), 'while the SSE is of every row')
 FROM kmeans_elbow('many', 3) WHERE k = 3;
 
+-- Each near row scores 1 less about 1e-6, and the far one, which the sample misses, scores 0.
+SET LOCAL client_min_messages = warning;
+SELECT is(round(silhouette::numeric, 4), 0.9999, 'a silhouette with one far row in 10,000')
+FROM kmeans_elbow('SELECT ARRAY[CASE i WHEN 77 THEN 1e6 ELSE bell(i, 1) END, bell(i, 2)] FROM generate_series(1, 10000) i', 3) WHERE k = 2;
+RESET client_min_messages;
+
 -- Clusters are found.
 CREATE TABLE ids AS SELECT generate_series(1, 900) AS i;
 SELECT is(advice('blobs'), '4 clear', 'four blobs');
@@ -84,6 +90,21 @@ SELECT is(verdict_on('SELECT floor(-ln(noise(i, 1))) x, 5 * floor(-2 * ln(noise(
 SELECT is(verdict_on('SELECT ceil(5 * noise(i, 1)) AS stars FROM ids'), 'none', 'ratings');
 SELECT is(verdict_on('SELECT chr(97 + i % 3) a, chr(97 + i % 4) b, i % 5 < 2 AS c FROM ids'), 'none', 'unrelated categories');
 SELECT is(verdict_on('SELECT ARRAY[bell(i, 1), bell(i, 2), bell(i, 3)] FROM ids', '{"metric": "cosine"}'), 'none', 'every direction');
+
+-- Arcs and strokes have gaps on some sides, but each runs on into the next.
+CREATE TABLE strokes AS
+SELECT i % 2 AS part, i % 3 AS third, noise(i, 1) AS u, 2 * pi() * noise(i, 1) AS t, bell(i, 2) AS dx, bell(i, 3) AS dy, bell(i, 4) AS dz
+FROM generate_series(1, 1500) i;
+SET LOCAL client_min_messages = warning;
+SELECT unalike(advice(format('SELECT ARRAY[%s] FROM strokes', point), 14), '%clear', name || ' are not clear')
+FROM (VALUES ('linked rings', 'part + cos(t) + dx / 20, (1 - part) * sin(t) + dy / 20, part * sin(t) + dz / 20'),
+             ('pieces of two lines', 'u + dx / 100, 0.4 * part + dy / 100'),
+             ('pieces of three lines', 'u + dx / 100, 0.3 * third + dy / 100'),
+             ('the strokes of a zigzag', '1.2 * u + dx / 100, abs(4 * u - 2 * round(2 * u)) + dy / 100'),
+             ('two blobs and the halves of a line', 'CASE part WHEN 0 THEN 10 * u ELSE 2 + 6 * round(u) END + dx / 3, 5 * part + dy / 3')
+     ) shapes (name, point);
+RESET client_min_messages;
+SELECT is(advice('SELECT ARRAY[5 * part + cos(t) + dx / 20, sin(t) + dy / 20] FROM strokes'), '2 clear', 'but two whole rings are');
 
 SELECT is(advice('SELECT i % 3 * 9 + bell(i, 1) x, i / 3 % 3 * 9 + bell(i, 2) y FROM ids', 5), '5 weak',
           'nine blobs ask for a larger max_k');

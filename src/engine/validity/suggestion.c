@@ -9,21 +9,25 @@
 
 #include <math.h>
 
+/* These were tuned on the SIPU sets, and on generated tables of one blob and of several. */
 #define CLEAR_VALLEY 0.4
 #define CLEAR_KINK 1.25
-/* A shallower valley counts if, times the kink up to a limit, it comes to this much. */
+/* A shallower valley is weak evidence, if it times the kink (up to a limit) is WEAK_PRODUCT. */
 #define WEAK_VALLEY 0.15
 #define WEAK_PRODUCT 0.35
 #define WEAK_KINK_LIMIT 3
-/* Groups of clusters stand further apart than the clusters do, so a larger k gets some credit. */
+/* Groups of clusters stand further apart than the clusters do, so merit grows as this power of k.
+ */
 #define CREDIT_POWER 0.3
-/* This kink stands on its own, if its step takes off such a share of the total. */
+/* A k that cuts through a shape keeps this share of its merit. */
+#define CUT_MERIT 0.5
+/* Without a valley, a kink this sharp is suggested, if its step removes such a share of the SSE. */
 #define SHARP_KINK 2
 #define LEAST_STEP 0.02
-/* More clusters lie beyond only by a margin that noise does not reach. */
+/* To count as having more clusters, a k past the sweep needs this valley, and these margins. */
+#define BEYOND_VALLEY 0.2
 #define MARGIN_SHARE 0.02
 #define MARGIN_CLUSTERS 0.5
-#define BEYOND_VALLEY 0.2
 /* An SSE that stops falling would make the kink infinite. */
 #define LARGEST_KINK 1000
 
@@ -62,8 +66,7 @@ static int knee_of(const Evidence *evidence, int count)
     return knee;
 }
 
-/* With no gaps to go by: the sharpest kink, as clusters that overlap leave one, or else the knee.
- */
+/* For when there is no valley: the sharpest kink, which overlapping clusters leave, or the knee. */
 static int convenient_k(const Evidence *evidence, int count)
 {
     double sharpest = SHARP_KINK;
@@ -85,7 +88,7 @@ static Clarity clarity_at(const Evidence *evidence, int k)
     const double kink = kink_at(evidence, k);
 
     if (valley >= CLEAR_VALLEY)
-        return kink >= CLEAR_KINK ? CLARITY_CLEAR : CLARITY_WEAK;
+        return kink >= CLEAR_KINK && !evidence[k - 1].cuts_a_shape ? CLARITY_CLEAR : CLARITY_WEAK;
 
     /* Any few values end in an SSE of 0, so that kink is no evidence. */
     if (valley < WEAK_VALLEY || evidence[k - 1].sse == 0)
@@ -93,7 +96,7 @@ static Clarity clarity_at(const Evidence *evidence, int k)
     return valley * fmin(kink, WEAK_KINK_LIMIT) >= WEAK_PRODUCT ? CLARITY_WEAK : CLARITY_NONE;
 }
 
-/* About how many clusters stand apart, at best, among these. */
+/* The most clusters that stand apart at any of these k, estimated as k times its valley. */
 static double most_apart(const Evidence *evidence, int count, double least_valley)
 {
     double most = 0;
@@ -111,7 +114,8 @@ Suggestion suggest_k(const Evidence *evidence, int count, int beyond)
     double best = 0;
 
     for (int k = 2; k <= count; k++) {
-        double merit = kink_at(evidence, k) * sqrt(evidence[k - 1].valley) * pow(k, CREDIT_POWER);
+        double merit = kink_at(evidence, k) * sqrt(evidence[k - 1].valley) * pow(k, CREDIT_POWER) *
+                       (evidence[k - 1].cuts_a_shape ? CUT_MERIT : 1);
 
         if (merit > best && clarity_at(evidence, k) != CLARITY_NONE) {
             best = merit;
@@ -121,7 +125,8 @@ Suggestion suggest_k(const Evidence *evidence, int count, int beyond)
     suggestion.stops_short = most_apart(evidence + count, beyond, BEYOND_VALLEY) >
                              most_apart(evidence, count, 0) * (1 + MARGIN_SHARE) + MARGIN_CLUSTERS;
 
-    /* Only a sharp kink marks a real grouping of the clusters that lie beyond. */
+    /* If there are more clusters than max_k, a smaller k stands only as a clear grouping of them.
+     */
     if (suggestion.stops_short &&
         (suggestion.clarity != CLARITY_CLEAR || kink_at(evidence, suggestion.k) < SHARP_KINK))
         return (Suggestion){count, CLARITY_WEAK, true};

@@ -11,6 +11,7 @@ typedef struct Evidence {
     int k;
     double sse;
     double valley;
+    bool cuts_a_shape; /* see saddle.h; false until it has been looked at */
 } Evidence;
 
 typedef struct Suggestion {

@@ -11,6 +11,9 @@
  */
 double measure_valley(Host *host, const PointView *view, const Tally *tally, const double *centres);
 
+/* The clusters' means, in a new array.  Under cosine they differ from the centres, of length 1. */
+double *plain_means(Host *host, const Space *space, const Tally *tally, const double *centres);
+
 double valley_memory(const Host *host, const Space *space, int k);
 
 #endif
