@@ -224,8 +224,8 @@ static Field aim(Field field, const Input *input, const FeatureSpace *features,
                 column->kind == KIND_CATEGORY ? errdetail_levels(features, column) : 0,
                 errhint("Cast it, or check the order of the features."));
     set_category(&field, column->kind == KIND_CATEGORY);
-    if (field.is_category && value_type_is_text(field.type))
-        field.level_type = level_type_of(features, column);
+    field.is_boolean_text = field.is_category && value_type_is_text(field.type) &&
+                            levels_are_booleans(features, column);
     field.is_chosen = true;
     field.slot = slot;
     field.length = Max(length, 1);
@@ -356,13 +356,13 @@ Layout layout_match(const Input *input, const FeatureSpace *features)
     return match(input, input->names, has_own_names(input, features), features);
 }
 
-void layout_check_enums(const Layout *layout, const Input *input, const FeatureSpace *features)
+void layout_make_strict(Layout *layout, const Input *input, const FeatureSpace *features)
 {
     const Column *column = features->columns;
 
     /* The fields are in the order of the model's columns. */
-    for (const Field *field = layout->fields; field < layout->fields + layout->field_count;
-         field++) {
+    for (Field *field = layout->fields; field < layout->fields + layout->field_count; field++) {
+        field->is_strict = true;
         if (field->type.encoding != ENCODING_ENUM)
             continue;
         while (column->slot != field->slot)

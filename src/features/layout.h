@@ -13,8 +13,8 @@ typedef struct Field {
     bool is_category;
     bool is_float8;       /* a scalar number of the commonest type, which is read as it is */
     bool is_chosen;       /* the user named it as a category or a feature, so it is no mistake */
-    LevelType level_type; /* of the model's levels, if text is read against them */
-    bool must_convert;    /* text that is not of that type is an error */
+    bool is_boolean_text; /* text that is read against a model's boolean levels */
+    bool is_strict;       /* such text must spell a boolean */
     int slot;
     int length; /* 0 for a vector until its first value is seen */
     int run;    /* so many float8 fields from this one on arrive side by side */
@@ -41,8 +41,11 @@ Layout layout_choose(const Input *input, const Options *options, const NameList 
 /* The layout that gives a model its features, by name or by position.  It has no weight. */
 Layout layout_match(const Input *input, const FeatureSpace *features);
 
-/* For a layout from layout_match: refuse an enum whose values have been renamed since the fit. */
-void layout_check_enums(const Layout *layout, const Input *input, const FeatureSpace *features);
+/*
+ * Make a layout from layout_match refuse what it would take for unseen levels, but are more likely
+ * mistakes: an enum whose values have been renamed, and words where the model has booleans.
+ */
+void layout_make_strict(Layout *layout, const Input *input, const FeatureSpace *features);
 
 /* An attribute as the layout's weight. */
 Field layout_weight_field(const Input *input, const char *const *names, int attribute);

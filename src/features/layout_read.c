@@ -62,9 +62,9 @@ static pg_noinline double read_level(const Field *field, Datum value, Vocabulary
     char buffer[NAMEDATALEN];
     Label label = value_to_label(field->type, value, buffer);
 
-    if (unlikely(field->level_type != LEVEL_TEXT) &&
+    if (unlikely(field->is_boolean_text) &&
         levels_find(&vocabulary->categories[category], label) < 0)
-        label = level_from_text(label, field->level_type, field->must_convert, field->name, buffer);
+        label = boolean_level(label, field->is_strict, field->name);
 
     int code = label.bytes != NULL ? vocabulary_code(vocabulary, category, label, weighs) : -1;
 

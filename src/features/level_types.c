@@ -3,14 +3,21 @@
 
 #include "utils/builtins.h"
 #include "utils/catcache.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "features/text_formats.h"
 
-static const char *const type_names[] = {"text",      "boolean",     "number",  "date",
-                                         "timestamp", "timestamptz", "interval"};
+/* What a level was made from, as far as its text shows. */
+typedef enum LevelType {
+    LEVEL_TEXT,
+    LEVEL_BOOLEAN,
+    LEVEL_NUMBER,
+    LEVEL_DATE,
+    LEVEL_TIMESTAMP,
+    LEVEL_TIMESTAMPTZ,
+    LEVEL_DURATION
+} LevelType;
 
 static LevelType type_of_label(const char *label)
 {
@@ -40,15 +47,13 @@ static const char *const *levels_of(const FeatureSpace *features, const Column *
     return *count > 0 ? features->labels + start[0] : NULL;
 }
 
-LevelType level_type_of(const FeatureSpace *features, const Column *column)
+bool levels_are_booleans(const FeatureSpace *features, const Column *column)
 {
     int count;
     const char *const *labels = levels_of(features, column, &count);
-    LevelType type = count > 0 ? type_of_label(labels[0]) : LEVEL_TEXT;
 
-    for (int i = 1; i < count && type != LEVEL_TEXT; i++)
-        type = type_of_label(labels[i]) == type ? type : LEVEL_TEXT;
-    return type;
+    return count > 0 && count <= 2 && type_of_label(labels[0]) == LEVEL_BOOLEAN &&
+           type_of_label(labels[count - 1]) == LEVEL_BOOLEAN;
 }
 
 /* No number is written as '007', '+7' or '7.50' are, so none could match them. */
@@ -92,26 +97,19 @@ int errdetail_levels(const FeatureSpace *features, const Column *column)
     return count > 0 ? errdetail("It has levels such as \"%s\".", labels[0]) : 0;
 }
 
-Label level_from_text(Label text, LevelType type, bool must_convert, const char *column,
-                      char buffer[NAMEDATALEN])
+Label boolean_level(Label text, bool must_be_boolean, const char *column)
 {
-    char *string = pnstrdup(text.bytes, text.length);
+    const char *string = pnstrdup(text.bytes, text.length);
     bool truth;
 
-    if (type == LEVEL_BOOLEAN && parse_bool(string, &truth))
-        return value_to_label((ValueType){KIND_CATEGORY, ENCODING_BOOLEAN, CONTAINER_NONE},
-                              BoolGetDatum(truth), buffer);
-    if (!must_convert)
-        return text;
-    if (type_of_label(string) != type)
+    if (parse_bool(string, &truth))
+        return truth ? (Label){"true", 4} : (Label){"false", 5};
+    if (must_be_boolean)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-                errmsg("column \"%s\" has the value \"%s\", but the model's levels are of type %s",
-                       column, string, type_names[type]),
-                errhint("Cast it, or check the order of the features."));
-    if (type != LEVEL_NUMBER)
-        return text;
-    return value_to_label((ValueType){KIND_NUMBER, ENCODING_NUMERIC, CONTAINER_NONE},
-                          OidInputFunctionCall(F_NUMERIC_IN, string, InvalidOid, -1), buffer);
+                errmsg("column \"%s\" has the value \"%s\", but the model's feature is a boolean",
+                       column, string),
+                errhint("Make such values NULL, or check the order of the features."));
+    return text;
 }
 
 /*

@@ -7,19 +7,8 @@
 
 #include "features/feature_space.h"
 
-/* What a level was made from, as far as its text shows. */
-typedef enum LevelType {
-    LEVEL_TEXT,
-    LEVEL_BOOLEAN,
-    LEVEL_NUMBER,
-    LEVEL_DATE,
-    LEVEL_TIMESTAMP,
-    LEVEL_TIMESTAMPTZ,
-    LEVEL_DURATION
-} LevelType;
-
-/* The type of all the levels of a category; LEVEL_TEXT if they differ. */
-LevelType level_type_of(const FeatureSpace *features, const Column *column);
+/* Whether a category has no level but "true" and "false". */
+bool levels_are_booleans(const FeatureSpace *features, const Column *column);
 
 /* Whether values of this scalar type can be levels of the category. */
 bool levels_admit(const FeatureSpace *features, const Column *column, ValueType type);
@@ -27,12 +16,9 @@ bool levels_admit(const FeatureSpace *features, const Column *column, ValueType 
 /* For ereport: a detail that shows one of the levels. */
 int errdetail_levels(const FeatureSpace *features, const Column *column);
 
-/*
- * The level that some text stands for, as 't' does for true and '07' for 7.  Text that is not of
- * the type is an error if it must convert, and else stays as it is.  It may lie in the buffer.
+/* The level that text such as 't' or 'yes' stands for.  Other text is refused, or stays as it is.
  */
-Label level_from_text(Label text, LevelType type, bool must_convert, const char *column,
-                      char buffer[NAMEDATALEN]);
+Label boolean_level(Label text, bool must_be_boolean, const char *column);
 
 /* Refuse an enum that seems to have had one of the category's levels renamed. */
 void check_enum_labels(const FeatureSpace *features, const Column *column, Oid type);

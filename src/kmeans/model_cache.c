@@ -31,7 +31,7 @@ typedef struct Entry {
 
 typedef struct ModelCache {
     Argument *features;
-    bool checks_enums; /* not for a segmentation, which learns a renamed level at its next refit */
+    bool is_strict;        /* not for a segmentation, which learns new levels at its next refit */
     MemoryContext context; /* of all the models */
     models_hash *models;
     uint64 last_key;
@@ -78,7 +78,7 @@ static ModelCache *cache_create(FunctionCallInfo fcinfo, int features_argument, 
     cache->features = unpacking != UNPACK_NONE
                           ? argument_of_fields(fcinfo, features_argument, unpacking)
                           : argument_create(get_fn_expr_argtype(function, features_argument));
-    cache->checks_enums = unpacking != UNPACK_FIELDS;
+    cache->is_strict = unpacking != UNPACK_FIELDS;
     cache->context =
         AllocSetContextCreate(CurrentMemoryContext, "cluster models", ALLOCSET_DEFAULT_SIZES);
     clear(cache);
@@ -102,8 +102,8 @@ static Predictor *find_or_load(ModelCache *cache, uint64 key, Datum stored)
     Predictor *predictor = predictor_create(&model);
 
     predictor->layout = layout_match(&cache->features->input, &predictor->model.features);
-    if (cache->checks_enums)
-        layout_check_enums(&predictor->layout, &cache->features->input, &model.features);
+    if (cache->is_strict)
+        layout_make_strict(&predictor->layout, &cache->features->input, &model.features);
     MemoryContextSwitchTo(previous);
     models_insert(cache->models, key, &found)->predictor = predictor;
     return predictor;

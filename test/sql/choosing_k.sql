@@ -96,8 +96,8 @@ CREATE TABLE strokes AS
 SELECT i % 2 AS part, i % 3 AS third, noise(i, 1) AS u, 2 * pi() * noise(i, 1) AS t, bell(i, 2) AS dx, bell(i, 3) AS dy, bell(i, 4) AS dz
 FROM generate_series(1, 1500) i;
 SET LOCAL client_min_messages = warning;
-SELECT unalike(advice(format('SELECT ARRAY[%s] FROM strokes', point), 14), '%clear', name || ' are not clear')
-FROM (VALUES ('linked rings', 'part + cos(t) + dx / 20, (1 - part) * sin(t) + dy / 20, part * sin(t) + dz / 20'),
+SELECT unalike(advice(format('SELECT ARRAY[%s] FROM strokes', point), 20), '%clear', name || ' are not clear')
+FROM (VALUES ('linked rings', '0.6 * (part + cos(t)) + dx / 20, (1 - part) * sin(t) + dy / 20, part * sin(t) + dz / 20'),
              ('pieces of two lines', 'u + dx / 100, 0.4 * part + dy / 100'),
              ('pieces of three lines', 'u + dx / 100, 0.3 * third + dy / 100'),
              ('the strokes of a zigzag', '1.2 * u + dx / 100, abs(4 * u - 2 * round(2 * u)) + dy / 100'),

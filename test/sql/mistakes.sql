@@ -124,6 +124,7 @@ $$;
 -- A feature that is ignored gives cluster 1.
 SELECT is(predicted(model, value), result, format('%s against %s levels', value, name))
 FROM (VALUES ('boolean', 'true', '2'), ('boolean', '1', 'error'), ('boolean', $$'t'$$, '2'), ('boolean', $$'Yes'::text$$, '2'),
+             ('boolean', $$'gold'::text$$, 'error'),
              ('boolean', 'current_date', 'error'), ('boolean', $$'{}'::jsonb$$, 'error'),
              ('integer', '7.0', '2'), ('integer', $$'7'::text$$, '2'), ('integer', 'true', 'error'), ('integer', '8', '1'),
              ('date', $$date '2026-01-02'$$, '2'), ('date', $$timestamp '2026-01-02'$$, 'error'), ('date', '20260102', 'error'),
