@@ -14,12 +14,18 @@ on_server() {
     runuser -u postgres -- env -C / psql -XqAt -v ON_ERROR_STOP=1 "$@"
 }
 
-# start_own_server VERSION
+# The versions of a package that are on offer, newest first.
+versions_of() {
+    apt-cache madison "$1" | awk '{print $3}' | uniq
+}
+
+# start_own_server VERSION COMMON_VERSION
 start_own_server() {
     mkdir -p /etc/postgresql-common/createcluster.d
     echo "listen_addresses = ''" >/etc/postgresql-common/createcluster.d/socket-only.conf
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        "postgresql-$major=$1" "postgresql-client-$major=$1" "libpq5=$1" >/tmp/setup.log 2>&1 ||
+        "postgresql-$major=$1" "postgresql-client-$major=$1" "libpq5=$1" \
+        postgresql-{,client-}common="$2" >/tmp/setup.log 2>&1 ||
         fail "$(cat /tmp/setup.log)"
     pg_isready -q || pg_ctlcluster "$major" main start
     on_server -c 'CREATE TABLE precious AS SELECT md5(i::text) FROM generate_series(1, 1000) i'
@@ -39,16 +45,17 @@ observe() {
 
 apt-get update -qq
 major=$(offered_major)
-mapfile -t versions < <(apt-cache madison "postgresql-$major" | awk '{print $3}' | uniq)
+mapfile -t versions < <(versions_of "postgresql-$major")
+mapfile -t common_versions < <(versions_of postgresql-common)
 case $state in
 none) ;;
-newest) start_own_server "${versions[0]}" ;;
+newest) start_own_server "${versions[0]}" "${common_versions[0]}" ;;
 older | unoffered)
     if [ ${#versions[@]} = 1 ]; then
         skip "the state $state: Debian offers only one release of PostgreSQL $major today"
         exit
     fi
-    start_own_server "${versions[-1]}"
+    start_own_server "${versions[-1]}" "${common_versions[-1]}"
     [ "$state" = older ] || printf '%s\n' "Package: postgresql-server-dev-$major libpq-dev" \
         "Pin: version ${versions[-1]}" 'Pin-Priority: -1' >/etc/apt/preferences.d/unoffered
     ;;
