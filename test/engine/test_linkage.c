@@ -195,21 +195,21 @@ static double naive_cost(const Space *space, Method method, const double *vector
 }
 
 /* A row of weight 0 is in the group of a nearest row that has weight. */
-static void check_guest(const Table *table, const double *vectors, const int32_t *groups, int guest)
+static void check_zero_weight_row(const Table *table, const double *vectors, const int32_t *groups,
+                                  int row)
 {
     double least = INFINITY;
     double own = INFINITY;
 
     for (int i = 0; i < table->rows.count; i++) {
         if (groups[i] != NO_GROUP && weight_at(&table->rows, i) > 0) {
-            double cost = naive_cost(&table->space, METHOD_SINGLE, vectors, guest, i);
+            double cost = naive_cost(&table->space, METHOD_SINGLE, vectors, row, i);
 
             least = fmin(least, cost);
-            own = groups[i] == groups[guest] ? cost : own;
+            own = groups[i] == groups[row] ? cost : own;
         }
     }
-    CHECK(agrees(own, least), "row %d is %g from its group, and %g from another", guest, own,
-          least);
+    CHECK(agrees(own, least), "row %d is %g from its group, and %g from another", row, own, least);
 }
 
 static void check_table(Host *host, const Table *table, Method method, const char *name)
@@ -229,7 +229,7 @@ static void check_table(Host *host, const Table *table, Method method, const cha
 
         CHECK(is_placed == (hierarchy.groups[i] != NO_GROUP), "%s: row %d", name, i);
         if (is_placed && weight_at(rows, i) == 0) {
-            check_guest(table, vectors, hierarchy.groups, i);
+            check_zero_weight_row(table, vectors, hierarchy.groups, i);
         } else if (is_placed) {
             groups[naive.count] = hierarchy.groups[i];
             naive.weights[naive.count] = weight_at(rows, i);
@@ -309,6 +309,28 @@ static void small_tables_replay(void)
 static void large_tables_replay(void)
 {
     check_random_tables(1000, 42, 600, 900);
+}
+
+/* Centres come to hold more levels than the search walks one by one. */
+static void many_levels_replay(void)
+{
+    const Method methods[] = {METHOD_WARD, METHOD_CENTROID, METHOD_MEDIAN};
+    TestHost test;
+
+    test_host_init(&test, 2);
+    for (int seed = 0; seed < 12; seed++) {
+        const TableShape shape = {.rows = 400,
+                                  .numbers = seed % 2,
+                                  .categories = 3,
+                                  .levels = 60,
+                                  .blobs = 4,
+                                  .missing = seed < 6 ? 0 : 0.2,
+                                  .weighted = seed >= 6};
+        Table table = random_table(&test.host, shape, seed);
+
+        check_table(&test.host, &table, methods[seed % 3], "many levels");
+        test_host_clear(&test);
+    }
 }
 
 typedef double (*Layout)(int row, int column, Random *random);
@@ -410,6 +432,7 @@ int main(void)
 {
     RUN(small_tables_replay);
     RUN(large_tables_replay);
+    RUN(many_levels_replay);
     RUN(awkward_layouts_replay);
     RUN(given_distances_replay);
 }

@@ -99,60 +99,9 @@ static void only_a_matrix_needs_much_memory(void)
               "method %d", method);
 }
 
-/* Rows at very different distances from 0.  The middle freezes early, and is everyone's nearest. */
-static Table table_with_a_hub(Host *host)
-{
-    const int numbers = 12;
-    Table table = random_table(host, (TableShape){.rows = 1, .numbers = numbers, .blobs = 1}, 1);
-    Random random = {7};
-
-    while (table.rows.count < 8200) {
-        double *row = rows_append(host, &table.rows, 1);
-        double radius = exp(random_normal(&random));
-
-        for (int j = 0; j < numbers; j++)
-            row[j] = radius * random_normal(&random);
-    }
-    return table;
-}
-
-/* The peak of memory in linking it, or 0 if that limit refused it during the early merges. */
-static size_t peak_with_a_hub(size_t limit)
-{
-    static TestHost test;
-    volatile size_t peak = 0;
-
-    test_host_init(&test, 2);
-
-    Table table = table_with_a_hub(&test.host);
-
-    test.expects_failure = true;
-    test.host.memory_limit = limit;
-    if (setjmp(test.on_failure) == 0) {
-        link_table(&test.host, &table.rows, &table.space, METHOD_AVERAGE);
-        peak = test.host.memory_peak;
-    } else {
-        CHECK(strcmp(test.host.stage, "merging nearest neighbours") == 0, "refused when %s",
-              test.host.stage);
-    }
-    test_host_clear(&test);
-    return peak;
-}
-
-static void a_hopeless_matrix_is_foreseen(void)
-{
-    const size_t need = peak_with_a_hub(1 << 30);
-
-    /* The matrix that the early merges aim at takes under 10 MB. */
-    CHECK(need > 60 << 20, "the hub leaves a matrix of only %zu bytes", need);
-    CHECK(peak_with_a_hub(need / 3) == 0, "a third of the need is enough");
-    CHECK(peak_with_a_hub(need) == need, "a matrix that just fits is refused");
-}
-
 int main(void)
 {
     RUN(same_for_any_order_threads_and_width);
     RUN(cancels_at_any_point);
     RUN(only_a_matrix_needs_much_memory);
-    RUN(a_hopeless_matrix_is_foreseen);
 }

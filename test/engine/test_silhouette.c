@@ -2,7 +2,7 @@
  */
 #include "naive_kmeans.h"
 
-#include "engine/data/unique_points.h"
+#include "engine/neighbors/unique_points.h"
 #include "engine/validity/silhouette.h"
 
 #include <math.h>

@@ -1,176 +1,251 @@
+/*
+ * The cost between two clusters takes O(features) from their centres, and that times both their
+ * sizes from their members.  Categories add time for each level that occurs in either centre.
+ */
 #include "engine/linkage/clusters.h"
 
-#include <math.h>
 #include <string.h>
+
+/* A shorter list of levels is about as quick to walk as to look up. */
+#define FEWEST_LEVELS_FOR_DENSE 32
+
+/* Centres are means of means, whose rounding can be large beside the distance between two. */
+#define CENTRE_MARGIN 0x1p-10
 
 static void list_members(Host *host, Clusters *clusters)
 {
-    const UniquePoints *unique = clusters->unique;
+    const UniquePoints *points = clusters->points;
+    const size_t bytes = points->width * sizeof(double);
 
-    clusters->places = host_alloc(host, unique->count, unique->width * sizeof(double));
-    clusters->members = host_alloc(host, unique->count, sizeof(Member));
-    for (int32_t i = 0; i < unique->count; i++) {
-        memcpy(cluster_place(clusters, i), site_place(unique, i), unique->width * sizeof(double));
-        clusters->members[i] = (Member){.next = NO_CLUSTER, .size = 1, .part = 1};
-        host_check_at(host, i, 64);
+    clusters->centres.coordinates = host_alloc(host, points->count, bytes);
+    clusters->members = host_alloc(host, points->count, sizeof(Member));
+    for (int32_t i = 0; i < points->count; i++) {
+        memcpy(unique_coordinates(&clusters->centres, i), unique_coordinates(points, i), bytes);
+        clusters->members[i] = (Member){.next = NO_POINT, .size = 1, .part = 1};
+        host_check_at(host, i, points->width);
     }
 }
 
-static void list_mixes(Host *host, Clusters *clusters)
+static void list_shares(Host *host, Clusters *clusters)
 {
-    const UniquePoints *unique = clusters->unique;
-    const size_t categories = unique->space->categories;
+    const UniquePoints *points = clusters->points;
+    const int categories = points->space->categories;
+    const int levels = space_levels(points->space) + categories;
 
-    clusters->mixes = host_alloc(host, unique->count, sizeof(MixEntry *));
-    clusters->entries = host_alloc(host, unique->count, categories * sizeof(MixEntry));
-    for (int32_t i = 0; i < unique->count; i++) {
-        clusters->mixes[i] = mix_of_row(&unique->categories, site_slots(unique, i),
-                                        clusters->entries + i * categories);
-        host_check_at(host, i, 64);
+    clusters->shares = host_alloc(host, points->count, sizeof(LevelShare *));
+    clusters->share_items = host_alloc(host, points->count, categories * sizeof(LevelShare));
+    clusters->longest.products = host_alloc(host, levels, sizeof(double));
+    clusters->longest.norms = host_alloc(host, levels, sizeof(double));
+    for (int32_t i = 0; i < points->count; i++) {
+        clusters->shares[i] = shares_of_row(&points->categories, unique_levels(points, i),
+                                            clusters->share_items + (size_t)i * categories);
+        host_check_at(host, i, categories);
     }
 }
 
-static void list_tags(Host *host, Clusters *clusters)
+/* If all weights are tiny, costs would underflow and inverse weights overflow: so change the unit.
+ */
+static void invert_weights(Host *host, Clusters *clusters)
 {
-    const UniquePoints *unique = clusters->unique;
-    const Categories *categories = &unique->categories;
-    const int32_t count = unique->count + unique->zero_weight_rows;
-
-    clusters->tags = host_alloc(host, count, categories->crowded_count * sizeof(int32_t));
-    for (int32_t i = 0; i < count && categories->crowded_count > 0; i++) {
-        for (int j = 0; j < categories->crowded_count; j++)
-            cluster_tags(clusters, i)[j] =
-                categories->slots[site_slots(unique, i)[categories->crowded[j]]].tag;
-        host_check_at(host, i, 64);
-    }
-}
-
-/* Tiny weights would make costs vanish, and lightness overflow. */
-static double weight_unit_of(const UniquePoints *unique)
-{
+    const UniquePoints *points = clusters->points;
     double largest = 0;
 
-    for (int32_t i = 0; i < unique->count && largest < 1; i++)
-        largest = fmax(largest, unique->weights[i]);
-    return ldexp(1, ilogb(fmin(largest, 1)) / 2 * 2);
+    for (int32_t i = 0; i < points->count && largest < 1; i++)
+        largest = fmax(largest, points->weights[i]);
+    clusters->weight_unit = ldexp(1, ilogb(fmin(largest, 1)) / 2 * 2);
+    clusters->inverse_weights = host_alloc(host, points->count, sizeof(double));
+    for (int32_t i = 0; i < points->count; i++) {
+        clusters->inverse_weights[i] = clusters->weight_unit / points->weights[i] / 2;
+        host_check_at(host, i, 1);
+    }
 }
 
-Clusters clusters_of_sites(Host *host, const UniquePoints *unique, Method method)
+Clusters clusters_of_points(Host *host, const UniquePoints *points, Method method)
 {
     Clusters clusters = {
-        .unique = unique,
         .method = method,
         .cost_is_root = (method == METHOD_AVERAGE || method == METHOD_WEIGHTED) &&
-                        unique->space->metric == METRIC_EUCLIDEAN,
-        .places = unique->places,
-        .weights = unique->weights,
-        .weight_unit = method == METHOD_WARD ? weight_unit_of(unique) : 1,
+                        points->space->metric == METRIC_EUCLIDEAN,
+        .points = points,
+        .centres = *points,
+        .weight_unit = 1,
+        .longest = {.cluster = NO_POINT, .length = FEWEST_LEVELS_FOR_DENSE},
     };
 
-    list_tags(host, &clusters);
+    assert(method != METHOD_SINGLE);
+    if (method == METHOD_WARD)
+        invert_weights(host, &clusters);
     if (method_uses_members(method))
         list_members(host, &clusters);
-    else if (method_uses_centres(method) && unique->space->categories > 0)
-        list_mixes(host, &clusters);
+    else if (points->space->categories > 0)
+        list_shares(host, &clusters);
     return clusters;
 }
 
 void clusters_free(Host *host, Clusters *clusters)
 {
     if (clusters->members != NULL)
-        host_free(host, clusters->places);
-    host_free(host, clusters->members);
-    host_free(host, clusters->mixes);
-    host_free(host, clusters->entries);
-    host_free(host, clusters->tags);
+        host_free(host, clusters->centres.coordinates);
+    host_free_all(host, clusters->members, clusters->inverse_weights, clusters->shares,
+                  clusters->share_items, clusters->longest.products, clusters->longest.norms);
 }
 
-static double cost_over_members(const Clusters *clusters, int32_t a, int32_t b, double limit)
+static double cost_over_members(const void *context, int32_t a, int32_t b, double limit)
 {
+    const Clusters *clusters = context;
     const Member *members = clusters->members;
     double cost = 0;
 
-    for (int32_t i = a; i != NO_CLUSTER && cost <= limit; i = members[i].next) {
-        for (int32_t j = b; j != NO_CLUSTER; j = members[j].next) {
-            double gap = unique_dissimilarity(clusters->unique, i, j);
+    /* The lower number leads, so that the sum rounds alike from both sides. */
+    for (int32_t i = (int32_t)smaller(a, b); i != NO_POINT && cost <= limit; i = members[i].next) {
+        for (int32_t j = (int32_t)larger(a, b); j != NO_POINT; j = members[j].next) {
+            double pair = unique_dissimilarity(clusters->points, i, j);
 
             if (clusters->method == METHOD_COMPLETE)
-                cost = gap > cost ? gap : cost;
+                cost = pair > cost ? pair : cost;
             else
-                cost +=
-                    members[i].part * members[j].part * (clusters->cost_is_root ? sqrt(gap) : gap);
+                cost += members[i].part * members[j].part *
+                        (clusters->cost_is_root ? sqrt(pair) : pair);
         }
     }
     return cost;
 }
 
-double clusters_cost(const Clusters *clusters, int32_t a, int32_t b, double limit)
+/*
+ * On categories of many levels, centroid linkage grows one cluster that holds them all, and that is
+ * compared with every other after each merge.  So the centre with the longest list is also kept in
+ * an array.  Then |x - y|^2 = |x|^2 + |y|^2 - 2 x.y takes time only for the other centre's levels.
+ */
+static void remember_if_longest(Clusters *clusters, int32_t cluster)
 {
-    const UniquePoints *unique = clusters->unique;
+    const Categories *categories = &clusters->points->categories;
+    DenseCentre *dense = &clusters->longest;
+    const LevelShare *item = clusters->shares[cluster];
+    int32_t length = 0;
 
-    if (clusters->method == METHOD_SINGLE)
-        return unique_dissimilarity(unique, a, b);
-    if (clusters->members != NULL)
-        return cost_over_members(clusters, (int32_t)smaller(a, b), (int32_t)larger(a, b), limit);
+    for (const LevelShare *counted = item; counted != NULL; counted = counted->next)
+        length++;
+    if (length < dense->length)
+        return;
+    *dense = (DenseCentre){cluster, length, 0, dense->products, dense->norms};
+    for (int j = 0, level = 0; j < categories->space->categories; j++, level++) {
+        const Category *category = &categories->list[j];
+        const double half = category->mismatch / 2;
+        const LevelShare *last = item;
 
-    double gap =
-        unique_number_dissimilarity(unique, cluster_place(clusters, a), cluster_place(clusters, b));
+        while (last != NULL && last->level < category->missing_level)
+            last = last->next;
 
-    if (clusters->mixes != NULL)
-        gap += categories_mix_sqdist(&unique->categories, clusters->mixes[a], clusters->mixes[b]);
-    return gap / (cluster_lightness(clusters, a) + cluster_lightness(clusters, b));
+        const double missing = shares_take(&last, category->missing_level);
+
+        dense->products[category->missing_level] = 0;
+        dense->norms[category->missing_level] = half * category->norm;
+        for (; level < category->missing_level; level++) {
+            const double overall = categories->levels[level].share;
+            const double share = shares_take(&item, level) + missing * overall;
+
+            dense->products[level] = half * share;
+            dense->products[category->missing_level] += half * share * overall;
+            dense->norms[level] = half;
+            dense->norm += half * share * share;
+        }
+        item = last;
+    }
 }
 
-/* Returns the last member. */
+/* No more than the categories' part of a centre's squared distance from the dense one. */
+static double dense_lower_bound(const DenseCentre *dense, const LevelShare *item)
+{
+    double norms = dense->norm;
+    double product = 0;
+
+    for (; item != NULL; item = item->next) {
+        norms += item->share * item->share * dense->norms[item->level];
+        product += item->share * dense->products[item->level];
+    }
+
+    /* The subtraction cancels digits, so leave room for the rounding of millions of terms. */
+    return norms * (1 - 0x1p-28) - 2 * product;
+}
+
+static double cost_between_centres(const void *context, int32_t a, int32_t b, double limit)
+{
+    const Clusters *clusters = context;
+    const double *inverse = clusters->inverse_weights;
+    const double divisor = inverse != NULL ? inverse[a] + inverse[b] : 1;
+    const double numbers = unique_number_dissimilarity(&clusters->centres, a, b);
+    const DenseCentre *dense = &clusters->longest;
+    LevelShare *const *shares = clusters->shares;
+
+    if (shares == NULL)
+        return numbers / divisor;
+    if ((a == dense->cluster || b == dense->cluster) &&
+        (numbers + dense_lower_bound(dense, shares[a == dense->cluster ? b : a])) / divisor > limit)
+        return INFINITY;
+    return (numbers +
+            categories_centre_sqdist(&clusters->points->categories, shares[a], shares[b])) /
+           divisor;
+}
+
+KdCost clusters_cost(const Clusters *clusters)
+{
+    return (KdCost){.between = clusters->members != NULL ? cost_over_members : cost_between_centres,
+                    .context = clusters,
+                    .inverse_weights = clusters->inverse_weights,
+                    .is_root = clusters->cost_is_root,
+                    .margin = CENTRE_MARGIN};
+}
+
+/* Multiply the part of each member of a cluster.  Returns the last member. */
 static Member *scale_parts(Member *members, int32_t cluster, double part)
 {
     Member *member = &members[cluster];
 
-    for (member->part *= part; member->next != NO_CLUSTER; member->part *= part)
+    for (member->part *= part; member->next != NO_POINT; member->part *= part)
         member = &members[member->next];
     return member;
 }
 
 void clusters_merge(Clusters *clusters, int32_t kept, int32_t gone)
 {
-    const UniquePoints *unique = clusters->unique;
-    double *weights = clusters->weights;
+    const UniquePoints *centres = &clusters->centres;
+    double *weights = centres->weights;
     double kept_part = method_part(clusters->method, weights[kept], weights[gone]);
     double gone_part = method_part(clusters->method, weights[gone], weights[kept]);
-    double *place = cluster_place(clusters, kept);
-    const double *other = cluster_place(clusters, gone);
+    double *centre = unique_coordinates(centres, kept);
+    const double *other = unique_coordinates(centres, gone);
 
-    for (int j = 0; j < unique->width; j++)
-        place[j] += (other[j] - place[j]) * gone_part;
+    assert(kept != gone && weights[kept] > 0 && weights[gone] > 0);
+    for (int j = 0; j < centres->width; j++)
+        centre[j] += (other[j] - centre[j]) * gone_part;
     weights[kept] += weights[gone];
     weights[gone] = 0;
-    for (int j = 0; j < unique->categories.crowded_count; j++) {
-        if (cluster_tags(clusters, kept)[j] != cluster_tags(clusters, gone)[j])
-            cluster_tags(clusters, kept)[j] = NO_TAG;
+    if (clusters->inverse_weights != NULL)
+        clusters->inverse_weights[kept] = clusters->weight_unit / weights[kept] / 2;
+
+    /* A tag stands for a level that all the cluster's rows have. */
+    for (int j = 0; j < centres->categories.folded_count; j++) {
+        if (unique_tags(centres, kept)[j] != unique_tags(centres, gone)[j])
+            unique_tags(centres, kept)[j] = NO_TAG;
     }
     if (clusters->members != NULL) {
         scale_parts(clusters->members, gone, gone_part);
         scale_parts(clusters->members, kept, kept_part)->next = gone;
         clusters->members[kept].size += clusters->members[gone].size;
     }
-    if (clusters->mixes != NULL) {
-        MixEntry **mixes = clusters->mixes;
+    if (clusters->shares != NULL) {
+        LevelShare **shares = clusters->shares;
 
-        mixes[kept] = mix_blend(mixes[kept], kept_part, mixes[gone], gone_part);
-        categories_sketch(&unique->categories, mixes[kept], place + unique->space->numbers);
+        shares[kept] = shares_blend(shares[kept], kept_part, shares[gone], gone_part);
+        categories_sketch(&centres->categories, shares[kept], centre + centres->space->numbers);
+        remember_if_longest(clusters, kept);
     }
 }
 
 double clusters_height(const Clusters *clusters, double cost)
 {
-    const Metric metric = clusters->unique->space->metric;
-    const double unit = clusters->unique->unit;
-
-    if (clusters->cost_is_root || metric == METRIC_MANHATTAN)
-        return cost * unit;
-
-    /* Between vectors of length 1, the gap is twice 1 - cos. */
-    if (metric == METRIC_COSINE && !method_uses_centres(clusters->method))
-        return cost / 2 * unit * unit;
-    return sqrt(cost) * sqrt(clusters->weight_unit) * unit;
+    if (method_uses_centres(clusters->method))
+        return sqrt(cost) * sqrt(clusters->weight_unit) * clusters->points->unit;
+    return clusters->cost_is_root ? cost * clusters->points->unit
+                                  : unique_distance(clusters->points, cost);
 }

@@ -1,71 +1,69 @@
 /*
- * Clusters of sites, and the exact cost of joining two.  A cluster has the number of one of its
- * sites.
+ * Clusters of unique points, and the exact cost of merging two, worked out with no matrix.  A
+ * cluster has the number of one of its points.  A cost rises with the height of the merge:
  *
- * A cost rises with the height that the merge would have:
+ *   complete            the greatest dissimilarity between members
+ *   average, weighted   the mean dissimilarity, or under euclidean the mean of its root
+ *   centroid, median    the squared distance between the centres
+ *   ward                that over the sum of the two clusters' inverse weights, 1 / 2w each
  *
- *   single, complete    the least or greatest gap between members
- *   average, weighted   the mean gap, or under euclidean the mean of its root
- *   centroid, median    the gap between the centres
- *   ward                that gap over the sum of the two clusters' lightness
- *
- * Each cluster has a place, and the gap between two places puts a floor under the cost.  For the
- * methods that use members the place is their mean, and the floor is Jensen's inequality.
+ * A k-d tree can search clusters by their centres, because the distance between two centres is a
+ * lower bound on the cost.  For the first three methods, that is Jensen's inequality.
  */
 #ifndef ENGINE_LINKAGE_CLUSTERS_H
 #define ENGINE_LINKAGE_CLUSTERS_H
 
-#include "engine/data/unique_points.h"
-#include "engine/linkage/method.h"
+#include "engine/linkage/agglomeration.h"
 
-#define NO_CLUSTER (-1)
-
+/* A point as a member of a cluster.  The list starts at the point whose number the cluster has. */
 typedef struct Member {
-    int32_t next; /* in its cluster, or NO_CLUSTER */
-    int32_t size; /* of the cluster that it heads */
+    int32_t next; /* or NO_POINT */
+    int32_t size; /* of the cluster, at the start of its list */
     double part;  /* in its cluster's mean */
 } Member;
 
+/* One centre's level shares, laid out for a quick product with any other: see clusters.c. */
+typedef struct DenseCentre {
+    int32_t cluster;  /* or NO_POINT */
+    int32_t length;   /* of its list */
+    double norm;      /* its product with itself */
+    double *products; /* per level: the centre's product with a row of that level */
+    double *norms;    /* per level: such a row's product with itself */
+} DenseCentre;
+
 typedef struct Clusters {
-    const UniquePoints *unique;
     Method method;
-    bool cost_is_root;  /* of a gap */
-    double *places;     /* the sites' own, which merges overwrite, unless the method uses members */
-    double *weights;    /* the sites' own; 0 once merged away */
+    bool cost_is_root;          /* of a dissimilarity */
+    const UniquePoints *points; /* only a method that uses members leaves their coordinates alone */
+    UniquePoints
+        centres;     /* per cluster: coordinates, tags, and a weight that is 0 once it is gone */
+    Member *members; /* for the methods that use members */
+
+    double *inverse_weights; /* for Ward */
     double weight_unit; /* what Ward counts as 1: a power of 4, below 1 only if all weights are */
-    Member *members;    /* for the methods that use members */
-    MixEntry **mixes;   /* for the methods that use centres, if there are categories */
-    MixEntry *entries;
-    int32_t *tags; /* [cluster or guest][crowded category]: NO_TAG unless its rows all have one */
+
+    /* For the methods that use centres, if there are categories. */
+    LevelShare **shares; /* per cluster */
+    LevelShare *share_items;
+    DenseCentre longest;
 } Clusters;
 
-/* A cluster per site.  Merging them uses the sites up. */
-Clusters clusters_of_sites(Host *host, const UniquePoints *unique, Method method);
+/* A cluster per point.  Merging overwrites the points' arrays.  Not for single linkage. */
+Clusters clusters_of_points(Host *host, const UniquePoints *points, Method method);
 void clusters_free(Host *host, Clusters *clusters);
 
-/* Safe in a task.  It may stop early, with a lower cost, once that is above the limit. */
-double clusters_cost(const Clusters *clusters, int32_t a, int32_t b, double limit);
+/* The cost of a merge, as a k-d tree of the centres needs it. */
+KdCost clusters_cost(const Clusters *clusters);
 
 void clusters_merge(Clusters *clusters, int32_t kept, int32_t gone);
 
 /* The height of a merge of this cost. */
 double clusters_height(const Clusters *clusters, double cost);
 
-static inline double *cluster_place(const Clusters *clusters, int32_t cluster)
-{
-    return clusters->places + (size_t)cluster * clusters->unique->width;
-}
-
-static inline int32_t *cluster_tags(const Clusters *clusters, int32_t cluster)
-{
-    return clusters->tags + (size_t)cluster * clusters->unique->categories.crowded_count;
-}
-
-/* Two places' gap is at most their cost (or its square) times the sum of their lightness. */
-static inline double cluster_lightness(const Clusters *clusters, int32_t cluster)
-{
-    return clusters->method == METHOD_WARD ? clusters->weight_unit / clusters->weights[cluster] / 2
-                                           : 0.5;
-}
+/*
+ * Merge until so many clusters remain, by searching a k-d tree (spatial.c).  A method that uses
+ * members may stop short of that.  Returns how many edges it wrote.
+ */
+int32_t merge_in_space(Host *host, Clusters *clusters, int32_t remaining, Edge *edges);
 
 #endif

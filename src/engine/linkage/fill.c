@@ -1,7 +1,7 @@
 /*
- * Filling the matrix of some clusters from their members: O(n^2) in the sites, however few the
- * clusters.  The sites are laid out cluster after cluster, and a task takes a few rows through them
- * a block at a time, so that the block stays in cache.
+ * Filling the matrix of some clusters from their members: O(n^2) in the points, however few the
+ * clusters.  The points are laid out cluster after cluster, and a task takes a few rows through
+ * them a block at a time, so that the block stays in cache.
  */
 #include "engine/linkage/matrix.h"
 
@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+/* A task has at most so many rows of the matrix, and about 10 ms of arithmetic. */
 #define TASK_ROWS 32
 #define TASK_OPERATIONS 4e7
 
@@ -16,20 +17,20 @@ typedef struct Filling {
     const Clusters *clusters;
     const Matrix *matrix;
     double *blocks;
-    int32_t *owners; /* per site in the layout: its row in the matrix */
+    int32_t *owners; /* per point in the layout: its row in the matrix */
     double *parts;   /* and its part in that cluster */
-    int32_t *starts; /* per row, and one more: where its sites begin in the layout */
+    int32_t *starts; /* per row, and one more: where its points begin in the layout */
     int32_t *tasks;  /* per task, and one more: its first row */
 } Filling;
 
-static void lay_out_site(Filling *filling, int32_t site, int32_t index, int32_t row)
+static void lay_out_point(Filling *filling, int32_t point, int32_t index, int32_t row)
 {
-    const UniquePoints *unique = filling->clusters->unique;
+    const UniquePoints *points = filling->clusters->points;
 
     filling->owners[index] = row;
-    filling->parts[index] = filling->clusters->members[site].part;
-    block_put_site(filling->blocks + index / BLOCK_SITES * block_doubles(unique->space),
-                   index % BLOCK_SITES, unique, site);
+    filling->parts[index] = filling->clusters->members[point].part;
+    block_put_point(filling->blocks + index / BLOCK_POINTS * block_doubles(points->space),
+                    index % BLOCK_POINTS, points, point);
 }
 
 static void lay_out(Host *host, Filling *filling)
@@ -38,14 +39,14 @@ static void lay_out(Host *host, Filling *filling)
     int32_t index = 0;
     int32_t row = 0;
 
-    for (int32_t cluster = 0; cluster < clusters->unique->count; cluster++) {
-        if (clusters->weights[cluster] == 0)
+    for (int32_t cluster = 0; cluster < clusters->points->count; cluster++) {
+        if (clusters->centres.weights[cluster] == 0)
             continue;
-        filling->matrix->unique[row] = cluster;
-        filling->matrix->weights[row] = clusters->weights[cluster];
+        filling->matrix->points[row] = cluster;
+        filling->matrix->weights[row] = clusters->centres.weights[cluster];
         filling->starts[row] = index;
-        for (int32_t site = cluster; site != NO_CLUSTER; site = clusters->members[site].next)
-            lay_out_site(filling, site, index++, row);
+        for (int32_t point = cluster; point != NO_POINT; point = clusters->members[point].next)
+            lay_out_point(filling, point, index++, row);
         row++;
         host_check(host);
     }
@@ -55,7 +56,7 @@ static void lay_out(Host *host, Filling *filling)
 static int32_t plan_tasks(Filling *filling)
 {
     const int32_t *starts = filling->starts;
-    double columns = space_columns(filling->clusters->unique->space) + 8;
+    double columns = space_columns(filling->clusters->points->space) + 8;
     int32_t count = 0;
 
     filling->tasks[0] = 0;
@@ -70,7 +71,8 @@ static int32_t plan_tasks(Filling *filling)
     return count;
 }
 
-/* Add the costs to some sites of the layout, from first on, to the costs to their clusters. */
+/* Fold the costs to some points, from first on in the layout, into the entries of their clusters.
+ */
 static void gather(const Filling *filling, const double *costs, int32_t first, int count,
                    double *row)
 {
@@ -94,29 +96,29 @@ static void fill_rows(void *job, int64_t task, int worker)
     const int32_t first_row = filling->tasks[task];
     const int32_t end_row = filling->tasks[task + 1];
     const double *block = filling->blocks;
-    double costs[BLOCK_SITES];
+    double costs[BLOCK_POINTS];
 
     memset(matrix_row(matrix, first_row), 0,
            (triangle_size(end_row) - triangle_size(first_row)) * sizeof(double));
-    for (int32_t first = 0; first < filling->starts[end_row - 1]; first += BLOCK_SITES) {
+    for (int32_t first = 0; first < filling->starts[end_row - 1]; first += BLOCK_POINTS) {
         for (int32_t row = end_row - 1; row >= first_row && filling->starts[row] > first; row--) {
-            kernels->costs_to_block(filling->clusters, matrix->unique[row], block, costs);
-            gather(filling, costs, first, (int)smaller(BLOCK_SITES, filling->starts[row] - first),
+            kernels->costs_to_block(filling->clusters, matrix->points[row], block, costs);
+            gather(filling, costs, first, (int)smaller(BLOCK_POINTS, filling->starts[row] - first),
                    matrix_row(matrix, row));
         }
-        block += block_doubles(filling->clusters->unique->space);
+        block += block_doubles(filling->clusters->points->space);
     }
 }
 
 Matrix matrix_of_clusters(Host *host, const Clusters *clusters, int32_t count)
 {
-    const UniquePoints *unique = clusters->unique;
+    const UniquePoints *points = clusters->points;
     Filling filling = {
         .clusters = clusters,
-        .blocks = host_alloc_zero(host, divide_up(unique->count, BLOCK_SITES),
-                                  block_doubles(unique->space) * sizeof(double)),
-        .owners = host_alloc(host, unique->count, sizeof(int32_t)),
-        .parts = host_alloc(host, unique->count, sizeof(double)),
+        .blocks = host_alloc_zero(host, divide_up(points->count, BLOCK_POINTS),
+                                  block_doubles(points->space) * sizeof(double)),
+        .owners = host_alloc(host, points->count, sizeof(int32_t)),
+        .parts = host_alloc(host, points->count, sizeof(double)),
         .starts = host_alloc(host, count + 1, sizeof(int32_t)),
         .tasks = host_alloc(host, count + 1, sizeof(int32_t)),
     };
@@ -125,19 +127,16 @@ Matrix matrix_of_clusters(Host *host, const Clusters *clusters, int32_t count)
     filling.matrix = &matrix;
     lay_out(host, &filling);
     host_run(host, fill_rows, &filling, plan_tasks(&filling),
-             0.1 * unique->count * unique->count * (space_columns(unique->space) + 8));
-    host_free(host, filling.blocks);
-    host_free(host, filling.owners);
-    host_free(host, filling.parts);
-    host_free(host, filling.starts);
-    host_free(host, filling.tasks);
+             0.1 * points->count * points->count * (space_columns(points->space) + 8));
+    host_free_all(host, filling.blocks, filling.owners, filling.parts, filling.starts,
+                  filling.tasks);
     return matrix;
 }
 
-double matrix_memory(const UniquePoints *unique, int32_t count)
+double matrix_memory(const UniquePoints *points, int32_t count)
 {
-    const size_t site_bytes = (block_doubles(unique->space) / BLOCK_SITES + 1) * sizeof(double);
+    const size_t point_bytes = (block_doubles(points->space) / BLOCK_POINTS + 1) * sizeof(double);
 
     return (double)triangle_size(count) * sizeof(double) +
-           (double)unique->count * (double)(site_bytes + sizeof(int32_t));
+           (double)points->count * (double)(point_bytes + sizeof(int32_t));
 }

@@ -1,4 +1,4 @@
-/* Exact float8 costs from a cluster's members to a block of sites.  Each lane is a site. */
+/* Exact float8 costs from a cluster's members to a block of points.  Each lane is a point. */
 #include "engine/linkage/fill_kernels.h"
 
 #include "engine/neighbors/block_distances.h"
@@ -6,17 +6,11 @@
 KERNEL_INLINE void costs_to_stride(const Clusters *clusters, int32_t cluster, const double *block,
                                    bool manhattan, double *costs)
 {
-    const UniquePoints *unique = clusters->unique;
-    const int numbers = unique->space->numbers;
-
-    for (int32_t site = cluster; site != NO_CLUSTER; site = clusters->members[site].next) {
-        const double part = clusters->members[site].part;
+    for (int32_t point = cluster; point != NO_POINT; point = clusters->members[point].next) {
+        const double part = clusters->members[point].part;
         Doubles dissimilarities[STRIDE] = {0};
 
-        add_number_dissimilarities(site_place(unique, site), numbers, block, manhattan,
-                                   dissimilarities);
-        add_category_dissimilarities(unique, site, block + (size_t)numbers * BLOCK_SITES,
-                                     dissimilarities);
+        add_dissimilarities(clusters->points, point, block, manhattan, dissimilarities);
         for (size_t v = 0; v < STRIDE; v++) {
             Doubles cost = doubles_load(costs + v * DOUBLE_LANES);
 
@@ -33,9 +27,9 @@ KERNEL_INLINE void costs_to_stride(const Clusters *clusters, int32_t cluster, co
 static void costs_to_block(const Clusters *clusters, int32_t cluster, const double *block,
                            double *costs)
 {
-    memset(costs, 0, BLOCK_SITES * sizeof(double));
-    for (int first = 0; first < BLOCK_SITES; first += STRIDE * DOUBLE_LANES) {
-        if (clusters->unique->space->metric == METRIC_MANHATTAN)
+    memset(costs, 0, BLOCK_POINTS * sizeof(double));
+    for (int first = 0; first < BLOCK_POINTS; first += STRIDE * DOUBLE_LANES) {
+        if (clusters->points->space->metric == METRIC_MANHATTAN)
             costs_to_stride(clusters, cluster, block + first, true, costs + first);
         else
             costs_to_stride(clusters, cluster, block + first, false, costs + first);

@@ -1,3 +1,4 @@
+/* The inner loop of fill.c, at each vector width. */
 #ifndef ENGINE_LINKAGE_FILL_KERNELS_H
 #define ENGINE_LINKAGE_FILL_KERNELS_H
 
@@ -6,7 +7,7 @@
 #include "engine/runtime/simd.h"
 
 typedef struct FillKernels {
-    /* The cost from a cluster to each site of a block, as if that were a cluster of its own. */
+    /* The cost from a cluster to each point of a block, as if that were a cluster of its own. */
     void (*costs_to_block)(const Clusters *clusters, int32_t cluster, const double *block,
                            double *costs);
 } FillKernels;

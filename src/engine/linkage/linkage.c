@@ -1,19 +1,18 @@
 /*
- * The right algorithm for each method.
+ * Picks the algorithm for each method.
  *
- *   single                       a minimum spanning tree
- *   ward                         reciprocal neighbours
- *   centroid, median             the closest pair, from a heap
- *   complete, average, weighted  reciprocal neighbours while clusters are small, then in a matrix
+ *   single                       a minimum spanning tree (neighbors/spanning.c)
+ *   ward                         nearest-neighbour chains (nn_chain.c)
+ *   centroid, median             the closest pair, from a heap (generic.c)
+ *   complete, average, weighted  nearest-neighbour chains: in a k-d tree while the clusters are
+ *                                small, and then in a matrix of those that are left
  *
- * All but the matrix search a k-d tree, in linear memory.  The choice depends on the data's shape
- * alone, so that neither memory nor threads can change a tree.
+ * All but the matrix take linear memory.  The choice depends on the data's shape alone, so that
+ * neither memory nor threads can change a tree.
  */
 #include "engine/linkage/linkage.h"
 
-#include "engine/linkage/assemble.h"
-#include "engine/linkage/spatial.h"
-#include "engine/neighbors/spanning.h"
+#include "engine/runtime/union_find.h"
 
 #include <float.h>
 #include <string.h>
@@ -21,68 +20,78 @@
 /* A matrix of this many clusters is quicker than a search. */
 #define SMALL_MATRIX 512
 
-/* With this many columns the search prunes little, and only serves to keep the matrix in 800 MB. */
+/* With this many columns a k-d tree prunes too little to be quicker than a matrix. */
 #define WIDE_COLUMNS 64
+
+/* The matrix of so many clusters takes 800 MB, which the default cluster.max_memory allows. */
 #define LARGE_MATRIX 14000
 
-/* How many clusters to leave for the matrix. */
-static int32_t matrix_clusters(const UniquePoints *unique)
+/* How many clusters to leave for the matrix: an eighth, and more the more columns there are. */
+static int32_t clusters_for_matrix(const UniquePoints *points)
 {
-    const int64_t count = unique->count;
+    const int64_t count = points->count;
     int64_t quickest =
-        larger(SMALL_MATRIX, larger(count / 8, count * unique->width / WIDE_COLUMNS));
+        larger(SMALL_MATRIX, larger(count / 8, count * points->width / WIDE_COLUMNS));
 
     return (int32_t)smaller(count, smaller(quickest, larger(LARGE_MATRIX, count / 4)));
 }
 
-static void link_members(Host *host, Clusters *clusters, Joins *joins)
+static void link_by_members(Host *host, Clusters *clusters, Edge *edges)
 {
-    const int32_t count = clusters->unique->count;
-    const int32_t remaining = matrix_clusters(clusters->unique);
+    const int32_t count = clusters->points->count;
+    const int32_t remaining = clusters_for_matrix(clusters->points);
 
-    host_require_memory(host, matrix_memory(clusters->unique, remaining));
-    if (remaining < count)
-        merge_in_space(host, clusters, remaining, joins);
+    host_require_memory(host, matrix_memory(clusters->points, remaining));
+
+    const int32_t merged = remaining < count ? merge_in_space(host, clusters, remaining, edges) : 0;
+
     host->stage = "measuring the distances between clusters";
 
-    Matrix matrix = matrix_of_clusters(host, clusters, count - joins->count);
+    Matrix matrix = matrix_of_clusters(host, clusters, count - merged);
 
     host->stage = "merging clusters";
-    merge_in_matrix(host, &matrix, clusters->method, joins);
+    merge_in_matrix(host, &matrix, clusters->method, edges + merged);
     matrix_free(host, &matrix);
 }
 
-static Joins join_sites(Host *host, const UniquePoints *unique, Method method)
+/* Writes an edge for each merge, with its height as the cost. */
+static void link_unique(Host *host, const UniquePoints *points, Method method, Edge *edges)
 {
-    Joins joins = {.list = host_alloc(host, unique->count - 1, sizeof(Join))};
-
-    if (unique->count == 1)
-        return joins;
-
-    Clusters clusters = clusters_of_sites(host, unique, method);
-
     host->stage = "merging nearest neighbours";
-    if (method == METHOD_SINGLE)
-        span_sites(host, &clusters, &joins);
-    else if (method_uses_centres(method))
-        merge_in_space(host, &clusters, 1, &joins);
+    if (method == METHOD_SINGLE) {
+        spanning_tree(host, points, (KdCost){0}, edges);
+        for (int32_t i = 0; i < points->count - 1; i++)
+            edges[i].cost = unique_distance(points, edges[i].cost);
+        return;
+    }
+
+    Clusters clusters = clusters_of_points(host, points, method);
+
+    if (method_uses_centres(method))
+        merge_in_space(host, &clusters, 1, edges);
     else
-        link_members(host, &clusters, &joins);
-    for (int32_t i = 0; i < joins.count; i++)
-        joins.list[i].cost = clusters_height(&clusters, joins.list[i].cost);
+        link_by_members(host, &clusters, edges);
+    for (int32_t i = 0; i < points->count - 1; i++)
+        edges[i].cost = clusters_height(&clusters, edges[i].cost);
     clusters_free(host, &clusters);
-    return joins;
 }
 
-static void seat_guests(Host *host, const UniquePoints *unique, int32_t *groups, int64_t rows)
+/* Put each row of weight 0 in the group of its nearest point. */
+static void group_zero_weight_rows(Host *host, const UniquePoints *points, int32_t *groups,
+                                   int64_t rows)
 {
-    Neighbour *nearest = find_guests_sites(host, unique);
+    const int32_t total = points->count + points->zero_weight_rows;
+    NeighbourSearch search = search_create(host, points, (KdCost){0});
+    int32_t *queries = count_up(host, total);
+    Neighbour *nearest = host_alloc(host, total, sizeof(Neighbour));
 
+    search_nearest(host, &search, queries + points->count, points->zero_weight_rows, nearest, NULL);
     for (int64_t i = 0; i < rows; i++) {
-        if (groups[i] >= unique->count)
-            groups[i] = nearest[groups[i]].cluster;
+        if (groups[i] >= points->count)
+            groups[i] = nearest[groups[i]].point;
     }
-    host_free(host, nearest);
+    search_free(host, &search);
+    host_free_all(host, queries, nearest);
 }
 
 int32_t *no_groups(Host *host, int64_t count)
@@ -104,23 +113,22 @@ Hierarchy link_points(Host *host, const Rows *rows, const Points *points, Method
     host->stage = "finding equal rows";
 
     UniquePoints unique = unique_of_points(host, points, rows, groups);
+    Edge *edges = host_alloc(host, unique.count - 1, sizeof(Edge));
 
     if (unique.zero_weight_rows > 0)
-        seat_guests(host, &unique, groups, count);
+        group_zero_weight_rows(host, &unique, groups, count);
+    if (unique.count > 1)
+        link_unique(host, &unique, method, edges);
 
-    Joins joins = join_sites(host, &unique, method);
-    Dendrogram tree =
-        assemble_dendrogram(host, &joins, method, unique.rows, space_columns(unique.space));
+    Dendrogram tree = assemble_dendrogram(host, edges, unique.count, method, &unique);
 
-    host_free(host, joins.list);
     unique_free(host, &unique);
     return (Hierarchy){tree, groups};
 }
 
 void hierarchy_free(Host *host, Hierarchy *hierarchy)
 {
-    host_free(host, hierarchy->tree.merges);
-    host_free(host, hierarchy->groups);
+    host_free_all(host, hierarchy->tree.merges, hierarchy->groups);
 }
 
 void hierarchy_unfold(Host *host, Dendrogram tree, const int32_t *groups, int32_t count,
@@ -181,18 +189,14 @@ static double square_distances(Host *host, Matrix *distances)
 Dendrogram link_distances(Host *host, Matrix *distances, Method method)
 {
     const bool squared = method_uses_centres(method);
-    Joins joins = {.list = host_alloc(host, distances->count - 1, sizeof(Join))};
+    Edge *edges = host_alloc(host, distances->count - 1, sizeof(Edge));
 
     host->stage = "merging clusters";
 
     const double unit = squared ? square_distances(host, distances) : 1;
 
-    merge_in_matrix(host, distances, method, &joins);
-    for (int32_t i = 0; i < joins.count && squared; i++)
-        joins.list[i].cost = sqrt(joins.list[i].cost) * unit;
-
-    Dendrogram tree = assemble_dendrogram(host, &joins, method, NULL, 0);
-
-    host_free(host, joins.list);
-    return tree;
+    merge_in_matrix(host, distances, method, edges);
+    for (int32_t i = 0; i < distances->count - 1 && squared; i++)
+        edges[i].cost = sqrt(edges[i].cost) * unit;
+    return assemble_dendrogram(host, edges, distances->count, method, NULL);
 }

@@ -2,12 +2,11 @@
 #ifndef ENGINE_LINKAGE_LINKAGE_H
 #define ENGINE_LINKAGE_LINKAGE_H
 
-#include "engine/linkage/dendrogram.h"
 #include "engine/linkage/matrix.h"
 
 #define NO_GROUP (-1)
 
-/* Rows in groups that no cut can part, and the tree whose leaves are those groups. */
+/* A tree whose leaves are groups of rows: equal rows, or a micro-cluster.  No cut parts a group. */
 typedef struct Hierarchy {
     Dendrogram tree;
     int32_t *groups; /* per row, in the order of arrival; NO_GROUP for one with no position */
@@ -32,7 +31,7 @@ void hierarchy_free(Host *host, Hierarchy *hierarchy);
 void hierarchy_unfold(Host *host, Dendrogram tree, const int32_t *groups, int32_t count,
                       Merge *merges);
 
-/* Link items by the distances between them, which uses the matrix up. */
+/* Link items by the distances between them, which overwrites the matrix. */
 Dendrogram link_distances(Host *host, Matrix *distances, Method method);
 
 #endif

@@ -2,27 +2,27 @@
 #ifndef ENGINE_LINKAGE_MATRIX_H
 #define ENGINE_LINKAGE_MATRIX_H
 
-#include "engine/linkage/forest.h"
+#include "engine/linkage/clusters.h"
 
 typedef struct Matrix {
     int32_t count;
     double *costs;   /* the lower triangle, row after row */
     double *weights; /* per cluster */
-    int32_t *unique; /* per cluster: the site that stands for it in a Join */
+    int32_t *points; /* per cluster: the point that stands for it in an Edge */
 } Matrix;
 
-/* Cluster i is site i and weighs 1.  The costs are for the caller to fill. */
+/* Cluster i is point i and weighs 1.  The costs are for the caller to fill. */
 Matrix matrix_create(Host *host, int32_t count);
 void matrix_free(Host *host, Matrix *matrix);
 
-/* The matrix of the clusters that are left, for a method that uses members. */
+/* The matrix of the clusters that are left, for a method that uses members (fill.c). */
 Matrix matrix_of_clusters(Host *host, const Clusters *clusters, int32_t count);
 
-/* The bulk of the bytes that that takes, and never more. */
-double matrix_memory(const UniquePoints *unique, int32_t count);
+/* A close lower bound on the bytes that matrix_of_clusters takes. */
+double matrix_memory(const UniquePoints *points, int32_t count);
 
-/* Merge until one cluster remains, which uses the matrix up. */
-void merge_in_matrix(Host *host, Matrix *matrix, Method method, Joins *joins);
+/* Merge until one cluster remains, which overwrites the matrix.  Writes count - 1 edges. */
+void merge_in_matrix(Host *host, Matrix *matrix, Method method, Edge *edges);
 
 /* The entries in the triangle of so many clusters, and so also where that row begins. */
 static inline size_t triangle_size(int64_t count)

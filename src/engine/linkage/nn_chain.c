@@ -1,37 +1,42 @@
 /*
- * Many nearest-neighbour chains at once (after Murtagh, 1983; and Yu and others' ParChain, 2021).
+ * The nearest-neighbour chain algorithm, with many chains at once so that queries come in batches.
+ * See Murtagh, "A Survey of Recent Advances in Hierarchical Clustering Algorithms" (1983), and Yu
+ * and others, "ParChain: A Framework for Parallel Hierarchical Agglomerative Clustering using
+ * Nearest-Neighbor Chain" (2021).  It takes O(n) queries.
  *
- * Each round asks a batch of clusters for their nearest, and merges those that name each other.  A
- * cluster that waits on another is its follower.  When a cluster merges, its followers fall idle.
- * An idle cluster is asked again at once if it has followers of its own, which continues a chain.
- * Otherwise it starts a new chain, and each merge pays for only a few of those.  So there are O(n)
- * questions even if one hub is everyone's nearest.  A round costs no more than its questions, so
- * points along a line, with one merge a round, are quick too.
+ * A chain leads from a cluster to its nearest, to that one's nearest, and so on, until two are each
+ * other's nearest.  Those can merge at once: no other merge can bring anything nearer to them.
+ *
+ * Each round finds the nearest of a batch of clusters.  Each then merges, or follows its nearest,
+ * which joins the next batch.  When a cluster merges, its followers become idle.  An idle cluster
+ * with followers of its own is queued at once, which continues their chain.  Any other waits in a
+ * pool, and each merge takes only a few from there.  So a cluster that is the nearest of all the
+ * others does not cause n queries each time it merges.
  *
  * A cluster follows another only at a cost above the other's own, so no tie or rounding error can
  * close a loop.
  */
-#include "engine/linkage/forest.h"
+#include "engine/linkage/agglomeration.h"
 
+/* New chains to start for each merge, and at least, so that a batch fills the threads and packets.
+ */
 #define STARTS_PER_MERGE 2
 #define FEWEST_STARTS 32
-#define FIRST_SCOUTS 8
-#define QUESTIONS_PER_SCOUT 32
 
-typedef enum State { STATE_IDLE, STATE_ASKED, STATE_FOLLOWING, STATE_GONE } State;
+typedef enum ChainState { STATE_IDLE, STATE_QUEUED, STATE_FOLLOWING, STATE_GONE } ChainState;
 
-typedef struct Link {
+typedef struct ChainLink {
     int32_t first_follower;
-    int32_t next; /* among the followers of its nearest; once gone, the cluster that took it in */
+    int32_t next; /* among the followers of its nearest */
     int32_t previous;
-    uint8_t state;
+    uint8_t state; /* a ChainState */
     bool is_pooled;
-    int32_t merged_in; /* the round */
-} Link;
+    int32_t merged_in; /* the round in which it last merged */
+} ChainLink;
 
 typedef struct Chains {
-    Forest *forest;
-    Link *links;
+    Agglomeration *clusters;
+    ChainLink *links;
     Neighbour *nearest;
     int32_t *batch; /* for the next round */
     int32_t batch_count;
@@ -43,24 +48,24 @@ typedef struct Chains {
     int32_t goal; /* to stop at */
 } Chains;
 
-static void ask(Chains *chains, int32_t cluster)
+static void enqueue(Chains *chains, int32_t cluster)
 {
-    const Forest *forest = chains->forest;
+    const Agglomeration *clusters = chains->clusters;
 
     if (chains->links[cluster].state != STATE_IDLE ||
-        (forest->is_frozen != NULL && forest->is_frozen(forest, cluster)))
+        (clusters->is_frozen != NULL && clusters->is_frozen(clusters, cluster)))
         return;
-    chains->links[cluster].state = STATE_ASKED;
+    chains->links[cluster].state = STATE_QUEUED;
     chains->batch[chains->batch_count++] = cluster;
 }
 
 static void make_idle(Chains *chains, int32_t cluster)
 {
-    Link *link = &chains->links[cluster];
+    ChainLink *link = &chains->links[cluster];
 
     link->state = STATE_IDLE;
-    if (link->first_follower != NO_CLUSTER) {
-        ask(chains, cluster);
+    if (link->first_follower != NO_POINT) {
+        enqueue(chains, cluster);
     } else if (!link->is_pooled) {
         link->is_pooled = true;
         chains->pool[chains->pool_count++] = cluster;
@@ -69,38 +74,39 @@ static void make_idle(Chains *chains, int32_t cluster)
 
 static void follow(Chains *chains, int32_t cluster, int32_t leader)
 {
-    Link *links = chains->links;
+    ChainLink *links = chains->links;
 
     links[cluster].state = STATE_FOLLOWING;
-    links[cluster].previous = NO_CLUSTER;
+    links[cluster].previous = NO_POINT;
     links[cluster].next = links[leader].first_follower;
-    if (links[cluster].next != NO_CLUSTER)
+    if (links[cluster].next != NO_POINT)
         links[links[cluster].next].previous = cluster;
     links[leader].first_follower = cluster;
-    ask(chains, leader);
+    enqueue(chains, leader);
 }
 
 static void stop_following(Chains *chains, int32_t cluster)
 {
-    Link *links = chains->links;
-    const Link *link = &links[cluster];
+    ChainLink *links = chains->links;
+    const ChainLink *link = &links[cluster];
 
-    if (link->previous != NO_CLUSTER)
+    if (link->previous != NO_POINT)
         links[link->previous].next = link->next;
     else
-        links[chains->nearest[cluster].cluster].first_follower = link->next;
-    if (link->next != NO_CLUSTER)
+        links[chains->nearest[cluster].point].first_follower = link->next;
+    if (link->next != NO_POINT)
         links[link->next].previous = link->previous;
 }
 
+/* Take a cluster that is about to merge out of the chains. */
 static void retire(Chains *chains, int32_t cluster)
 {
-    Link *links = chains->links;
+    ChainLink *links = chains->links;
 
-    for (int32_t other = links[cluster].first_follower; other != NO_CLUSTER;
+    for (int32_t other = links[cluster].first_follower; other != NO_POINT;
          other = links[other].next)
         make_idle(chains, other);
-    links[cluster].first_follower = NO_CLUSTER;
+    links[cluster].first_follower = NO_POINT;
     links[cluster].state = STATE_GONE;
     links[cluster].merged_in = chains->round;
 }
@@ -111,9 +117,8 @@ static void merge(Chains *chains, int32_t cluster, int32_t follower, double cost
     retire(chains, cluster);
     retire(chains, follower);
 
-    int32_t kept = chains->forest->merge(chains->forest, cluster, follower, cost);
+    int32_t kept = chains->clusters->merge(chains->clusters, cluster, follower, cost);
 
-    chains->links[kept == cluster ? follower : cluster].next = kept;
     make_idle(chains, kept);
     chains->remaining--;
 }
@@ -123,7 +128,7 @@ static Neighbour nearest_follower(const Chains *chains, int32_t cluster)
 {
     Neighbour best = NO_NEIGHBOUR;
 
-    for (int32_t other = chains->links[cluster].first_follower; other != NO_CLUSTER;
+    for (int32_t other = chains->links[cluster].first_follower; other != NO_POINT;
          other = chains->links[other].next) {
         Neighbour follower = {chains->nearest[other].cost, other};
 
@@ -133,21 +138,22 @@ static Neighbour nearest_follower(const Chains *chains, int32_t cluster)
     return best;
 }
 
-static void take_answer(Chains *chains, int32_t cluster)
+/* If its nearest has merged in this round, what was found is out of date. */
+static void act_on_nearest(Chains *chains, int32_t cluster)
 {
-    Neighbour answer = chains->nearest[cluster];
+    Neighbour nearest = chains->nearest[cluster];
     Neighbour follower = nearest_follower(chains, cluster);
-    const Link *leader = &chains->links[answer.cluster];
+    const ChainLink *leader = &chains->links[nearest.point];
 
-    if (follower.cluster != NO_CLUSTER && follower.cost <= answer.cost)
-        merge(chains, cluster, follower.cluster, follower.cost);
+    if (follower.point != NO_POINT && follower.cost <= nearest.cost)
+        merge(chains, cluster, follower.point, follower.cost);
     else if (leader->merged_in == chains->round)
         make_idle(chains, cluster);
     else if (leader->state == STATE_FOLLOWING &&
-             answer.cost <= chains->nearest[answer.cluster].cost)
-        merge(chains, cluster, answer.cluster, answer.cost);
+             nearest.cost <= chains->nearest[nearest.point].cost)
+        merge(chains, cluster, nearest.point, nearest.cost);
     else
-        follow(chains, cluster, answer.cluster);
+        follow(chains, cluster, nearest.point);
 }
 
 static void start_chains(Chains *chains, int64_t count)
@@ -158,113 +164,54 @@ static void start_chains(Chains *chains, int64_t count)
         int32_t cluster = chains->pool[--chains->pool_count];
 
         chains->links[cluster].is_pooled = false;
-        ask(chains, cluster);
+        enqueue(chains, cluster);
     }
 }
 
-static bool goes_on(const Chains *chains)
-{
-    return chains->remaining > chains->goal && chains->batch_count > 0;
-}
-
-/* Ask the batch, and gather the next.  Returns the count of merges. */
+/* Query the batch, and gather the next.  Returns the count of merges. */
 static int64_t run_round(Chains *chains)
 {
-    Forest *forest = chains->forest;
-    int32_t *asked = chains->batch;
+    Agglomeration *clusters = chains->clusters;
+    int32_t *queries = chains->batch;
     const int32_t count = chains->batch_count;
     const int32_t before = chains->remaining;
 
     chains->batch = chains->spare_batch;
-    chains->spare_batch = asked;
+    chains->spare_batch = queries;
     chains->batch_count = 0;
     chains->round++;
-    forest->find_nearest(forest, asked, count, chains->nearest);
+    clusters->find_nearest(clusters, queries, count, chains->nearest);
     for (int32_t i = 0; i < count && chains->remaining > chains->goal; i++) {
-        take_answer(chains, asked[i]);
-        host_check_at(forest->host, i, 1024);
+        act_on_nearest(chains, queries[i]);
+        host_check_at(clusters->host, i, 1024);
     }
     return before - chains->remaining;
 }
 
-static void ask_scouts(Chains *chains, int32_t *scouts, int32_t count)
+void merge_by_nn_chains(Agglomeration *clusters, int32_t remaining)
 {
-    for (int32_t i = 0; i < count; i++) {
-        while (chains->links[scouts[i]].state == STATE_GONE)
-            scouts[i] = chains->links[scouts[i]].next;
-        ask(chains, scouts[i]);
-    }
-}
-
-/* Merge on behalf of so many scouts, until they are stuck or the questions are spent. */
-static void settle_scouts(Chains *chains, int32_t *scouts, int32_t count, int64_t *questions)
-{
-    ask_scouts(chains, scouts, count);
-    while (*questions > 0 && goes_on(chains)) {
-        *questions -= larger(chains->batch_count, FIRST_SCOUTS);
-        run_round(chains);
-        ask_scouts(chains, scouts, count);
-    }
-}
-
-static bool is_stuck(const Chains *chains, int32_t cluster)
-{
-    while (chains->links[cluster].state == STATE_FOLLOWING)
-        cluster = chains->nearest[cluster].cluster;
-    return chains->forest->is_frozen(chains->forest, cluster);
-}
-
-/*
- * Behind a frozen hub the scouts are soon stuck; with none they would draw in everyone.  A few go
- * ahead to freeze it, since each of its merges sends all who wait on it to be asked again.
- */
-static void send_scouts(Chains *chains)
-{
-    Forest *forest = chains->forest;
-    int32_t *scouts = host_alloc(forest->host, forest->scouts, sizeof(int32_t));
-    int64_t questions = (int64_t)QUESTIONS_PER_SCOUT * forest->scouts;
-
-    for (int32_t i = 0; i < forest->scouts; i++)
-        scouts[i] = (int32_t)((int64_t)i * forest->count / forest->scouts);
-    settle_scouts(chains, scouts, (int32_t)smaller(FIRST_SCOUTS, forest->scouts), &questions);
-    settle_scouts(chains, scouts, forest->scouts, &questions);
-    for (int32_t i = 0; i < forest->scouts; i++) {
-        scouts[i] = is_stuck(chains, scouts[i]) ? scouts[i] : NO_CLUSTER;
-        host_check(forest->host);
-    }
-    forest->report_scouts(forest, scouts);
-    host_free(forest->host, scouts);
-}
-
-void merge_reciprocal_pairs(Forest *forest, int32_t remaining)
-{
-    Host *host = forest->host;
+    Host *host = clusters->host;
     Chains chains = {
-        .forest = forest,
-        .links = host_alloc(host, forest->count, sizeof(Link)),
-        .nearest = host_alloc(host, forest->count, sizeof(Neighbour)),
-        .batch = host_alloc(host, forest->count, sizeof(int32_t)),
-        .spare_batch = host_alloc(host, forest->count, sizeof(int32_t)),
-        .pool = host_alloc(host, forest->count, sizeof(int32_t)),
-        .remaining = forest->count,
+        .clusters = clusters,
+        .links = host_alloc(host, clusters->count, sizeof(ChainLink)),
+        .nearest = host_alloc(host, clusters->count, sizeof(Neighbour)),
+        .batch = host_alloc(host, clusters->count, sizeof(int32_t)),
+        .spare_batch = host_alloc(host, clusters->count, sizeof(int32_t)),
+        .pool = host_alloc(host, clusters->count, sizeof(int32_t)),
+        .remaining = clusters->count,
         .goal = remaining,
     };
 
-    for (int32_t i = 0; i < forest->count; i++) {
-        chains.links[i] = (Link){.first_follower = NO_CLUSTER};
+    for (int32_t i = 0; i < clusters->count; i++) {
+        chains.links[i] = (ChainLink){.first_follower = NO_POINT};
         make_idle(&chains, i);
     }
-    if (forest->scouts > 0)
-        send_scouts(&chains);
-    start_chains(&chains, forest->count / 8 + FEWEST_STARTS);
-    while (goes_on(&chains)) {
+    start_chains(&chains, clusters->count / 8 + FEWEST_STARTS);
+    while (chains.remaining > chains.goal && chains.batch_count > 0) {
         start_chains(&chains, STARTS_PER_MERGE * run_round(&chains));
         if (chains.batch_count == 0)
             start_chains(&chains, FEWEST_STARTS);
     }
-    host_free(host, chains.links);
-    host_free(host, chains.nearest);
-    host_free(host, chains.batch);
-    host_free(host, chains.spare_batch);
-    host_free(host, chains.pool);
+    host_free_all(host, chains.links, chains.nearest, chains.batch, chains.spare_batch,
+                  chains.pool);
 }

@@ -1,27 +1,47 @@
-/* Exact nearest clusters, from a k-d tree, for many askers at a time. */
+/* Exact nearest neighbours from a k-d tree, for many queries at a time. */
 #ifndef ENGINE_NEIGHBORS_SEARCH_H
 #define ENGINE_NEIGHBORS_SEARCH_H
 
-#include "engine/neighbors/search_kernels.h"
+#include "engine/neighbors/kdtree.h"
 
-typedef struct Search {
-    KdTree tree;
-    Packet *packets;   /* per thread */
-    uint64_t *marks;   /* per leaf, for sorting askers: all 0 between calls */
-    double asker_time; /* a running guess, in nanoseconds */
-} Search;
+typedef struct Neighbour {
+    double cost;
+    int32_t point;
+} Neighbour;
 
-Search search_create(Host *host, const Clusters *clusters);
-void search_free(Host *host, Search *search);
+#define NO_NEIGHBOUR ((Neighbour){INFINITY, NO_POINT})
 
 /*
- * Set nearest[c], for each asker c, to its nearest cluster of another group.  The askers are either
- * all clusters or all guests, and their order may change.
- *
- * ceilings is NULL, or holds a cost per group that falls to the least found for it.  An asker may
- * then give up, with NO_CLUSTER and a cost that its nearest is known to exceed.
+ * Whether a candidate is nearer to the query than its best so far.  A tie goes to the lower XOR of
+ * the two numbers.  That is the same from both ends, and splits many equally distant points into
+ * mutual pairs, where "the lowest number wins" would point them all at one.
  */
-void search_nearest(Host *host, Search *search, int32_t *askers, int32_t count, Neighbour *nearest,
-                    _Atomic double *ceilings);
+static inline bool is_nearer(int32_t query, Neighbour candidate, Neighbour best)
+{
+    if (candidate.cost != best.cost)
+        return candidate.cost < best.cost;
+    return (uint32_t)(candidate.point ^ query) < (uint32_t)(best.point ^ query);
+}
+
+typedef struct NeighbourSearch {
+    KdTree tree;              /* which the caller may change between searches */
+    struct Packet *packets;   /* per thread */
+    uint64_t *marks;          /* per leaf, for sorting queries: all 0 between calls */
+    double query_nanoseconds; /* in the last call; it only decides whether threads start */
+} NeighbourSearch;
+
+NeighbourSearch search_create(Host *host, const UniquePoints *points, KdCost cost);
+void search_free(Host *host, NeighbourSearch *search);
+
+/*
+ * Set nearest[q], for each query q, to its nearest point in another component.  The queries are
+ * either all in the tree or all rows of weight 0, and their order may change.
+ *
+ * component_costs is NULL, or serves a caller that wants only each component's nearest: it holds
+ * the least cost known for each, and the search lowers it.  A query that cannot match that cost may
+ * give up, with NO_POINT and a cost that its nearest is known to exceed.
+ */
+void search_nearest(Host *host, NeighbourSearch *search, int32_t *queries, int32_t count,
+                    Neighbour *nearest, _Atomic double *component_costs);
 
 #endif

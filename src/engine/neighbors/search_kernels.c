@@ -1,10 +1,15 @@
 /*
- * A packet of askers walks the k-d tree.
+ * A packet of up to 64 queries walks the k-d tree together, depth first, as rays do in Wald and
+ * others, "Interactive Rendering with Coherent Ray Tracing" (2001).
  *
- * At a node, each lane is an asker, tested against the box in float8.  At a leaf, each lane is a
- * seat, tested against one asker in float32.  Both only rule clusters out, with a margin for their
- * rounding; the few that are left get their exact cost.  With few features most nodes are pruned,
- * and an asker costs O(log n).  With many, this becomes a blocked scan at the speed of the CPU.
+ * At a node, each lane of a vector is a query, tested against the box in float8.  At a leaf, each
+ * lane is one of the leaf's points, tested against one query in float32.  Both tests only rule
+ * points out, with a margin for their rounding, and the few that are left get their exact cost.
+ * With few features most nodes are pruned, and a query takes O(log n).  With many, it is a blocked
+ * scan.
+ *
+ * The walk knows of a lane only its bound.  What a lane looks for, today the one nearest point, is
+ * decided by set_best and search_leaf.
  */
 #include "engine/neighbors/search_kernels.h"
 
@@ -13,22 +18,27 @@
 #include <float.h>
 #include <stdatomic.h>
 
-#define LEAF_VECTORS (LEAF_SEATS / FLOAT_LANES)
+#define LEAF_VECTORS (LEAF_SLOTS / FLOAT_LANES)
 #define DOUBLE_LANE_BITS (((uint64_t)1 << DOUBLE_LANES) - 1)
 #define WORK_PER_ADVANCE 2048
+
+/* So many columns of a leaf are 12 kB, and stay in the first cache for all the lanes. */
 #define COLUMNS_IN_CACHE 48
 
-/* With many features boxes rule nothing out, so after a run of failures few small ones are tried.
+/*
+ * Margins for rounding, as shares of a bound.  They must be tight: from far away, all of a group of
+ * points is at nearly the same distance, and every point within the margin gets an exact cost.
  */
-#define SMALL_NODE_LEAVES 8
-#define PATIENCE 16
+#define MARGIN_PER_COLUMN 0x1p-48 /* a sum in float8 */
+#define SKETCH_MARGIN 0x1p-26     /* the roots in a sketch, when a level holds nearly all rows */
+#define FLOAT_MARGIN 0x1p-17      /* float32 coordinates: see below */
+#define FLOAT_MARGIN_PER_COLUMN 0x1p-22 /* a sum in float32 */
 
-/* Covers float32's rounding of a lightness, a product or a coordinate; and per column, of a sum. */
-#define MARGIN 0x1p-10
-#define MARGIN_PER_COLUMN 0x1p-22
-
-/* What rounding a leaf's coordinates can add to a gap, as a share of its radius. */
-#define SQUARED_SLACK 0x1p-32
+/*
+ * In a leaf that spans r from its middle, float32 can add 2^-23 (d + r) to a distance d.  The
+ * square then grows by less than FLOAT_MARGIN d^2 + SQUARED_SLACK r^2.
+ */
+#define SQUARED_SLACK 0x1p-27
 #define MANHATTAN_SLACK 0x1p-21
 #define UNDERFLOW_SLACK 0x1p-100
 
@@ -54,17 +64,17 @@ KERNEL_INLINE uint64_t longs_bits(Longs mask)
 #endif
 }
 
-/* A bit for each of 64 groups that is this one. */
-KERNEL_INLINE uint64_t group_bits(const int32_t *groups, int32_t group)
+/* A bit for each of 64 numbers that equals this one. */
+KERNEL_INLINE uint64_t equal_bits(const int32_t *numbers, int32_t number)
 {
     uint64_t bits = 0;
 
     for (int i = 0; i < 64; i += FLOAT_LANES)
-        bits |= (uint64_t)ints_bits(ints_load(groups + i) == ints_all(group)) << i;
+        bits |= (uint64_t)ints_bits(ints_load(numbers + i) == ints_all(number)) << i;
     return bits;
 }
 
-/* Where a lane's first column lies in a packet's places or offsets. */
+/* Where a lane's first column lies in a packet's coordinates or offsets. */
 KERNEL_INLINE size_t lane_start(const KdTree *tree, unsigned lane)
 {
     return (size_t)(lane & -DOUBLE_LANES) * tree->width + lane % DOUBLE_LANES;
@@ -72,38 +82,36 @@ KERNEL_INLINE size_t lane_start(const KdTree *tree, unsigned lane)
 
 KERNEL_INLINE void set_best(const KdTree *tree, Packet *packet, int lane, Neighbour best)
 {
-    double gap = tree->clusters->cost_is_root ? best.cost * best.cost : best.cost;
-
     packet->best[lane] = best;
-    packet->reach[lane] = gap * (1 + MARGIN + MARGIN_PER_COLUMN * tree->width);
+    packet->bounds[lane] =
+        (tree->cost.is_root ? best.cost * best.cost : best.cost) * packet->margin;
 }
 
-static void begin(const KdTree *tree, Packet *packet, const int32_t *askers, int count)
+static void begin(const KdTree *tree, Packet *packet, const int32_t *queries, int count)
 {
-    const Clusters *clusters = tree->clusters;
-
     for (int lane = 0; lane < count; lane++) {
-        __builtin_prefetch(cluster_place(clusters, askers[lane]));
-        __builtin_prefetch(&packet->nearest[askers[lane]]);
-        packet->homes[lane] = kdtree_home(tree, askers[lane]);
+        __builtin_prefetch(unique_coordinates(tree->points, queries[lane]));
+        __builtin_prefetch(&packet->nearest[queries[lane]]);
+        packet->own_leaves[lane] = kdtree_leaf_of(tree, queries[lane]);
     }
     for (int lane = 0; lane < count; lane++) {
-        int32_t asker = askers[lane];
-        const double *place = cluster_place(clusters, asker);
-        double *places = packet->places + lane_start(tree, lane);
+        int32_t query = queries[lane];
+        const double *own = unique_coordinates(tree->points, query);
+        double *coordinates = packet->coordinates + lane_start(tree, lane);
 
         for (int j = 0; j < tree->width; j++)
-            places[(size_t)j * DOUBLE_LANES] = place[j];
-        packet->lightness[lane] = cluster_lightness(clusters, asker);
-        packet->askers[lane] = asker;
-        packet->groups[lane] =
-            packet->ceilings != NULL
-                ? tree->leaves[packet->homes[lane]].groups[tree->seat_of[asker] % LEAF_SEATS]
-                : asker;
+            coordinates[(size_t)j * DOUBLE_LANES] = own[j];
+        packet->inverse_weights[lane] = kd_inverse_weight(tree, query);
+        packet->queries[lane] = query;
+        packet->components[lane] = packet->component_costs != NULL
+                                       ? tree->leaves[packet->own_leaves[lane]]
+                                             .components[tree->slot_of[query] % LEAF_SLOTS]
+                                       : query;
     }
     packet->count = count;
-    packet->seeded = 0;
-    packet->fruitless = 0;
+    packet->started = 0;
+    packet->margin = 1 + tree->cost.margin + MARGIN_PER_COLUMN * tree->width +
+                     (tree->points->space->categories > 0 ? SKETCH_MARGIN : 0);
     packet->stack[0] = (Visit){UINT64_MAX >> (PACKET_LANES - count), 0};
     packet->depth = 1;
 }
@@ -114,8 +122,8 @@ KERNEL_INLINE int first_vector(uint64_t lanes)
     return __builtin_ctzll(lanes) & -DOUBLE_LANES;
 }
 
-/* Those of the lanes for which the node may hold a nearer cluster. */
-KERNEL_INLINE uint64_t lanes_in_reach(const KdTree *tree, const Packet *packet, Visit visit,
+/* Those of the lanes for which the node may hold a nearer point. */
+KERNEL_INLINE uint64_t lanes_near_box(const KdTree *tree, const Packet *packet, Visit visit,
                                       bool manhattan)
 {
     const KdNode *node = &tree->nodes[visit.node];
@@ -124,26 +132,28 @@ KERNEL_INLINE uint64_t lanes_in_reach(const KdTree *tree, const Packet *packet, 
 
     for (uint64_t left = visit.lanes; left != 0;) {
         int first = first_vector(left);
-        const double *places = packet->places + lane_start(tree, first);
-        Doubles gap = {0};
+        const double *coordinates = packet->coordinates + lane_start(tree, first);
+        Doubles dissimilarity = {0};
 
         for (int j = 0; j < tree->width; j++) {
-            Doubles x = doubles_load(places + (size_t)j * DOUBLE_LANES);
+            Doubles x = doubles_load(coordinates + (size_t)j * DOUBLE_LANES);
             Doubles inside =
                 doubles_min(doubles_max(x, doubles_all(lowest[j])), doubles_all(highest[j]));
 
-            gap += manhattan ? doubles_max(x - inside, inside - x) : (x - inside) * (x - inside);
+            dissimilarity +=
+                manhattan ? doubles_max(x - inside, inside - x) : (x - inside) * (x - inside);
         }
 
-        Doubles limit = doubles_load(packet->reach + first) *
-                        (doubles_load(packet->lightness + first) + node->lightness);
+        Doubles limit = doubles_load(packet->bounds + first) *
+                        (doubles_load(packet->inverse_weights + first) + node->inverse_weight);
 
-        visit.lanes &= ~(longs_bits(gap > limit) << first);
+        visit.lanes &= ~(longs_bits(dissimilarity > limit) << first);
         left &= ~(DOUBLE_LANE_BITS << first);
     }
     return visit.lanes;
 }
 
+/* Put the lanes' queries in the same float32 units as a leaf's points. */
 KERNEL_INLINE void measure_offsets(const KdTree *tree, Packet *packet, int32_t leaf, uint64_t lanes)
 {
     const double *middle = kd_middle(tree, leaf);
@@ -152,11 +162,11 @@ KERNEL_INLINE void measure_offsets(const KdTree *tree, Packet *packet, int32_t l
 
     while (lanes != 0) {
         int first = first_vector(lanes);
-        const double *places = packet->places + lane_start(tree, first);
+        const double *coordinates = packet->coordinates + lane_start(tree, first);
         float *offsets = packet->offsets + lane_start(tree, first);
 
         for (size_t j = 0; j < width; j++) {
-            Doubles x = doubles_load(places + j * DOUBLE_LANES);
+            Doubles x = doubles_load(coordinates + j * DOUBLE_LANES);
             HalfFloats offset = __builtin_convertvector((x - middle[j]) * scale, HalfFloats);
 
             memcpy(offsets + j * DOUBLE_LANES, &offset, sizeof offset);
@@ -165,14 +175,14 @@ KERNEL_INLINE void measure_offsets(const KdTree *tree, Packet *packet, int32_t l
     }
 }
 
-KERNEL_INLINE double in_float_units(const KdTree *tree, double gap)
+KERNEL_INLINE double in_float_units(const KdTree *tree, double dissimilarity)
 {
-    return gap * (tree->manhattan ? tree->scale : tree->scale * tree->scale);
+    return dissimilarity * (tree->manhattan ? tree->scale : tree->scale * tree->scale);
 }
 
-/* Add some columns to the float32 gaps from an asker to every seat of a leaf. */
-KERNEL_INLINE void add_to_gaps(const float *columns, const float *offsets, int first_column,
-                               int end_column, bool manhattan, Floats *gaps)
+/* Add some columns to the float32 estimates from a query to every slot of a leaf. */
+KERNEL_INLINE void add_to_estimates(const float *columns, const float *offsets, int first_column,
+                                    int end_column, bool manhattan, Floats *estimates)
 {
     enum { STRIDE = LEAF_VECTORS < 8 ? LEAF_VECTORS : 8 };
 
@@ -180,9 +190,9 @@ KERNEL_INLINE void add_to_gaps(const float *columns, const float *offsets, int f
         Floats sums[STRIDE];
 
         for (int v = 0; v < STRIDE; v++)
-            sums[v] = first_column > 0 ? gaps[first + v] : (Floats){0};
+            sums[v] = first_column > 0 ? estimates[first + v] : (Floats){0};
         for (size_t j = first_column; j < (size_t)end_column; j++) {
-            const float *column = &columns[j * LEAF_SEATS + (size_t)first * FLOAT_LANES];
+            const float *column = &columns[j * LEAF_SLOTS + (size_t)first * FLOAT_LANES];
             Floats x = floats_all(offsets[j * DOUBLE_LANES]);
 
             for (size_t v = 0; v < STRIDE; v++) {
@@ -193,167 +203,174 @@ KERNEL_INLINE void add_to_gaps(const float *columns, const float *offsets, int f
             }
         }
         for (int v = 0; v < STRIDE; v++)
-            gaps[first + v] = sums[v];
+            estimates[first + v] = sums[v];
     }
 }
 
-KERNEL_INLINE void measure_gaps(const KdTree *tree, Packet *packet, int32_t leaf, uint64_t lanes,
-                                bool manhattan)
+KERNEL_INLINE void estimate_leaf(const KdTree *tree, Packet *packet, int32_t leaf, uint64_t lanes,
+                                 bool manhattan)
 {
     for (int first = 0; first < tree->width; first += COLUMNS_IN_CACHE) {
         for (uint64_t left = lanes; left != 0; left &= left - 1) {
             int lane = __builtin_ctzll(left);
 
-            add_to_gaps(kd_columns(tree, leaf), packet->offsets + lane_start(tree, lane), first,
-                        (int)smaller(first + COLUMNS_IN_CACHE, tree->width), manhattan,
-                        (Floats *)packet->gaps[lane]);
+            add_to_estimates(kd_columns(tree, leaf), packet->offsets + lane_start(tree, lane),
+                             first, (int)smaller(first + COLUMNS_IN_CACHE, tree->width), manhattan,
+                             (Floats *)packet->estimates[lane]);
         }
     }
 }
 
-/* Add the mismatches that sketches hide: those between different levels of one column. */
-KERNEL_INLINE void add_hidden_mismatches(const KdTree *tree, Packet *packet, int lane, int32_t leaf)
+/* Add the mismatches that a sketch does not show: of different levels that share a column. */
+KERNEL_INLINE void add_tag_mismatches(const KdTree *tree, Packet *packet, int lane, int32_t leaf)
 {
-    const Categories *categories = &tree->clusters->unique->categories;
-    const int32_t *own = cluster_tags(tree->clusters, packet->askers[lane]);
+    const Categories *categories = &tree->points->categories;
+    const int32_t *own = unique_tags(tree->points, packet->queries[lane]);
     const int32_t *tags = kd_tags(tree, leaf);
-    Floats *gaps = (Floats *)packet->gaps[lane];
+    Floats *estimates = (Floats *)packet->estimates[lane];
 
-    for (int j = 0; j < tree->tag_count; j++, tags += LEAF_SEATS) {
-        const double mismatch = categories->list[categories->crowded[j]].mismatch;
-        const Ints hidden = (Ints)floats_all((float)in_float_units(tree, mismatch));
+    for (int j = 0; j < tree->tag_count; j++, tags += LEAF_SLOTS) {
+        const double mismatch = categories->list[categories->folded[j]].mismatch;
+        const Ints added = (Ints)floats_all((float)in_float_units(tree, mismatch));
 
         for (size_t v = 0; v < LEAF_VECTORS && own[j] != NO_TAG; v++) {
             Ints difference = ints_load(tags + v * FLOAT_LANES) ^ own[j];
 
-            gaps[v] += (Floats)(hidden & (difference > 0) & (difference < TAGS_PER_COLUMN));
+            estimates[v] += (Floats)(added & (difference > 0) & (difference < TAGS_PER_COLUMN));
         }
     }
 }
 
-/* The seats whose gaps do not rule them out.  A limit that overflows, even to NaN, keeps them. */
-KERNEL_INLINE uint64_t seats_in_reach(const KdTree *tree, const Packet *packet, int lane,
-                                      const KdLeaf *leaf, const Floats *gaps)
+/* The slots whose estimates do not rule them out.  A limit that overflows, even to NaN, keeps them.
+ */
+KERNEL_INLINE uint64_t slots_within_bound(const KdTree *tree, const Packet *packet, int lane,
+                                          const KdLeaf *leaf, const Floats *estimates)
 {
-    double reach = in_float_units(tree, packet->reach[lane]);
+    double bound = in_float_units(tree, packet->bounds[lane]) *
+                   (1 + FLOAT_MARGIN + FLOAT_MARGIN_PER_COLUMN * tree->width);
     double slack =
         leaf->radius * (tree->manhattan ? MANHATTAN_SLACK : SQUARED_SLACK) + UNDERFLOW_SLACK;
-    Floats base = floats_all((float)(reach * packet->lightness[lane] + slack));
-    Floats slope = floats_all((float)(reach + FLT_MIN));
+    Floats base = floats_all((float)(bound * packet->inverse_weights[lane] + slack));
+    Floats slope = floats_all((float)(bound + FLT_MIN));
     uint64_t beyond = 0;
 
     for (int v = 0; v < LEAF_VECTORS; v++) {
-        Floats lightness = floats_load(leaf->lightness + (size_t)v * FLOAT_LANES);
+        Floats inverse_weight = floats_load(leaf->inverse_weights + (size_t)v * FLOAT_LANES);
 
-        beyond |= (uint64_t)ints_bits(gaps[v] > floats_multiply_add(slope, lightness, base))
-                  << (v * FLOAT_LANES);
+        beyond |=
+            (uint64_t)ints_bits(estimates[v] > floats_multiply_add(slope, inverse_weight, base))
+            << (v * FLOAT_LANES);
     }
     return ~beyond;
 }
 
-/* The seat that is likely to cost least, so that it rules out the others. */
-KERNEL_INLINE int likeliest_seat(const Floats *gaps, uint64_t seats)
+/* The slot with the least estimate.  Its exact cost, taken first, rules out most of the others. */
+KERNEL_INLINE int nearest_slot(const Floats *estimates, uint64_t slots)
 {
     Ints lane_bits;
     Ints least = ints_all(INT32_MAX);
     int32_t key = INT32_MAX;
     Ints numbers;
 
-    if ((seats & (seats - 1)) == 0)
-        return __builtin_ctzll(seats);
+    if ((slots & (slots - 1)) == 0)
+        return __builtin_ctzll(slots);
     for (int i = 0; i < FLOAT_LANES; i++) {
         lane_bits[i] = 1 << i;
         numbers[i] = i;
     }
 
-    /* The bits of a gap sort as it does, and the lowest of them can carry its seat. */
+    /* A float's bits sort as it does, and the lowest six are replaced by the slot's number. */
     for (int v = 0; v < LEAF_VECTORS; v++) {
-        Ints wanted = (ints_all((int32_t)(seats >> (v * FLOAT_LANES) & 0xffff)) & lane_bits) != 0;
-        Ints keys = ((Ints)gaps[v] & (INT32_MAX & -LEAF_SEATS)) | (numbers + v * FLOAT_LANES);
+        Ints wanted = (ints_all((int32_t)(slots >> (v * FLOAT_LANES) & 0xffff)) & lane_bits) != 0;
+        Ints keys = ((Ints)estimates[v] & (INT32_MAX & -LEAF_SLOTS)) | (numbers + v * FLOAT_LANES);
 
         least = ints_select(wanted & (keys < least), keys, least);
     }
     for (int i = 0; i < FLOAT_LANES; i++)
         key = least[i] < key ? least[i] : key;
-    return key % LEAF_SEATS;
+    return key % LEAF_SLOTS;
 }
 
 KERNEL_INLINE void search_leaf(const KdTree *tree, Packet *packet, int lane, int32_t index)
 {
     const KdLeaf *leaf = &tree->leaves[index];
-    const int32_t asker = packet->askers[lane];
-    const Floats *gaps = (const Floats *)packet->gaps[lane];
-    uint64_t seats = leaf->taken & seats_in_reach(tree, packet, lane, leaf, gaps);
+    const int32_t query = packet->queries[lane];
+    const Floats *estimates = (const Floats *)packet->estimates[lane];
+    uint64_t slots = leaf->occupied & slots_within_bound(tree, packet, lane, leaf, estimates);
 
     packet->work++;
-    if (seats == 0)
+    if (slots == 0)
         return;
-    seats &= ~group_bits(leaf->groups, packet->groups[lane]);
+    slots &= ~equal_bits(leaf->components, packet->components[lane]);
 
-    /* A guest's number tells when it arrived, which must not break a tie. */
-    const int32_t tie_breaker = asker < tree->clusters->unique->count ? asker : 0;
+    /* A row of weight 0 is numbered by its arrival, which must not decide a tie. */
+    const int32_t tie_breaker = query < tree->points->count ? query : 0;
 
-    for (bool is_first = true; seats != 0; is_first = false) {
-        int seat = is_first ? likeliest_seat(gaps, seats) : __builtin_ctzll(seats);
-        int32_t other = leaf->clusters[seat];
-        Neighbour found = {clusters_cost(tree->clusters, asker, other, packet->best[lane].cost),
-                           other};
+    for (bool is_first = true; slots != 0; is_first = false) {
+        int slot = is_first ? nearest_slot(estimates, slots) : __builtin_ctzll(slots);
+        int32_t other = leaf->points[slot];
+        Neighbour found = {
+            tree->cost.between != NULL
+                ? tree->cost.between(tree->cost.context, query, other, packet->best[lane].cost)
+                : unique_dissimilarity(tree->points, query, other),
+            other};
 
-        seats &= ~bit(seat);
+        slots &= ~bit(slot);
         packet->work++;
         if (is_nearer(tie_breaker, found, packet->best[lane])) {
             set_best(tree, packet, lane, found);
-            if (seats != 0)
-                seats &= seats_in_reach(tree, packet, lane, leaf, gaps);
+            if (slots != 0)
+                slots &= slots_within_bound(tree, packet, lane, leaf, estimates);
         }
     }
 }
 
-/* Tell an asker's group of its best, and take the group's best as its limit. */
-KERNEL_INLINE void trade_ceiling(const KdTree *tree, Packet *packet, int lane)
+/* Lower the component's least cost to the lane's best, or the lane's bound to that cost. */
+KERNEL_INLINE void share_with_component(const KdTree *tree, Packet *packet, int lane)
 {
-    _Atomic double *ceiling = &packet->ceilings[packet->groups[lane]];
-    double known = atomic_load_explicit(ceiling, memory_order_relaxed);
+    _Atomic double *shared = &packet->component_costs[packet->components[lane]];
+    double known = atomic_load_explicit(shared, memory_order_relaxed);
 
-    /* A store that loses a race leaves a cost that is still some asker's: only slower. */
-    if (packet->best[lane].cost < known && packet->best[lane].cluster != NO_CLUSTER)
-        atomic_store_explicit(ceiling, packet->best[lane].cost, memory_order_relaxed);
+    /* If two threads race here, the higher cost may stay.  That only prunes less. */
+    if (packet->best[lane].cost < known && packet->best[lane].point != NO_POINT)
+        atomic_store_explicit(shared, packet->best[lane].cost, memory_order_relaxed);
     else if (known < packet->best[lane].cost)
-        set_best(tree, packet, lane, (Neighbour){known, NO_CLUSTER});
+        set_best(tree, packet, lane, (Neighbour){known, NO_POINT});
 }
 
 static void visit_leaf(const KdTree *tree, Packet *packet, int32_t leaf, uint64_t lanes)
 {
     measure_offsets(tree, packet, leaf, lanes);
     if (tree->manhattan)
-        measure_gaps(tree, packet, leaf, lanes, true);
+        estimate_leaf(tree, packet, leaf, lanes, true);
     else
-        measure_gaps(tree, packet, leaf, lanes, false);
+        estimate_leaf(tree, packet, leaf, lanes, false);
     for (; lanes != 0; lanes &= lanes - 1) {
         if (tree->tag_count > 0)
-            add_hidden_mismatches(tree, packet, __builtin_ctzll(lanes), leaf);
+            add_tag_mismatches(tree, packet, __builtin_ctzll(lanes), leaf);
         search_leaf(tree, packet, __builtin_ctzll(lanes), leaf);
-        if (packet->ceilings != NULL)
-            trade_ceiling(tree, packet, __builtin_ctzll(lanes));
+        if (packet->component_costs != NULL)
+            share_with_component(tree, packet, __builtin_ctzll(lanes));
     }
 }
 
-/* Search the next lanes' home leaf, which gives them a short reach before the walk. */
-KERNEL_INLINE void seed(const KdTree *tree, Packet *packet)
+/* NeighbourSearch the leaf that the next lanes lie in, so that they start the walk with a tight
+ * bound. */
+KERNEL_INLINE void search_own_leaf(const KdTree *tree, Packet *packet)
 {
-    int32_t home = packet->homes[packet->seeded];
-    int32_t group = tree->nodes[tree->leaves[home].node].group;
+    int32_t leaf = packet->own_leaves[packet->started];
+    int32_t component = tree->nodes[tree->leaves[leaf].node].component;
     uint64_t lanes = 0;
 
-    for (; packet->seeded < packet->count && packet->homes[packet->seeded] == home;
-         packet->seeded++) {
-        set_best(tree, packet, packet->seeded, NO_NEIGHBOUR);
-        if (packet->ceilings != NULL)
-            trade_ceiling(tree, packet, packet->seeded);
-        if (group == MIXED_GROUPS)
-            lanes |= bit(packet->seeded);
+    for (; packet->started < packet->count && packet->own_leaves[packet->started] == leaf;
+         packet->started++) {
+        set_best(tree, packet, packet->started, NO_NEIGHBOUR);
+        if (packet->component_costs != NULL)
+            share_with_component(tree, packet, packet->started);
+        if (component == MIXED_COMPONENTS)
+            lanes |= bit(packet->started);
     }
-    visit_leaf(tree, packet, home, lanes);
+    visit_leaf(tree, packet, leaf, lanes);
 }
 
 /* The lanes of a visit that must go on into its node. */
@@ -362,21 +379,13 @@ KERNEL_INLINE uint64_t lanes_to_enter(const KdTree *tree, Packet *packet, Visit 
     const KdNode *node = &tree->nodes[visit.node];
 
     if (node->upper == 0)
-        visit.lanes &= ~group_bits(packet->homes, node->leaf);
-    if (node->group != MIXED_GROUPS)
-        visit.lanes &= ~group_bits(packet->groups, node->group);
-    if (node->lightness == 0 || visit.lanes == 0)
+        visit.lanes &= ~equal_bits(packet->own_leaves, node->leaf);
+    if (node->component != MIXED_COMPONENTS)
+        visit.lanes &= ~equal_bits(packet->components, node->component);
+    if (node->inverse_weight == 0 || visit.lanes == 0)
         return 0;
-    if (node->upper - visit.node <= SMALL_NODE_LEAVES && ++packet->fruitless > PATIENCE &&
-        packet->fruitless % PATIENCE != 0)
-        return visit.lanes;
-
-    uint64_t lanes = tree->manhattan ? lanes_in_reach(tree, packet, visit, true)
-                                     : lanes_in_reach(tree, packet, visit, false);
-
-    if (__builtin_popcountll(lanes) * 4 <= __builtin_popcountll(visit.lanes) * 3)
-        packet->fruitless = 0;
-    return lanes;
+    return tree->manhattan ? lanes_near_box(tree, packet, visit, true)
+                           : lanes_near_box(tree, packet, visit, false);
 }
 
 KERNEL_INLINE void visit_next(const KdTree *tree, Packet *packet)
@@ -389,8 +398,8 @@ KERNEL_INLINE void visit_next(const KdTree *tree, Packet *packet)
     if (lanes == 0)
         return;
     if (node->upper != 0) {
-        const double *places = packet->places + lane_start(tree, __builtin_ctzll(lanes));
-        bool lower_first = places[(size_t)node->column * DOUBLE_LANES] <= node->split;
+        const double *coordinates = packet->coordinates + lane_start(tree, __builtin_ctzll(lanes));
+        bool lower_first = coordinates[(size_t)node->column * DOUBLE_LANES] <= node->split;
 
         packet->stack[packet->depth++] = (Visit){lanes, lower_first ? node->upper : visit.node + 1};
         packet->stack[packet->depth++] = (Visit){lanes, lower_first ? visit.node + 1 : node->upper};
@@ -404,13 +413,13 @@ static void advance(const KdTree *tree, Packet *packet)
     for (packet->work = 0; packet->depth > 0;) {
         if (packet->work > WORK_PER_ADVANCE)
             return;
-        if (packet->seeded < packet->count)
-            seed(tree, packet);
+        if (packet->started < packet->count)
+            search_own_leaf(tree, packet);
         else
             visit_next(tree, packet);
     }
     for (int lane = 0; lane < packet->count; lane++)
-        packet->nearest[packet->askers[lane]] = packet->best[lane];
+        packet->nearest[packet->queries[lane]] = packet->best[lane];
     packet->count = 0;
 }
 

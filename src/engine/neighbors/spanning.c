@@ -1,9 +1,11 @@
 /*
- * The minimum spanning tree, by Borůvka's rounds on a k-d tree (after March, Ram and Gray, 2010).
+ * Borůvka's algorithm on a k-d tree, after March, Ram and Gray, "Fast Euclidean Minimum Spanning
+ * Tree: Algorithm, Analysis, and Applications" (2010), but with packets of queries for their second
+ * tree.  It takes about O(n log n) with few features, and linear memory.
  *
- * Each round joins every group of sites to its nearest, so there are at most log n rounds.  A site
- * is asked again only if its last answer is now in its own group and might beat the group's best.
- * Edges are in one strict order, so the tree is unique, whichever searches a race cuts short.
+ * Each round joins every component to its nearest, so there are at most log n rounds.  A point is
+ * searched again only if its last neighbour is now in its own component, and it might still beat
+ * that component's best edge.  Edges are in one strict order, so threads cannot change the tree.
  */
 #include "engine/neighbors/spanning.h"
 
@@ -12,132 +14,133 @@
 
 #include <stdatomic.h>
 
-typedef struct Spanning {
+typedef struct Boruvka {
     Host *host;
-    Search search;
+    NeighbourSearch search;
     int32_t count;
-    int32_t *groups;          /* per site: its parent, and between rounds its root */
-    Neighbour *nearest;       /* per site: outside its group; or NO_CLUSTER and a floor */
-    _Atomic double *ceilings; /* per group */
-    int32_t *askers;
-    int32_t *chosen; /* per group: the site with its best edge */
-} Spanning;
+    int32_t *components; /* union-find: between rounds, each point has its root */
+    Neighbour *nearest;  /* per point: in another component, or NO_POINT and a lower bound */
+    _Atomic double *component_costs; /* the least known cost of an edge out of each */
+    int32_t *queries;
+    int32_t *chosen; /* per component: the point with its best edge */
+} Boruvka;
 
-/* Start each group's ceiling at the least of the answers that still hold. */
-static void keep_answers(Spanning *spanning)
+/* Forget the neighbours that have joined their point's component.  The rest give component_costs.
+ */
+static void reuse_neighbours(Boruvka *self)
 {
-    for (int32_t site = 0; site < spanning->count; site++)
-        atomic_init(&spanning->ceilings[site], INFINITY);
-    for (int32_t site = 0; site < spanning->count; site++) {
-        Neighbour *nearest = &spanning->nearest[site];
-        _Atomic double *ceiling = &spanning->ceilings[spanning->groups[site]];
+    for (int32_t point = 0; point < self->count; point++)
+        atomic_init(&self->component_costs[point], INFINITY);
+    for (int32_t point = 0; point < self->count; point++) {
+        Neighbour *nearest = &self->nearest[point];
+        _Atomic double *least = &self->component_costs[self->components[point]];
 
-        host_check_at(spanning->host, site, 1);
-        if (nearest->cluster == NO_CLUSTER)
+        host_check_at(self->host, point, 1);
+        if (nearest->point == NO_POINT)
             continue;
-        if (spanning->groups[nearest->cluster] == spanning->groups[site])
-            nearest->cluster = NO_CLUSTER;
-        else if (nearest->cost < *ceiling)
-            atomic_store_explicit(ceiling, nearest->cost, memory_order_relaxed);
+        if (self->components[nearest->point] == self->components[point])
+            nearest->point = NO_POINT;
+        else if (nearest->cost < *least)
+            atomic_store_explicit(least, nearest->cost, memory_order_relaxed);
     }
 }
 
-static void ask_the_rest(Spanning *spanning)
+static void search_again(Boruvka *self)
 {
     int32_t count = 0;
 
-    for (int32_t site = 0; site < spanning->count; site++) {
-        Neighbour nearest = spanning->nearest[site];
+    for (int32_t point = 0; point < self->count; point++) {
+        Neighbour nearest = self->nearest[point];
 
-        host_check_at(spanning->host, site, 1);
-        if (nearest.cluster == NO_CLUSTER &&
-            nearest.cost <= spanning->ceilings[spanning->groups[site]])
-            spanning->askers[count++] = site;
+        host_check_at(self->host, point, 1);
+        if (nearest.point == NO_POINT &&
+            nearest.cost <= self->component_costs[self->components[point]])
+            self->queries[count++] = point;
     }
-    search_nearest(spanning->host, &spanning->search, spanning->askers, count, spanning->nearest,
-                   spanning->ceilings);
+    search_nearest(self->host, &self->search, self->queries, count, self->nearest,
+                   self->component_costs);
 }
 
 /* Edges go by cost, then as is_nearer has it, then by their lower end. */
-static bool has_better_edge(const Spanning *spanning, int32_t a, int32_t b)
+static bool has_better_edge(const Boruvka *self, int32_t a, int32_t b)
 {
-    Neighbour from_a = spanning->nearest[a];
-    Neighbour from_b = spanning->nearest[b];
+    Neighbour from_a = self->nearest[a];
+    Neighbour from_b = self->nearest[b];
 
     if (from_a.cost != from_b.cost)
         return from_a.cost < from_b.cost;
-    if ((from_a.cluster ^ a) != (from_b.cluster ^ b))
-        return (from_a.cluster ^ a) < (from_b.cluster ^ b);
-    return smaller(a, from_a.cluster) < smaller(b, from_b.cluster);
+    if ((from_a.point ^ a) != (from_b.point ^ b))
+        return (from_a.point ^ a) < (from_b.point ^ b);
+    return smaller(a, from_a.point) < smaller(b, from_b.point);
 }
 
-static void choose_edges(Spanning *spanning)
+static void choose_edges(Boruvka *self)
 {
-    for (int32_t site = 0; site < spanning->count; site++)
-        spanning->chosen[site] = NO_CLUSTER;
-    for (int32_t site = 0; site < spanning->count; site++) {
-        int32_t *chosen = &spanning->chosen[spanning->groups[site]];
+    for (int32_t point = 0; point < self->count; point++)
+        self->chosen[point] = NO_POINT;
+    for (int32_t point = 0; point < self->count; point++) {
+        int32_t *chosen = &self->chosen[self->components[point]];
 
-        host_check_at(spanning->host, site, 1);
-        if (spanning->nearest[site].cluster != NO_CLUSTER &&
-            (*chosen == NO_CLUSTER || has_better_edge(spanning, site, *chosen)))
-            *chosen = site;
+        host_check_at(self->host, point, 1);
+        if (self->nearest[point].point != NO_POINT &&
+            (*chosen == NO_POINT || has_better_edge(self, point, *chosen)))
+            *chosen = point;
     }
 }
 
-static void join_groups(Spanning *spanning, Joins *joins)
+/* Adds the chosen edges, and returns where the next would go. */
+static Edge *join_components(Boruvka *self, Edge *edges)
 {
-    int32_t *groups = spanning->groups;
+    int32_t *components = self->components;
 
-    for (int32_t group = 0; group < spanning->count; group++) {
-        int32_t site = spanning->chosen[group];
+    for (int32_t component = 0; component < self->count; component++) {
+        int32_t point = self->chosen[component];
 
-        host_check_at(spanning->host, group, 1);
-        if (site == NO_CLUSTER)
+        host_check_at(self->host, component, 1);
+        if (point == NO_POINT)
             continue;
 
-        Neighbour nearest = spanning->nearest[site];
-        int32_t own = find_root(groups, site);
-        int32_t other = find_root(groups, nearest.cluster);
+        Neighbour nearest = self->nearest[point];
+        int32_t own = find_root(components, point);
+        int32_t other = find_root(components, nearest.point);
 
         if (own != other) {
-            groups[larger(own, other)] = (int32_t)smaller(own, other);
-            joins->list[joins->count++] = (Join){site, nearest.cluster, nearest.cost};
+            components[larger(own, other)] = (int32_t)smaller(own, other);
+            *edges++ = (Edge){nearest.cost, point, nearest.point};
         }
     }
 
     /* A parent has a lower number, so it already points at its root. */
-    for (int32_t site = 0; site < spanning->count; site++)
-        groups[site] = groups[groups[site]];
+    for (int32_t point = 0; point < self->count; point++)
+        components[point] = components[components[point]];
+    return edges;
 }
 
-void span_sites(Host *host, const Clusters *clusters, Joins *joins)
+void spanning_tree(Host *host, const UniquePoints *points, KdCost cost, Edge *edges)
 {
-    const int32_t count = clusters->unique->count;
-    Spanning spanning = {
+    const int32_t count = points->count;
+    const Edge *end = edges + count - 1;
+    Boruvka self = {
         .host = host,
-        .search = search_create(host, clusters),
+        .search = search_create(host, points, cost),
         .count = count,
-        .groups = count_up(host, count),
+        .components = count_up(host, count),
         .nearest = host_alloc(host, count, sizeof(Neighbour)),
-        .ceilings = host_alloc(host, count, sizeof(_Atomic double)),
-        .askers = host_alloc(host, count, sizeof(int32_t)),
+        .component_costs = host_alloc(host, count, sizeof(_Atomic double)),
+        .queries = host_alloc(host, count, sizeof(int32_t)),
         .chosen = host_alloc(host, count, sizeof(int32_t)),
     };
 
-    for (int32_t site = 0; site < count; site++)
-        spanning.nearest[site] = (Neighbour){0, NO_CLUSTER};
-    while (joins->count < count - 1) {
-        kdtree_regroup(host, &spanning.search.tree, spanning.groups);
-        keep_answers(&spanning);
-        ask_the_rest(&spanning);
-        choose_edges(&spanning);
-        join_groups(&spanning, joins);
+    for (int32_t point = 0; point < count; point++)
+        self.nearest[point] = (Neighbour){0, NO_POINT};
+    while (edges < end) {
+        kdtree_set_components(host, &self.search.tree, self.components);
+        reuse_neighbours(&self);
+        search_again(&self);
+        choose_edges(&self);
+        edges = join_components(&self, edges);
     }
-    search_free(host, &spanning.search);
-    host_free(host, spanning.groups);
-    host_free(host, spanning.nearest);
-    host_free(host, (void *)spanning.ceilings);
-    host_free(host, spanning.askers);
-    host_free(host, spanning.chosen);
+    search_free(host, &self.search);
+    host_free_all(host, self.components, self.nearest, (void *)self.component_costs, self.queries,
+                  self.chosen);
 }

@@ -1,9 +1,16 @@
+/* The minimum spanning tree of some points. */
 #ifndef ENGINE_NEIGHBORS_SPANNING_H
 #define ENGINE_NEIGHBORS_SPANNING_H
 
-#include "engine/linkage/forest.h"
+#include "engine/neighbors/kdtree.h"
 
-/* Single linkage: add the edges of the sites' minimum spanning tree, in no useful order. */
-void span_sites(Host *host, const Clusters *clusters, Joins *joins);
+typedef struct Edge {
+    double cost;
+    int32_t from;
+    int32_t to;
+} Edge;
+
+/* Writes its points->count - 1 edges, in an order that depends on the points alone. */
+void spanning_tree(Host *host, const UniquePoints *points, KdCost cost, Edge *edges);
 
 #endif

@@ -1,10 +1,11 @@
 /*
- * Silhouettes (Rousseeuw, 1987), in n^2 * columns steps and linear memory.
+ * Exact silhouettes, from Rousseeuw, "Silhouettes: a graphical aid to the interpretation and
+ * validation of cluster analysis" (1987), in n^2 * columns steps and linear memory.
  *
- * The points are sorted by all their labels, and equal ones are tied into knots.  A run of knots
- * that share every label is a piece.  A probe, which is a block of knots, sums its distances to
- * each piece and adds that to the piece's cluster in every labelling.  So twenty labellings cost
- * little more than one.  Probes advance a stretch of pieces at a time, which keeps tasks short.
+ * The points are sorted by all their labels, and equal points with equal labels are taken as one. A
+ * piece is a run of points that share every label.  A block of points sums its distances to each
+ * piece, and adds that sum to the piece's cluster in every labelling.  So twenty labellings cost
+ * little more than one.  A task takes a block one step, of a few pieces, so that tasks stay short.
  */
 #include "engine/validity/silhouette.h"
 
@@ -12,35 +13,35 @@
 
 #include <string.h>
 
-/* A stretch has about so many values, and a piece no more. */
-#define STRETCH_VALUES 131072
-#define PROBES_PER_THREAD 16
-/* Probes with many sums are fewer, down to one a thread. */
-#define PROBE_BYTES 16e6
+/* A step reads about so many values, and a piece no more. */
+#define VALUES_PER_STEP 131072
+#define BLOCKS_PER_THREAD 16
+/* Where each block has many sums, fewer are scored at once, down to one a thread. */
+#define BYTES_FOR_BLOCKS 16e6
 
 /* Per lane: the sum of its distances to its own cluster, and the least mean to any other. */
-typedef struct Standing {
-    double own[BLOCK_SITES];
-    double nearest[BLOCK_SITES];
-} Standing;
+typedef struct LaneDistances {
+    double own[BLOCK_POINTS];
+    double nearest[BLOCK_POINTS];
+} LaneDistances;
 
-typedef struct Probe {
-    const Knot *knots;
+typedef struct ScoredBlock {
+    const EqualPoints *equals;
     int count;
     double *block;
-    double *sums; /* [sum_count][BLOCK_SITES] */
-    Standing standing;
-} Probe;
+    double *sums; /* [sum_count][BLOCK_POINTS] */
+    LaneDistances distances;
+} ScoredBlock;
 
-typedef struct Job {
+typedef struct SilhouetteJob {
     const Points *points;
     const Labelling *labellings;
     int count;
     UniquePoints unique;
-    int32_t *order; /* the points, by their labels and then their site */
-    Knot *knots;    /* with one more, where the last ends */
-    int32_t knot_count;
-    int32_t *pieces; /* the first knot of each, and one more */
+    int32_t *order;      /* the points, by their labels and then their unique point */
+    EqualPoints *equals; /* with one more, where the last ends */
+    int32_t equal_count;
+    int32_t *pieces; /* the first equal of each, and one more */
     int32_t piece_count;
 
     /* The first labelling's clusters come one after another, so they take turns at sum 0. */
@@ -48,13 +49,13 @@ typedef struct Job {
     int64_t *first_sums; /* per labelling */
     double **weights;    /* per labelling and cluster */
 
-    Probe *probes;
-    int32_t first_piece; /* of this stretch */
+    ScoredBlock *blocks;
+    int32_t first_piece; /* of this step */
     int32_t end_piece;
-} Job;
+} SilhouetteJob;
 
 /* A stable counting sort of the order, by keys below the limit. */
-static void sort_by(Host *host, Job *job, const int32_t *keys, int32_t limit)
+static void sort_by(Host *host, SilhouetteJob *job, const int32_t *keys, int32_t limit)
 {
     const int64_t count = job->points->count;
     int32_t *cursors = host_alloc_zero(host, (size_t)limit + 1, sizeof(int32_t));
@@ -77,7 +78,7 @@ static void sort_by(Host *host, Job *job, const int32_t *keys, int32_t limit)
     job->order = sorted;
 }
 
-static bool share_labels(const Job *job, int32_t a, int32_t b)
+static bool share_labels(const SilhouetteJob *job, int32_t a, int32_t b)
 {
     for (int l = 0; l < job->count; l++) {
         if (job->labellings[l].labels[a] != job->labellings[l].labels[b])
@@ -86,35 +87,35 @@ static bool share_labels(const Job *job, int32_t a, int32_t b)
     return true;
 }
 
-static int32_t stretch_knots(const Space *space)
+static int32_t equals_per_step(const Space *space)
 {
-    return (int32_t)larger(STRETCH_VALUES / (space_columns(space) + 8), 1);
+    return (int32_t)larger(VALUES_PER_STEP / (space_columns(space) + 8), 1);
 }
 
-static void tie_knots(Host *host, Job *job, const int32_t *site_of_point)
+static void find_equals_and_pieces(Host *host, SilhouetteJob *job, const int32_t *unique_of_point)
 {
     const int64_t count = job->points->count;
-    const int32_t longest = stretch_knots(job->points->space);
+    const int32_t longest = equals_per_step(job->points->space);
 
-    job->knots = host_alloc(host, count + 1, sizeof(Knot));
+    job->equals = host_alloc(host, count + 1, sizeof(EqualPoints));
     job->pieces = host_alloc(host, count + 1, sizeof(int32_t));
     for (int32_t i = 0; i < count; i++) {
         const int32_t point = job->order[i];
-        const bool goes_on = i > 0 && share_labels(job, point, job->order[i - 1]);
+        const bool same_labels = i > 0 && share_labels(job, point, job->order[i - 1]);
 
-        if (!goes_on || site_of_point[point] != site_of_point[job->order[i - 1]]) {
-            if (!goes_on || job->knot_count - job->pieces[job->piece_count - 1] == longest)
-                job->pieces[job->piece_count++] = job->knot_count;
-            job->knots[job->knot_count++] = (Knot){site_of_point[point], i, 0};
+        if (!same_labels || unique_of_point[point] != unique_of_point[job->order[i - 1]]) {
+            if (!same_labels || job->equal_count - job->pieces[job->piece_count - 1] == longest)
+                job->pieces[job->piece_count++] = job->equal_count;
+            job->equals[job->equal_count++] = (EqualPoints){unique_of_point[point], i, 0};
         }
-        job->knots[job->knot_count - 1].weight += points_weight(job->points, point);
+        job->equals[job->equal_count - 1].weight += points_weight(job->points, point);
         host_check_at(host, i, 1);
     }
-    job->knots[job->knot_count].first = (int32_t)count;
-    job->pieces[job->piece_count] = job->knot_count;
+    job->equals[job->equal_count].first = (int32_t)count;
+    job->pieces[job->piece_count] = job->equal_count;
 }
 
-static void weigh_clusters(Host *host, Job *job)
+static void weigh_clusters(Host *host, SilhouetteJob *job)
 {
     job->first_sums = host_alloc(host, job->count, sizeof(int64_t));
     job->weights = host_alloc(host, job->count, sizeof(double *));
@@ -131,33 +132,34 @@ static void weigh_clusters(Host *host, Job *job)
     }
 }
 
-static int32_t knot_label(const Job *job, int labelling, const Knot *knot)
+static int32_t label_of(const SilhouetteJob *job, int labelling, const EqualPoints *equal)
 {
-    return job->labellings[labelling].labels[job->order[knot->first]];
+    return job->labellings[labelling].labels[job->order[equal->first]];
 }
 
-static void clear_standing(Probe *probe)
+static void clear_nearest(ScoredBlock *scored)
 {
-    for (int lane = 0; lane < BLOCK_SITES; lane++)
-        probe->standing.nearest[lane] = INFINITY;
+    for (int lane = 0; lane < BLOCK_POINTS; lane++)
+        scored->distances.nearest[lane] = INFINITY;
 }
 
 /* Take in the sums of the distances to one whole cluster, and clear them. */
-static void meet_cluster(const Job *job, Probe *probe, int labelling, int32_t cluster, double *sums)
+static void add_cluster(const SilhouetteJob *job, ScoredBlock *scored, int labelling,
+                        int32_t cluster, double *sums)
 {
     const double weight = job->weights[labelling][cluster];
-    Standing *standing = &probe->standing;
+    LaneDistances *distances = &scored->distances;
 
-    for (int lane = 0; lane < probe->count && weight > 0; lane++) {
+    for (int lane = 0; lane < scored->count && weight > 0; lane++) {
         double mean = sums[lane] / weight;
 
-        if (knot_label(job, labelling, &probe->knots[lane]) == cluster)
-            standing->own[lane] = sums[lane];
+        if (label_of(job, labelling, &scored->equals[lane]) == cluster)
+            distances->own[lane] = sums[lane];
         else
-            standing->nearest[lane] =
-                mean < standing->nearest[lane] ? mean : standing->nearest[lane];
+            distances->nearest[lane] =
+                mean < distances->nearest[lane] ? mean : distances->nearest[lane];
     }
-    memset(sums, 0, BLOCK_SITES * sizeof(double));
+    memset(sums, 0, BLOCK_POINTS * sizeof(double));
 }
 
 static double silhouette_of(double own_sum, double others_weight, double nearest)
@@ -172,82 +174,82 @@ static double silhouette_of(double own_sum, double others_weight, double nearest
     return own != nearest ? (nearest - own) / fmax(own, nearest) : 0;
 }
 
-static void write_silhouettes(const Job *job, Probe *probe, int labelling)
+static void write_silhouettes(const SilhouetteJob *job, ScoredBlock *scored, int labelling)
 {
-    for (int lane = 0; lane < probe->count; lane++) {
-        const Knot *knot = &probe->knots[lane];
-        const double weight = job->weights[labelling][knot_label(job, labelling, knot)];
+    for (int lane = 0; lane < scored->count; lane++) {
+        const EqualPoints *equal = &scored->equals[lane];
+        const double weight = job->weights[labelling][label_of(job, labelling, equal)];
 
-        for (int32_t i = knot[0].first; i < knot[1].first; i++) {
+        for (int32_t i = equal[0].first; i < equal[1].first; i++) {
             double itself = fmin(points_weight(job->points, job->order[i]), 1);
 
             job->labellings[labelling].silhouettes[job->order[i]] = silhouette_of(
-                probe->standing.own[lane], weight - itself, probe->standing.nearest[lane]);
+                scored->distances.own[lane], weight - itself, scored->distances.nearest[lane]);
         }
     }
 }
 
-static void start_probe(const Job *job, Probe *probe)
+static void start_block(const SilhouetteJob *job, ScoredBlock *scored)
 {
-    for (int lane = 0; lane < BLOCK_SITES; lane++)
-        block_put_site(probe->block, lane, &job->unique,
-                       probe->knots[smaller(lane, probe->count - 1)].site);
-    memset(probe->sums, 0, job->sum_count * BLOCK_SITES * sizeof(double));
-    clear_standing(probe);
+    for (int lane = 0; lane < BLOCK_POINTS; lane++)
+        block_put_point(scored->block, lane, &job->unique,
+                        scored->equals[smaller(lane, scored->count - 1)].unique);
+    memset(scored->sums, 0, job->sum_count * BLOCK_POINTS * sizeof(double));
+    clear_nearest(scored);
 }
 
-static void finish_probe(const Job *job, Probe *probe)
+static void finish_block(const SilhouetteJob *job, ScoredBlock *scored)
 {
-    write_silhouettes(job, probe, 0);
+    write_silhouettes(job, scored, 0);
     for (int l = 1; l < job->count; l++) {
-        clear_standing(probe);
+        clear_nearest(scored);
         for (int32_t cluster = 0; cluster < job->labellings[l].k; cluster++)
-            meet_cluster(job, probe, l, cluster,
-                         probe->sums + (job->first_sums[l] + cluster) * BLOCK_SITES);
-        write_silhouettes(job, probe, l);
+            add_cluster(job, scored, l, cluster,
+                        scored->sums + (job->first_sums[l] + cluster) * BLOCK_POINTS);
+        write_silhouettes(job, scored, l);
     }
 }
 
 static void add_lanes(double *restrict sums, const double *restrict terms)
 {
-    for (int lane = 0; lane < BLOCK_SITES; lane++)
+    for (int lane = 0; lane < BLOCK_POINTS; lane++)
         sums[lane] += terms[lane];
 }
 
-static void meet_piece(const Job *job, Probe *probe, int32_t piece)
+static void add_piece(const SilhouetteJob *job, ScoredBlock *scored, int32_t piece)
 {
-    const Knot *first = job->knots + job->pieces[piece];
-    const Knot *end = job->knots + job->pieces[piece + 1];
-    const int32_t cluster = knot_label(job, 0, first);
-    double sums[BLOCK_SITES];
+    const EqualPoints *first = job->equals + job->pieces[piece];
+    const EqualPoints *end = job->equals + job->pieces[piece + 1];
+    const int32_t cluster = label_of(job, 0, first);
+    double sums[BLOCK_POINTS];
 
     SIMD_PICK(silhouette_kernels)
-        ->sum_distances(&job->unique, first, (int)(end - first), probe->block, sums);
-    add_lanes(probe->sums, sums);
+        ->sum_distances(&job->unique, first, (int)(end - first), scored->block, sums);
+    add_lanes(scored->sums, sums);
     for (int l = 1; l < job->count; l++)
-        add_lanes(probe->sums + (job->first_sums[l] + knot_label(job, l, first)) * BLOCK_SITES,
+        add_lanes(scored->sums + (job->first_sums[l] + label_of(job, l, first)) * BLOCK_POINTS,
                   sums);
-    if (piece + 1 == job->piece_count || knot_label(job, 0, end) != cluster)
-        meet_cluster(job, probe, 0, cluster, probe->sums);
+    if (piece + 1 == job->piece_count || label_of(job, 0, end) != cluster)
+        add_cluster(job, scored, 0, cluster, scored->sums);
 }
 
-static void advance_probe(void *argument, int64_t task, int worker)
+static void advance_block(void *argument, int64_t task, int worker)
 {
-    const Job *job = argument;
-    Probe *probe = &job->probes[task];
+    const SilhouetteJob *job = argument;
+    ScoredBlock *scored = &job->blocks[task];
 
     if (job->first_piece == 0)
-        start_probe(job, probe);
+        start_block(job, scored);
     for (int32_t piece = job->first_piece; piece < job->end_piece; piece++)
-        meet_piece(job, probe, piece);
+        add_piece(job, scored, piece);
     if (job->end_piece == job->piece_count)
-        finish_probe(job, probe);
+        finish_block(job, scored);
 }
 
-static void send_probes(Host *host, Job *job, int64_t count)
+static void score_blocks(Host *host, SilhouetteJob *job, int64_t count)
 {
-    const int32_t longest = stretch_knots(job->points->space);
-    const double knot_nanoseconds = 10.0 + 2 * space_columns(job->points->space);
+    const int32_t longest = equals_per_step(job->points->space);
+    const double equal_nanoseconds = 10.0 + 2 * space_columns(job->points->space);
 
     for (job->end_piece = 0; job->end_piece < job->piece_count;) {
         int64_t work = 0;
@@ -255,74 +257,71 @@ static void send_probes(Host *host, Job *job, int64_t count)
         job->first_piece = job->end_piece;
         for (; job->end_piece < job->piece_count && work < longest; job->end_piece++)
             work += job->pieces[job->end_piece + 1] - job->pieces[job->end_piece] + job->count / 8;
-        host_run(host, advance_probe, job, count, (double)(count * work) * knot_nanoseconds);
+        host_run(host, advance_block, job, count, (double)(count * work) * equal_nanoseconds);
     }
 }
 
-static size_t probe_doubles(const Space *space, int64_t sum_count)
+static size_t scored_block_doubles(const Space *space, int64_t sum_count)
 {
-    return block_doubles(space) + sum_count * BLOCK_SITES;
+    return block_doubles(space) + sum_count * BLOCK_POINTS;
 }
 
-static void probe_every_knot(Host *host, Job *job)
+static void score_all(Host *host, SilhouetteJob *job)
 {
-    const size_t doubles = probe_doubles(job->points->space, job->sum_count);
-    const int64_t affordable = (int64_t)(PROBE_BYTES / (double)(doubles * sizeof(double)));
-    const int64_t wave =
-        smaller(divide_up(job->knot_count, BLOCK_SITES),
-                larger(host->threads, smaller(affordable, PROBES_PER_THREAD * host->threads)));
-    double *room = host_alloc(host, wave, doubles * sizeof(double));
+    const size_t doubles = scored_block_doubles(job->points->space, job->sum_count);
+    const int64_t affordable = (int64_t)(BYTES_FOR_BLOCKS / (double)(doubles * sizeof(double)));
+    const int64_t at_once =
+        smaller(divide_up(job->equal_count, BLOCK_POINTS),
+                larger(host->threads, smaller(affordable, BLOCKS_PER_THREAD * host->threads)));
+    double *room = host_alloc(host, at_once, doubles * sizeof(double));
 
-    job->probes = host_alloc(host, wave, sizeof(Probe));
-    for (int64_t next = 0; next < job->knot_count;) {
+    job->blocks = host_alloc(host, at_once, sizeof(ScoredBlock));
+    for (int64_t next = 0; next < job->equal_count;) {
         int64_t count = 0;
 
-        for (; count < wave && next < job->knot_count; count++, next += BLOCK_SITES)
-            job->probes[count] =
-                (Probe){.knots = job->knots + next,
-                        .count = (int)smaller(BLOCK_SITES, job->knot_count - next),
-                        .block = room + count * doubles,
-                        .sums = room + count * doubles + block_doubles(job->points->space)};
-        send_probes(host, job, count);
+        for (; count < at_once && next < job->equal_count; count++, next += BLOCK_POINTS)
+            job->blocks[count] =
+                (ScoredBlock){.equals = job->equals + next,
+                              .count = (int)smaller(BLOCK_POINTS, job->equal_count - next),
+                              .block = room + count * doubles,
+                              .sums = room + count * doubles + block_doubles(job->points->space)};
+        score_blocks(host, job, count);
     }
-    host_free(host, job->probes);
+    host_free(host, job->blocks);
     host_free(host, room);
 }
 
 void measure_silhouettes(Host *host, const Points *points, const Labelling *labellings, int count)
 {
-    Job job = {.points = points, .labellings = labellings, .count = count};
-    int32_t *site_of_point = host_alloc(host, points->count, sizeof(int32_t));
+    SilhouetteJob job = {.points = points, .labellings = labellings, .count = count};
+    int32_t *unique_of_point = host_alloc(host, points->count, sizeof(int32_t));
 
     host->stage = "measuring silhouettes";
-    job.unique = unique_of_points(host, points, NULL, site_of_point);
-    sort_by(host, &job, site_of_point, job.unique.count);
+    job.unique = unique_of_points(host, points, NULL, unique_of_point);
+    sort_by(host, &job, unique_of_point, job.unique.count);
     for (int l = count - 1; l >= 0; l--)
         sort_by(host, &job, labellings[l].labels, labellings[l].k);
-    tie_knots(host, &job, site_of_point);
-    host_free(host, site_of_point);
+    find_equals_and_pieces(host, &job, unique_of_point);
+    host_free(host, unique_of_point);
     weigh_clusters(host, &job);
-    probe_every_knot(host, &job);
+    score_all(host, &job);
     host_join_threads(host);
 
     for (int l = 0; l < count; l++)
         host_free(host, job.weights[l]);
-    host_free(host, job.weights);
-    host_free(host, job.first_sums);
-    host_free(host, job.pieces);
-    host_free(host, job.knots);
-    host_free(host, job.order);
+    host_free_all(host, job.weights, job.first_sums, job.pieces, job.equals, job.order);
     unique_free(host, &job.unique);
 }
 
 double silhouette_memory(const Host *host, const Space *space, int64_t points, int count, int k)
 {
-    const double probe =
-        (double)probe_doubles(space, 1 + (count - 1) * (int64_t)k) * sizeof(double);
-    const int64_t most = smaller(divide_up(points, BLOCK_SITES), PROBES_PER_THREAD * host->threads);
+    const double scored =
+        (double)scored_block_doubles(space, 1 + (count - 1) * (int64_t)k) * sizeof(double);
+    const int64_t most =
+        smaller(divide_up(points, BLOCK_POINTS), BLOCKS_PER_THREAD * host->threads);
 
     return unique_memory(host, space, points) +
-           (double)(points + 1) * (sizeof(Knot) + 3 * sizeof(int32_t)) +
-           (double)count * ((double)k * sizeof(double) + 256) + (double)most * sizeof(Probe) +
-           fmin((double)most * probe, fmax(PROBE_BYTES, host->threads * probe));
+           (double)(points + 1) * (sizeof(EqualPoints) + 3 * sizeof(int32_t)) +
+           (double)count * ((double)k * sizeof(double) + 256) + (double)most * sizeof(ScoredBlock) +
+           fmin((double)most * scored, fmax(BYTES_FOR_BLOCKS, host->threads * scored));
 }

@@ -1,22 +1,20 @@
-/* Sums of exact float8 distances.  Each lane is a site, and adds its terms in the knots' order. */
+/* Sums of exact float8 distances.  Each lane is a point, and adds its terms in one fixed order. */
 #include "engine/validity/silhouette_kernels.h"
 
 #include "engine/neighbors/block_distances.h"
 
-KERNEL_INLINE void sum_to_stride(Metric metric, const UniquePoints *unique, const Knot *knots,
-                                 int count, const double *block, double *sums)
+KERNEL_INLINE void sum_to_stride(Metric metric, const UniquePoints *unique,
+                                 const EqualPoints *equals, int count, const double *block,
+                                 double *sums)
 {
-    const int numbers = unique->space->numbers;
     Doubles totals[STRIDE] = {0};
 
-    for (const Knot *knot = knots; knot < knots + count; knot++) {
-        const double weight = metric == METRIC_COSINE ? knot->weight / 2 : knot->weight;
+    for (const EqualPoints *equal = equals; equal < equals + count; equal++) {
+        const double weight = metric == METRIC_COSINE ? equal->weight / 2 : equal->weight;
         Doubles dissimilarities[STRIDE] = {0};
 
-        add_number_dissimilarities(site_place(unique, knot->site), numbers, block,
-                                   metric == METRIC_MANHATTAN, dissimilarities);
-        add_category_dissimilarities(unique, knot->site, block + (size_t)numbers * BLOCK_SITES,
-                                     dissimilarities);
+        add_dissimilarities(unique, equal->unique, block, metric == METRIC_MANHATTAN,
+                            dissimilarities);
         for (size_t v = 0; v < STRIDE; v++)
             totals[v] += weight * (metric == METRIC_EUCLIDEAN ? root(dissimilarities[v])
                                                               : dissimilarities[v]);
@@ -24,16 +22,16 @@ KERNEL_INLINE void sum_to_stride(Metric metric, const UniquePoints *unique, cons
     memcpy(sums, totals, sizeof totals);
 }
 
-static void sum_distances(const UniquePoints *unique, const Knot *knots, int count,
+static void sum_distances(const UniquePoints *unique, const EqualPoints *equals, int count,
                           const double *block, double *sums)
 {
-    for (int first = 0; first < BLOCK_SITES; first += STRIDE * DOUBLE_LANES) {
+    for (int first = 0; first < BLOCK_POINTS; first += STRIDE * DOUBLE_LANES) {
         if (unique->space->metric == METRIC_EUCLIDEAN)
-            sum_to_stride(METRIC_EUCLIDEAN, unique, knots, count, block + first, sums + first);
+            sum_to_stride(METRIC_EUCLIDEAN, unique, equals, count, block + first, sums + first);
         else if (unique->space->metric == METRIC_COSINE)
-            sum_to_stride(METRIC_COSINE, unique, knots, count, block + first, sums + first);
+            sum_to_stride(METRIC_COSINE, unique, equals, count, block + first, sums + first);
         else
-            sum_to_stride(METRIC_MANHATTAN, unique, knots, count, block + first, sums + first);
+            sum_to_stride(METRIC_MANHATTAN, unique, equals, count, block + first, sums + first);
     }
 }
 

@@ -1,5 +1,5 @@
-/* Placing rows and joining equal positions, with a hash table, in linear time. */
-#include "engine/data/unique_points.h"
+/* Placing rows, and finding those at equal positions with a hash table, in linear time. */
+#include "engine/neighbors/unique_points.h"
 
 #include "engine/data/column_stats.h"
 #include "engine/data/space_kernels.h"
@@ -9,6 +9,8 @@
 #include <string.h>
 
 #define BATCH_ROWS 32
+
+/* Below this, the squares of differences come too near to underflow. */
 #define TINY 0x1p-300
 
 typedef struct Placer {
@@ -16,8 +18,8 @@ typedef struct Placer {
     double *means;     /* per number, in the user's units */
     double *filled;    /* a batch of rows with no number missing */
     double *positions; /* and their positions */
-    MixEntry *mix;
-    int32_t *table; /* a site + 1, or 0 */
+    LevelShare *shares;
+    int32_t *table; /* open addressing: a point + 1, or 0 */
     uint64_t table_mask;
 } Placer;
 
@@ -50,64 +52,69 @@ static void place_batch(Placer *placer, const double *const *rows, int count)
     space_place(space, filled, count, placer->positions);
 }
 
-/* Write a position just past the sites and guests so far, and return its hash. */
-static uint64_t draft_site(UniquePoints *unique, const double *position)
+/* Write a position just past the last point, where it may or may not be kept.  Returns its hash. */
+static uint64_t write_candidate(UniquePoints *unique, const double *position)
 {
     const Space *space = unique->space;
-    double *place = site_place(unique, unique->count + unique->zero_weight_rows);
-    int32_t *slots = site_slots(unique, unique->count + unique->zero_weight_rows);
+    double *numbers = unique_coordinates(unique, unique->count + unique->zero_weight_rows);
+    int32_t *levels = unique_levels(unique, unique->count + unique->zero_weight_rows);
     uint64_t hash = 0;
 
     for (int j = 0; j < space->numbers; j++) {
         uint64_t bits;
 
-        place[j] = position[j] + 0.0; /* no -0 */
-        memcpy(&bits, &place[j], sizeof bits);
+        numbers[j] = position[j] + 0.0; /* no -0 */
+        memcpy(&bits, &numbers[j], sizeof bits);
         hash = scramble(hash ^ bits);
     }
     for (int j = 0; j < space->categories; j++) {
-        slots[j] = categories_slot(&unique->categories, j, position[space->numbers + j]);
-        hash = scramble(hash ^ (uint64_t)slots[j]);
+        levels[j] = categories_level(&unique->categories, j, position[space->numbers + j]);
+        hash = scramble(hash ^ (uint64_t)levels[j]);
     }
     return hash;
 }
 
-static int32_t keep_draft(Placer *placer, const double *row)
+static int32_t keep_candidate(Placer *placer, const double *row)
 {
     UniquePoints *unique = placer->unique;
-    int32_t site = unique->count + unique->zero_weight_rows;
-    const MixEntry *mix = mix_of_row(&unique->categories, site_slots(unique, site), placer->mix);
+    int32_t point = unique->count + unique->zero_weight_rows;
+    const Categories *categories = &unique->categories;
+    const int32_t *levels = unique_levels(unique, point);
 
-    categories_sketch(&unique->categories, mix, site_place(unique, site) + unique->space->numbers);
-    unique->weights[site] = 0;
-    unique->rows[site] = row;
-    return site;
+    categories_sketch(categories, shares_of_row(categories, levels, placer->shares),
+                      unique_coordinates(unique, point) + unique->space->numbers);
+    for (int j = 0; j < categories->folded_count; j++)
+        unique_tags(unique, point)[j] = categories->levels[levels[categories->folded[j]]].tag;
+    unique->weights[point] = 0;
+    unique->rows[point] = row;
+    return point;
 }
 
-static bool is_same_site(const UniquePoints *unique, int32_t a, int32_t b)
+static bool is_same_point(const UniquePoints *unique, int32_t a, int32_t b)
 {
-    size_t place_bytes = unique->space->numbers * sizeof(double);
-    size_t slot_bytes = unique->space->categories * sizeof(int32_t);
+    size_t number_bytes = unique->space->numbers * sizeof(double);
+    size_t level_bytes = unique->space->categories * sizeof(int32_t);
 
-    return memcmp(site_place(unique, a), site_place(unique, b), place_bytes) == 0 &&
-           memcmp(site_slots(unique, a), site_slots(unique, b), slot_bytes) == 0;
+    return memcmp(unique_coordinates(unique, a), unique_coordinates(unique, b), number_bytes) ==
+               0 &&
+           memcmp(unique_levels(unique, a), unique_levels(unique, b), level_bytes) == 0;
 }
 
-static int32_t find_or_add_site(Placer *placer, const double *row, const double *position)
+static int32_t find_or_add_point(Placer *placer, const double *row, const double *position)
 {
     UniquePoints *unique = placer->unique;
-    uint64_t entry = draft_site(unique, position) & placer->table_mask;
+    uint64_t entry = write_candidate(unique, position) & placer->table_mask;
 
     for (; placer->table[entry] != 0; entry = (entry + 1) & placer->table_mask) {
-        if (is_same_site(unique, placer->table[entry] - 1, unique->count))
+        if (is_same_point(unique, placer->table[entry] - 1, unique->count))
             return placer->table[entry] - 1;
     }
-    placer->table[entry] = keep_draft(placer, row) + 1;
+    placer->table[entry] = keep_candidate(placer, row) + 1;
     return unique->count++;
 }
 
 static void add_points(Host *host, Placer *placer, const Points *points, const int32_t *origins,
-                       int32_t *site_of_row)
+                       int32_t *point_of_row)
 {
     const int columns = space_columns(points->space);
 
@@ -116,19 +123,19 @@ static void add_points(Host *host, Placer *placer, const Points *points, const i
 
         place_batch(placer, points->rows + first, count);
         for (int i = 0; i < count; i++) {
-            int32_t site = find_or_add_site(placer, points->rows[first + i],
-                                            placer->positions + (size_t)i * columns);
+            int32_t point = find_or_add_point(placer, points->rows[first + i],
+                                              placer->positions + (size_t)i * columns);
 
-            placer->unique->weights[site] += points_weight(points, first + i);
-            site_of_row[origins != NULL ? origins[first + i] : first + i] = site;
+            placer->unique->weights[point] += points_weight(points, first + i);
+            point_of_row[origins != NULL ? origins[first + i] : first + i] = point;
         }
         host_check(host);
     }
 }
 
-/* Count the rows that weigh 0 but have a position.  Given a placer, make them guests too. */
-static int64_t visit_guests(Host *host, const Rows *rows, const Space *space, Placer *placer,
-                            int32_t *site_of_row)
+/* Count the rows that weigh 0 but have a position.  Given a placer, also add them. */
+static int64_t visit_zero_weight_rows(Host *host, const Rows *rows, const Space *space,
+                                      Placer *placer, int32_t *point_of_row)
 {
     int64_t count = 0;
 
@@ -144,8 +151,8 @@ static int64_t visit_guests(Host *host, const Rows *rows, const Space *space, Pl
             if (placer == NULL)
                 continue;
             place_batch(placer, &row, 1);
-            draft_site(placer->unique, placer->positions);
-            site_of_row[i] = keep_draft(placer, row);
+            write_candidate(placer->unique, placer->positions);
+            point_of_row[i] = keep_candidate(placer, row);
             placer->unique->zero_weight_rows++;
         }
         host_check(host);
@@ -159,14 +166,14 @@ static int64_t visit_guests(Host *host, const Rows *rows, const Space *space, Pl
  */
 static void remove_offset(UniquePoints *unique, int number)
 {
-    double origin = unique->places[number];
+    double origin = unique->coordinates[number];
 
     for (int32_t i = 0; i < unique->count; i++) {
-        if (fabs(site_place(unique, i)[number] - origin) > fabs(origin) / 2)
+        if (fabs(unique_coordinates(unique, i)[number] - origin) > fabs(origin) / 2)
             return;
     }
     for (int32_t i = 0; i < unique->count + unique->zero_weight_rows; i++)
-        site_place(unique, i)[number] -= origin;
+        unique_coordinates(unique, i)[number] -= origin;
 }
 
 /* Magnify numbers that are all tiny, by a power of 2, which is exact. */
@@ -177,26 +184,27 @@ static void magnify(UniquePoints *unique)
 
     unique->unit = 1;
     for (size_t i = 0; i < values && largest < TINY; i++)
-        largest = fmax(largest, fabs(unique->places[i]));
+        largest = fmax(largest, fabs(unique->coordinates[i]));
     if (largest >= TINY || largest == 0 || unique->space->categories > 0)
         return;
     unique->unit = ldexp(1, ilogb(largest));
     for (size_t i = 0; i < values + (size_t)unique->zero_weight_rows * unique->width; i++)
-        unique->places[i] /= unique->unit;
+        unique->coordinates[i] /= unique->unit;
 }
 
 UniquePoints unique_of_points(Host *host, const Points *points, const Rows *rows,
-                              int32_t *site_of_row)
+                              int32_t *point_of_row)
 {
     const Space *space = points->space;
-    const int64_t zero_weight_rows = visit_guests(host, rows, space, NULL, NULL);
+    const int64_t zero_weight_rows = visit_zero_weight_rows(host, rows, space, NULL, NULL);
     const int64_t room = points->count + zero_weight_rows;
     UniquePoints unique = {.space = space, .categories = categories_of_points(host, points)};
     Placer placer = {.unique = &unique, .table_mask = 1};
 
     unique.width = space->numbers + unique.categories.sketch_width;
-    unique.places = host_alloc(host, room, unique.width * sizeof(double));
-    unique.slots = host_alloc(host, room, space->categories * sizeof(int32_t));
+    unique.coordinates = host_alloc(host, room, unique.width * sizeof(double));
+    unique.levels = host_alloc(host, room, space->categories * sizeof(int32_t));
+    unique.tags = host_alloc(host, room, unique.categories.folded_count * sizeof(int32_t));
     unique.weights = host_alloc(host, room, sizeof(double));
     unique.rows = host_alloc(host, room, sizeof(double *));
 
@@ -206,66 +214,61 @@ UniquePoints unique_of_points(Host *host, const Points *points, const Rows *rows
     placer.means = host_alloc(host, space->numbers, sizeof(double));
     placer.filled = host_alloc(host, BATCH_ROWS, space_columns(space) * sizeof(double));
     placer.positions = host_alloc(host, BATCH_ROWS, space_columns(space) * sizeof(double));
-    placer.mix = host_alloc(host, space->categories, sizeof(MixEntry));
+    placer.shares = host_alloc(host, space->categories, sizeof(LevelShare));
 
     if (points->has_missing || zero_weight_rows > 0)
         find_means(host, points, placer.means);
-    add_points(host, &placer, points, rows != NULL ? points->origins : NULL, site_of_row);
-    visit_guests(host, rows, space, &placer, site_of_row);
+    add_points(host, &placer, points, rows != NULL ? points->origins : NULL, point_of_row);
+    visit_zero_weight_rows(host, rows, space, &placer, point_of_row);
     for (int j = 0; j < space->numbers; j++) {
         remove_offset(&unique, j);
         host_check(host);
     }
     magnify(&unique);
 
-    host_free(host, placer.table);
-    host_free(host, placer.means);
-    host_free(host, placer.filled);
-    host_free(host, placer.positions);
-    host_free(host, placer.mix);
+    host_free_all(host, placer.table, placer.means, placer.filled, placer.positions, placer.shares);
     return unique;
 }
 
 void unique_free(Host *host, UniquePoints *unique)
 {
     categories_free(host, &unique->categories);
-    host_free(host, unique->places);
-    host_free(host, unique->slots);
-    host_free(host, unique->weights);
-    host_free(host, unique->rows);
+    host_free_all(host, unique->coordinates, unique->levels, unique->tags, unique->weights,
+                  unique->rows);
 }
 
 double unique_memory(const Host *host, const Space *space, int64_t count)
 {
-    const double sketch = fmin(space_levels(space), MAX_CATEGORY_COLUMNS * space->categories);
-    const double site = (space->numbers + sketch + 2) * sizeof(double) +
-                        (space->categories + 8.0) * sizeof(int32_t);
-    const double feature = sizeof(Category) + sizeof(int) + sizeof(MixEntry) + sizeof(Slot) +
-                           (2 * BATCH_ROWS + 1) * sizeof(double);
+    const double sketch = fmin(space_levels(space), SKETCH_COLUMNS * space->categories);
+    const double point = (space->numbers + sketch + 2) * sizeof(double) +
+                         (2.0 * space->categories + 8) * sizeof(int32_t);
+    const double feature = sizeof(Category) + sizeof(int) + sizeof(LevelShare) +
+                           sizeof(CategoryLevel) + (2 * BATCH_ROWS + 1) * sizeof(double);
 
-    return (double)count * site + space_columns(space) * feature +
-           (double)space_levels(space) * (sizeof(Slot) + sizeof(double)) +
+    return (double)count * point + space_columns(space) * feature +
+           (double)space_levels(space) * (sizeof(CategoryLevel) + sizeof(double)) +
            column_stats_memory(host, space_columns(space), count);
 }
 
-double unique_number_dissimilarity(const UniquePoints *unique, const double *a, const double *b)
+double unique_number_dissimilarity(const UniquePoints *unique, int32_t a, int32_t b)
 {
-    double dissimilarity = 0;
+    const double *x = unique_coordinates(unique, a);
+    const double *y = unique_coordinates(unique, b);
+    double sum = 0;
 
     if (unique->space->metric != METRIC_MANHATTAN)
-        return SIMD_PICK(space_kernels)->sqdist(a, b, unique->space->numbers);
+        return SIMD_PICK(space_kernels)->sqdist(x, y, unique->space->numbers);
     for (int j = 0; j < unique->space->numbers; j++)
-        dissimilarity += fabs(a[j] - b[j]);
-    return dissimilarity;
+        sum += fabs(x[j] - y[j]);
+    return sum;
 }
 
 double unique_dissimilarity(const UniquePoints *unique, int32_t a, int32_t b)
 {
-    double dissimilarity =
-        unique_number_dissimilarity(unique, site_place(unique, a), site_place(unique, b));
+    double sum = unique_number_dissimilarity(unique, a, b);
 
     if (unique->space->categories > 0)
-        dissimilarity += categories_row_dissimilarity(&unique->categories, site_slots(unique, a),
-                                                      site_slots(unique, b));
-    return dissimilarity;
+        sum += categories_row_dissimilarity(&unique->categories, unique_levels(unique, a),
+                                            unique_levels(unique, b));
+    return sum;
 }
