@@ -11,13 +11,13 @@
 
 #include <math.h>
 
-/* What follows from one value of options. */
-typedef struct Plan {
+/* The parsed options and the layout, which groups with the same options share. */
+typedef struct CallSetup {
     const Options *options;
     MemoryContext context;
     bool has_layout;
     Layout layout;
-} Plan;
+} CallSetup;
 
 /* What all the groups of one call in a query share. */
 typedef struct CallSite {
@@ -25,7 +25,7 @@ typedef struct CallSite {
     Host *host;
     Argument *features;
     Oid id_type;
-    Plan *first_plan;
+    CallSetup *first_setup;
     bool k_is_fixed; /* it cannot change within a group */
     bool options_are_fixed;
     bool weight_is_fixed;
@@ -91,29 +91,30 @@ static CallSite *call_site(FunctionCallInfo fcinfo, const Signature *signature)
     return function->fn_extra = site;
 }
 
-static bool plan_has_options(const Plan *plan, NullableDatum options)
+static bool setup_has_options(const CallSetup *setup, NullableDatum options)
 {
-    const Jsonb *document = plan->options != NULL ? plan->options->document : NULL;
+    const Jsonb *document = setup->options != NULL ? setup->options->document : NULL;
 
     if (options.isnull || document == NULL)
         return options.isnull && document == NULL;
     return datum_image_eq(options.value, JsonbPGetDatum(document), false, -1);
 }
 
-static Plan *plan_create(const CallSite *site, NullableDatum options, MemoryContext context)
+static CallSetup *setup_create(const CallSite *site, NullableDatum options, MemoryContext context)
 {
     MemoryContext previous = MemoryContextSwitchTo(context);
-    Plan *plan = palloc0(sizeof(Plan));
+    CallSetup *setup = palloc0(sizeof(CallSetup));
 
-    plan->context = context;
+    setup->context = context;
     if (site->signature->option_table != NULL)
-        plan->options = options_parse(options.isnull ? NULL : DatumGetJsonbPCopy(options.value),
-                                      site->signature->option_table);
+        setup->options = options_parse(options.isnull ? NULL : DatumGetJsonbPCopy(options.value),
+                                       site->signature->option_table);
     MemoryContextSwitchTo(previous);
-    return plan;
+    return setup;
 }
 
-/* The limit is for all the groups that a call holds at once. */
+/* cluster.max_memory covers all the groups that a call holds at once, so a freed one is taken off.
+ */
 static void give_back_memory(void *argument)
 {
     RowGroup *group = argument;
@@ -126,15 +127,16 @@ static RowGroup *group_create(CallSite *site, MemoryContext context, NullableDat
 {
     RowGroup *group = MemoryContextAllocZero(context, sizeof(RowGroup));
 
-    if (site->first_plan == NULL)
-        site->first_plan = plan_create(site, options, site->features->context);
+    if (site->first_setup == NULL)
+        site->first_setup = setup_create(site, options, site->features->context);
     group->host = site->host;
     group->site = site;
     group->context = context;
     group->k = site->signature->k != NO_ARGUMENT ? k_from_argument(k.value, k.isnull) : 0;
-    group->plan = plan_has_options(site->first_plan, options) ? site->first_plan
-                                                              : plan_create(site, options, context);
-    group->options = group->plan->options;
+    group->setup = setup_has_options(site->first_setup, options)
+                       ? site->first_setup
+                       : setup_create(site, options, context);
+    group->options = group->setup->options;
     group->on_reset = (MemoryContextCallback){.func = give_back_memory, .arg = group};
     MemoryContextRegisterResetCallback(context, &group->on_reset);
     if (site->signature->id != NO_ARGUMENT) {
@@ -162,20 +164,20 @@ static void check_k(const RowGroup *group, NullableDatum k)
 
 static void check_options(const RowGroup *group, NullableDatum options)
 {
-    if (!plan_has_options(group->plan, options))
+    if (!setup_has_options(group->setup, options))
         refuse_change("options");
 }
 
 static void start_dataset(RowGroup *group)
 {
-    Plan *plan = group->plan;
-    MemoryContext previous = MemoryContextSwitchTo(plan->context);
+    CallSetup *setup = group->setup;
+    MemoryContext previous = MemoryContextSwitchTo(setup->context);
 
-    if (!plan->has_layout)
-        plan->layout = layout_choose(&group->site->features->input, plan->options, NULL, -1);
-    plan->has_layout = true;
+    if (!setup->has_layout)
+        setup->layout = layout_choose(&group->site->features->input, setup->options, NULL, -1);
+    setup->has_layout = true;
     MemoryContextSwitchTo(group->context);
-    dataset_init(&group->dataset, group->host, plan->options, &plan->layout);
+    dataset_init(&group->dataset, group->host, setup->options, &setup->layout);
     MemoryContextSwitchTo(previous);
     group->has_dataset = true;
     for (int64 i = 0; i < group->row_count; i++) {
@@ -256,7 +258,7 @@ Datum group_final(FunctionCallInfo fcinfo, GroupFinal final)
     return result;
 }
 
-/* It may lie in the window's own slot, and then only lasts until the next argument is fetched. */
+/* An argument of a row.  It may lie in the window's own slot, and so last only until the next. */
 static NullableDatum fetch(WindowObject window, int argument, int64 row)
 {
     NullableDatum result = {0, true};
@@ -286,10 +288,12 @@ static void read_window_row(FunctionCallInfo fcinfo, RowGroup *group, double *we
         ids_add(group->ids, id.value, id.isnull);
     }
 
-    bool is_admitted = signature->admit_row == NULL || signature->admit_row(fcinfo, group);
+    NullableDatum features = {0, true};
 
-    add_features(group, fetch(window, is_admitted ? signature->features : NO_ARGUMENT, row),
-                 *weight);
+    if (signature->admit_row == NULL || signature->admit_row(fcinfo, group))
+        features.value = WinGetFuncArgInPartition(window, signature->features, (int)row,
+                                                  WINDOW_SEEK_HEAD, false, &features.isnull, NULL);
+    add_features(group, features, *weight);
 }
 
 static RowGroup *read_partition(FunctionCallInfo fcinfo, CallSite *site)
@@ -318,7 +322,8 @@ static MemoryContext child_context(MemoryContext parent)
     return AllocSetContextCreate(parent, "cluster window", ALLOCSET_DEFAULT_SIZES);
 }
 
-/* Only the items outlive the work, so that several calls in a query do not add up. */
+/* Keeps only the result for each row, so that the memory of a query's several calls does not add
+ * up. */
 static const char *finish_partition(FunctionCallInfo fcinfo, CallSite *site, PartitionFinal final,
                                     size_t item_size)
 {

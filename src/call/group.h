@@ -13,11 +13,13 @@
 #include "features/selection.h"
 #include "input/ids.h"
 
-#define NO_ARGUMENT (-1)
+/* Argument 0 is always the features, the source or the state, so it can stand for no other. */
+#define NO_ARGUMENT 0
 
 struct RowGroup;
 
-/* Where a function has each of its arguments, or NO_ARGUMENT.  Overloads may stop short. */
+/* Where a function has each of its arguments; those it lacks are left out.  Overloads may stop
+ * short. */
 typedef struct Signature {
     int features; /* or the source */
     int k;
@@ -49,7 +51,7 @@ typedef struct RowGroup {
 
     /* Private. */
     struct CallSite *site;
-    struct Plan *plan;
+    struct CallSetup *setup;
     size_t bytes;
     MemoryContextCallback on_reset;
 } RowGroup;

@@ -52,31 +52,31 @@
 struct TextFormat {
     const char *content;
     int most_labels;
+    bool cast_takes_anything;
     const char *pattern; /* NULL for what strtod reads */
     const char *cast;    /* of text that matches, or is NULL */
-    bool cast_takes_anything;
 };
 
 /* Of two that match as many levels, the earlier wins. */
 static const TextFormat formats[] = {
-    {"dates", MOST_NUMBER_LABELS, "(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])",
-     "%s::date", false},
-    {"numbers", MOST_NUMBER_LABELS, NULL, "%s::numeric", false},
-    {"numbers", MOST_NUMBER_LABELS, AMOUNT(",", "."), AMOUNT_CAST("", ""), true},
-    {"numbers", MOST_NUMBER_LABELS, AMOUNT(".", ","), AMOUNT_CAST(",.", "."), true},
-    {"dates", MOST_NUMBER_LABELS, YEAR "[-/](0[1-9]|1[0-2])", "to_date(%s, 'YYYY-MM')", false},
-    {"dates", MOST_DATE_LABELS, YMD "|" NAMED_DATE, "%s::date", false},
-    {"dates", MOST_DATE_LABELS, "(" YMD "|" NAMED_DATE ")(,?[ T]" TIME ")?", "%s::timestamp",
-     false},
-    {"dates", MOST_DATE_LABELS, YMD "([ T]" TIME "(" ZONE ")?)?", "%s::timestamptz", false},
-    {"dates", MOST_DATE_LABELS, MDY, "to_date(%s, 'MM/DD/YY')", false},
-    {"dates", MOST_DATE_LABELS, DMY, "to_date(%s, 'DD/MM/YY')", false},
-    {"dates", MOST_DATE_LABELS, MDY "( " TIME ")?", WITH_TIME("MM/DD/YY"), false},
-    {"dates", MOST_DATE_LABELS, DMY "( " TIME ")?", WITH_TIME("DD/MM/YY"), false},
-    {"dates", MOST_DATE_LABELS, DAY "-[a-z]{3}-(?<=" MONTH_NAME "-)[0-9]{2}",
-     "to_date(%s, 'DD-Mon-YY')", false},
-    {"times", MOST_NUMBER_LABELS, TIME, "%s::time", false},
-    {"durations", MOST_NUMBER_LABELS, DURATION, "%s::interval", false},
+    {"dates", MOST_NUMBER_LABELS, false, "(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])",
+     "%s::date"},
+    {"numbers", MOST_NUMBER_LABELS, false, NULL, "%s::numeric"},
+    {"numbers", MOST_NUMBER_LABELS, true, AMOUNT(",", "."), AMOUNT_CAST("", "")},
+    {"numbers", MOST_NUMBER_LABELS, true, AMOUNT(".", ","), AMOUNT_CAST(",.", ".")},
+    {"dates", MOST_NUMBER_LABELS, false, YEAR "[-/](0[1-9]|1[0-2])", "to_date(%s, 'YYYY-MM')"},
+    {"dates", MOST_DATE_LABELS, false, YMD "|" NAMED_DATE, "%s::date"},
+    {"dates", MOST_DATE_LABELS, false, "(" YMD "|" NAMED_DATE ")(,?[ T]" TIME ")?",
+     "%s::timestamp"},
+    {"dates", MOST_DATE_LABELS, false, YMD "([ T]" TIME "(" ZONE ")?)?", "%s::timestamptz"},
+    {"dates", MOST_DATE_LABELS, false, MDY, "to_date(%s, 'MM/DD/YY')"},
+    {"dates", MOST_DATE_LABELS, false, DMY, "to_date(%s, 'DD/MM/YY')"},
+    {"dates", MOST_DATE_LABELS, false, MDY "( " TIME ")?", WITH_TIME("MM/DD/YY")},
+    {"dates", MOST_DATE_LABELS, false, DMY "( " TIME ")?", WITH_TIME("DD/MM/YY")},
+    {"dates", MOST_DATE_LABELS, false, DAY "-[a-z]{3}-(?<=" MONTH_NAME "-)[0-9]{2}",
+     "to_date(%s, 'DD-Mon-YY')"},
+    {"times", MOST_NUMBER_LABELS, false, TIME, "%s::time"},
+    {"durations", MOST_NUMBER_LABELS, false, DURATION, "%s::interval"},
 };
 
 /* How every format begins.  One look at this rules them all out for labels such as 'store 12'. */

@@ -1,3 +1,4 @@
+/* Writing ids as text under fixed settings, and packing them into blocks. */
 #include "input/ids.h"
 
 #include "miscadmin.h"
@@ -6,6 +7,7 @@
 #include "utils/float.h"
 #include "utils/lsyscache.h"
 
+/* ids_growth allows for an id of so many bytes. */
 #define LONG_ID 1024
 #define LARGEST_BLOCK ((size_t)1 << 20)
 
@@ -18,7 +20,7 @@ typedef struct Styles {
     int bytes;
 } Styles;
 
-/* SET would take many times as long as writing the id. */
+/* It assigns the variables directly, since SET would take many times as long as writing the id. */
 static Styles swap_styles(Styles styles)
 {
     Styles were = {DateStyle, IntervalStyle, session_timezone, extra_float_digits, bytea_output};
@@ -80,7 +82,7 @@ double ids_growth(const Ids *ids)
            (ids->block_left < LONG_ID ? (double)(next_block(ids) + LONG_ID) : 0);
 }
 
-static const char *keep(Ids *ids, const char *text)
+static const char *copy_id(Ids *ids, const char *text)
 {
     size_t bytes = strlen(text) + 1;
 
@@ -108,6 +110,6 @@ void ids_add(Ids *ids, Datum value, bool is_null)
             memcpy(ids->texts, old, ids->count * sizeof(char *));
         host_free(ids->host, old);
     }
-    ids->texts[ids->count++] = text != NULL ? keep(ids, text) : NULL;
+    ids->texts[ids->count++] = text != NULL ? copy_id(ids, text) : NULL;
     MemoryContextSwitchTo(previous);
 }

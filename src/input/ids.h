@@ -28,7 +28,7 @@ const char *id_to_text(FmgrInfo *output, Datum value);
 /* It keeps the ids, which have this type, in the context that is current now. */
 void ids_init(Ids *ids, Host *host, Oid type);
 
-/* It leaves garbage in the current memory context. */
+/* The caller should reset the current memory context now and then. */
 void ids_add(Ids *ids, Datum value, bool is_null);
 
 /* The most bytes that the next id will add, unless it is very long; mostly 0. */

@@ -1,4 +1,7 @@
-/* A search tree, since more types can be sorted than hashed.  Their text would part 1.0 from 1. */
+/*
+ * The labels lie in a search tree, since more types can be sorted than hashed.  Comparing their
+ * text instead would make two labels of 1.0 and 1.
+ */
 #include "input/label_map.h"
 
 #include "catalog/pg_collation.h"

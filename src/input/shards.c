@@ -1,3 +1,4 @@
+/* Finding the partitions of a source that postgres_fdw can run this extension's passes on. */
 #include "input/shards.h"
 
 #include "catalog/pg_class.h"

@@ -1,4 +1,6 @@
 /*
+ * A quick way to take stored rows apart.
+ *
  * Reading the table is half of a fit's time.  A stored row with no NULL has each column of a fixed
  * width at a fixed offset, so such rows skip PostgreSQL's general loop.
  */
@@ -8,25 +10,26 @@
 
 #include "engine/runtime/prefetch.h"
 
+/* How far ahead to prefetch in a page: a few rows of a narrow table. */
 #define BYTES_AHEAD 1024
 
 /* Neighbouring columns of one length, with no padding between them. */
-typedef struct Run {
+typedef struct ColumnRun {
     uint16 offset;
     uint16 length;
     uint16 count;
-} Run;
+} ColumnRun;
 
 struct SlotReader {
     int count;
     int run_count; /* 0 unless every column is passed by value */
-    Run *runs;
+    ColumnRun *runs;
     Datum *values;
     bool *no_nulls;
 };
 
 /* Returns how many runs there are. */
-static int find_runs(TupleDesc row, int count, Run *runs)
+static int find_runs(TupleDesc row, int count, ColumnRun *runs)
 {
     uintptr_t offset = 0;
     int found = 0;
@@ -38,7 +41,7 @@ static int find_runs(TupleDesc row, int count, Run *runs)
         if (!attribute->attbyval)
             return 0;
         if (found == 0 || start != offset || runs[found - 1].length != attribute->attlen)
-            runs[found++] = (Run){(uint16)start, (uint16)attribute->attlen, 0};
+            runs[found++] = (ColumnRun){(uint16)start, (uint16)attribute->attlen, 0};
         runs[found - 1].count++;
         offset = start + attribute->attlen;
     }
@@ -48,7 +51,7 @@ static int find_runs(TupleDesc row, int count, Run *runs)
 SlotReader *slot_reader_create(TupleDesc row, int count, MemoryContext context)
 {
     SlotReader *reader = MemoryContextAlloc(context, sizeof(SlotReader));
-    Run *runs = MemoryContextAlloc(context, count * sizeof(Run));
+    ColumnRun *runs = MemoryContextAlloc(context, count * sizeof(ColumnRun));
 
     *reader = (SlotReader){count, find_runs(row, count, runs), runs,
                            MemoryContextAlloc(context, count * sizeof(Datum)),
@@ -56,7 +59,7 @@ SlotReader *slot_reader_create(TupleDesc row, int count, MemoryContext context)
     return reader;
 }
 
-/* A page's rows lie in descending order, and nothing has touched the next ones yet. */
+/* A page is filled from its end, so the rows that come next lie at lower addresses. */
 static inline void prefetch_rows_below(const HeapTupleData *tuple)
 {
     uintptr_t below = (uintptr_t)tuple->t_data - BYTES_AHEAD;
@@ -69,7 +72,7 @@ static inline void read_runs(SlotReader reader, const char *data)
 {
     Datum *value = reader.values;
 
-    for (const Run *run = reader.runs; run < reader.runs + reader.run_count; run++) {
+    for (const ColumnRun *run = reader.runs; run < reader.runs + reader.run_count; run++) {
         const char *from = data + run->offset;
         const int length = run->length;
         int left = run->count;

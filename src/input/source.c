@@ -1,3 +1,4 @@
+/* Checking a source, finding its columns, and streaming its rows through SPI. */
 #include "input/source.h"
 
 #include "access/relation.h"

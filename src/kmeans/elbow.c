@@ -1,4 +1,8 @@
-/* Scores after Calinski and Harabasz (1974) and Davies and Bouldin (1979), as in scikit-learn. */
+/*
+ * Running the sweep, and scoring its models as scikit-learn does.  See Calinski and Harabasz, "A
+ * Dendrite Method for Cluster Analysis", 1974, and Davies and Bouldin, "A Cluster Separation
+ * Measure", 1979.
+ */
 #include "kmeans/elbow.h"
 
 #include "miscadmin.h"
@@ -42,12 +46,12 @@ static double davies_bouldin(const Model *model)
 
         CHECK_FOR_INTERRUPTS();
         for (int b = 0; b < model->tally.k; b++) {
-            double spread =
+            double radii =
                 totals[a].distance / totals[a].weight + totals[b].distance / totals[b].weight;
             double distance = sqrt(sqdist_between(model, a, b));
 
             if (distance > 0)
-                worst = fmax(worst, spread / distance);
+                worst = fmax(worst, radii / distance);
         }
         sum += worst;
     }

@@ -1,4 +1,4 @@
-/* kmeans_elbow. */
+/* The SQL function kmeans_elbow: a row for each k of the sweep. */
 #include "kmeans/elbow_call.h"
 
 #include "pg/backend.h"
@@ -44,8 +44,6 @@ Elbow elbow_of_source(FunctionCallInfo fcinfo)
                                         .k = 1,
                                         .columns = 2,
                                         .options = 3,
-                                        .weight = NO_ARGUMENT,
-                                        .id = NO_ARGUMENT,
                                         .sample_rows_per_cluster = VERDICT_ROWS_PER_CLUSTER,
                                         .option_table = &kmeans_option_table,
                                         .memory_hint = "Or use a lower max_k, or fewer features."};

@@ -1,3 +1,4 @@
+/* Packing a model into one varlena, and reading it in place. */
 #include "kmeans/model.h"
 
 #include "engine/kmeans/fit.h"

@@ -1,4 +1,6 @@
 /*
+ * A cache of predictors, for each call in a query.
+ *
  * A model that is joined from a table arrives anew with every row, perhaps as a TOAST pointer, and
  * rows of different groups may alternate.  So models are cached by pointer or by fingerprint.
  */
@@ -10,16 +12,17 @@
 #include "engine/runtime/random.h"
 #include "pg/settings.h"
 
+/* The cache is emptied at so many models, or at a quarter of cluster.max_memory. */
 #define MOST_MODELS 8192
 
-typedef struct Entry {
+typedef struct CachedModel {
     uint64 key;
     char status;
     Predictor *predictor;
-} Entry;
+} CachedModel;
 
 #define SH_PREFIX models
-#define SH_ELEMENT_TYPE Entry
+#define SH_ELEMENT_TYPE CachedModel
 #define SH_KEY_TYPE uint64
 #define SH_KEY key
 #define SH_HASH_KEY(table, key) ((uint32)scramble(key))
@@ -88,7 +91,7 @@ static ModelCache *cache_create(FunctionCallInfo fcinfo, int features_argument, 
 
 static Predictor *find_or_load(ModelCache *cache, uint64 key, Datum stored)
 {
-    const Entry *entry = models_lookup(cache->models, key);
+    const CachedModel *entry = models_lookup(cache->models, key);
     bool found;
 
     if (entry != NULL)

@@ -46,13 +46,13 @@ static FuncExpr *unpack_arguments(const FuncExpr *call, const char *name, const 
     get_func_signature(call->funcid, &types, &count);
     types[count - 1] = ANYOID;
 
-    const Oid twin = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-                                     PointerGetDatum(buildoidvector(types, count)),
-                                     ObjectIdGetDatum(get_func_namespace(call->funcid)));
+    const Oid variant = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+                                        PointerGetDatum(buildoidvector(types, count)),
+                                        ObjectIdGetDatum(get_func_namespace(call->funcid)));
 
-    if (!OidIsValid(twin) || !may_execute(call->funcid) || !may_execute(twin))
+    if (!OidIsValid(variant) || !may_execute(call->funcid) || !may_execute(variant))
         return NULL;
-    return makeFuncExpr(twin, call->funcresulttype,
+    return makeFuncExpr(variant, call->funcresulttype,
                         lcons(linitial(call->args), list_copy(features)), InvalidOid, InvalidOid,
                         COERCE_EXPLICIT_CALL);
 }

@@ -1,3 +1,4 @@
+/* Reading a row by a model's layout, scaling it, and measuring it against the centres. */
 #include "kmeans/predictor.h"
 
 #include "features/mistakes.h"

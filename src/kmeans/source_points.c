@@ -1,3 +1,4 @@
+/* Reading a source into memory, and starting again with a sample as soon as it proves too large. */
 #include "kmeans/source_points.h"
 
 #include "utils/lsyscache.h"
@@ -5,20 +6,20 @@
 #include "input/shards.h"
 #include "pg/backend.h"
 
-typedef struct Attempt {
+typedef struct LimitedRead {
     SourceCall *call;
     bool is_too_large;
-} Attempt;
+} LimitedRead;
 
 static void add_row_if_it_fits(void *context, const Datum *values, const bool *nulls)
 {
-    Attempt *attempt = context;
-    const RowGroup *group = attempt->call->group;
+    LimitedRead *reading = context;
+    const RowGroup *group = reading->call->group;
     const Dataset *dataset = &group->dataset;
 
     if (likely(!rows_are_full(&dataset->rows) && group->ids == NULL &&
                dataset->layout.unsized_vectors == 0)) {
-        source_call_add_row(attempt->call, values, nulls);
+        source_call_add_row(reading->call, values, nulls);
         return;
     }
 
@@ -28,22 +29,22 @@ static void add_row_if_it_fits(void *context, const Datum *values, const bool *n
     if (dataset->layout.unsized_vectors > 0)
         growth += dataset_widening_memory(dataset, values, nulls);
     if (growth > 0)
-        attempt->is_too_large = !host_has_memory(
+        reading->is_too_large = !host_has_memory(
             group->host, growth + points_memory(group->row_count, dataset->rows.weighted));
-    if (!attempt->is_too_large)
-        source_call_add_row(attempt->call, values, nulls);
+    if (!reading->is_too_large)
+        source_call_add_row(reading->call, values, nulls);
 }
 
 /* Returns false if the rows and their fit need more memory than there is. */
 static bool read_whole_source(SourcePoints *result, FitMemory memory)
 {
     RowGroup *group = result->call.group;
-    Attempt attempt = {&result->call, false};
+    LimitedRead reading = {&result->call, false};
     Selection selection = result->call.selection;
 
-    selection.stop = &attempt.is_too_large;
-    source_scan(selection, add_row_if_it_fits, &attempt);
-    if (attempt.is_too_large)
+    selection.stop = &reading.is_too_large;
+    source_scan(selection, add_row_if_it_fits, &reading);
+    if (reading.is_too_large)
         return false;
     for (; !host_has_memory(group->host, dataset_prepare_memory(&group->dataset));
          group->host->threads--) {

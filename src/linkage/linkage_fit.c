@@ -30,8 +30,6 @@ Datum cluster_linkage(PG_FUNCTION_ARGS)
     static const Signature signature = {.features = 0,
                                         .k = 1,
                                         .options = 2,
-                                        .weight = NO_ARGUMENT,
-                                        .id = NO_ARGUMENT,
                                         .option_table = &linkage_option_table,
                                         .memory_hint = MEMORY_HINT};
     const int32 *label = group_window_item(fcinfo, &signature, fit_labels, sizeof *label);
@@ -46,8 +44,6 @@ Datum cluster_linkage_transition(PG_FUNCTION_ARGS)
     static const Signature signature = {.id = 1,
                                         .features = 2,
                                         .options = 3,
-                                        .k = NO_ARGUMENT,
-                                        .weight = NO_ARGUMENT,
                                         .option_table = &linkage_option_table,
                                         .memory_hint = MEMORY_HINT};
 
@@ -65,8 +61,6 @@ Datum cluster_linkage_fit(PG_FUNCTION_ARGS)
                                         .id = 1,
                                         .columns = 2,
                                         .options = 3,
-                                        .k = NO_ARGUMENT,
-                                        .weight = NO_ARGUMENT,
                                         .option_table = &linkage_option_table,
                                         .memory_hint = MEMORY_HINT};
     MemoryContext caller = begin_work();

@@ -54,9 +54,6 @@ Datum cluster_linkage_pairs_transition(PG_FUNCTION_ARGS)
 {
     static const Signature signature = {.features = DISTANCE,
                                         .options = OPTIONS,
-                                        .k = NO_ARGUMENT,
-                                        .weight = NO_ARGUMENT,
-                                        .id = NO_ARGUMENT,
                                         .add_row = add_pair,
                                         .option_table = &pairs_option_table,
                                         .memory_hint =

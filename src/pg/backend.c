@@ -1,3 +1,4 @@
+/* The engine's memory, interrupts and progress reports, in terms of the server's own. */
 #include "pg/backend.h"
 
 #include "miscadmin.h"
@@ -12,6 +13,7 @@
 #include <math.h>
 
 #define REPORT_AFTER_SECONDS 5
+/* Reading the clock costs more than a check for interrupts does. */
 #define CHECKS_PER_CLOCK_READING 16
 
 typedef struct Backend {

@@ -1,3 +1,4 @@
+/* Checked access to jsonb values, and the few pieces of JSON text that models and trees write. */
 #include "pg/json.h"
 
 #include "common/shortest_dec.h"

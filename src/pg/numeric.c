@@ -1,7 +1,10 @@
 /*
+ * Converting numeric to double, quickly.
+ *
  * PostgreSQL converts a numeric by printing it, which would be most of the time of a fit.  So short
  * values, as money columns hold, are read from their stored form, which pg_upgrade keeps stable.
- * An exact integer times or over an exact power of ten is rounded correctly (Clinger, 1990).
+ * An exact integer times or over an exact power of ten is rounded correctly (Clinger, "How to
+ * Read Floating Point Numbers Accurately", 1990).
  */
 #include "pg/numeric.h"
 
@@ -19,6 +22,7 @@
 #define WEIGHT_NEGATIVE 0x0040
 #define WEIGHT_MASK 0x003F
 
+/* Four digits fit in an int64, and a double holds every power of ten up to 1e22 exactly. */
 #define MOST_DIGITS 4
 #define MOST_POWER 5
 

@@ -1,3 +1,4 @@
+/* Set-returning functions put all their rows in a tuplestore, a column at a time. */
 #include "pg/results.h"
 
 #include "catalog/pg_type.h"

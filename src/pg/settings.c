@@ -1,3 +1,4 @@
+/* The library's entry point, _PG_init, which defines the cluster.* settings. */
 #include "pg/settings.h"
 
 #include "access/parallel.h"

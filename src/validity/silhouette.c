@@ -28,15 +28,15 @@ static const OptionKey option_keys[] = {
 static const OptionTable option_table = {
     .algorithm = "the silhouette", .keys = option_keys, .size = sizeof(Options)};
 
-typedef struct Labelled {
+typedef struct RowLabels {
     LabelMap *labels;
     int32_t *numbers; /* per row that has a label */
-} Labelled;
+} RowLabels;
 
-static Labelled *labelled_create(FunctionCallInfo fcinfo, const RowGroup *group)
+static RowLabels *row_labels_create(FunctionCallInfo fcinfo, const RowGroup *group)
 {
     MemoryContext previous = MemoryContextSwitchTo(group->context);
-    Labelled *own = palloc(sizeof(Labelled));
+    RowLabels *own = palloc(sizeof(RowLabels));
 
     own->labels = label_map_create(group->host, get_fn_expr_argtype(fcinfo->flinfo, CLUSTER),
                                    PG_GET_COLLATION());
@@ -49,9 +49,9 @@ static Labelled *labelled_create(FunctionCallInfo fcinfo, const RowGroup *group)
 static bool read_label(FunctionCallInfo fcinfo, RowGroup *group)
 {
     if (group->state == NULL)
-        group->state = labelled_create(fcinfo, group);
+        group->state = row_labels_create(fcinfo, group);
 
-    const Labelled *own = group->state;
+    const RowLabels *own = group->state;
     bool is_null;
     Datum label = WinGetFuncArgInPartition(PG_WINDOW_OBJECT(), CLUSTER, (int)group->row_count,
                                            WINDOW_SEEK_HEAD, false, &is_null, NULL);
@@ -63,7 +63,7 @@ static bool read_label(FunctionCallInfo fcinfo, RowGroup *group)
 
 static void *silhouettes_of_rows(RowGroup *group, Prepared *prepared)
 {
-    const Labelled *own = group->state;
+    const RowLabels *own = group->state;
     const Points *points = &prepared->points;
     Host *host = group->host;
     double *of_rows = host_alloc(host, group->row_count, sizeof(double));
@@ -91,9 +91,6 @@ Datum cluster_silhouette(PG_FUNCTION_ARGS)
 {
     static const Signature signature = {.features = FEATURES,
                                         .options = OPTIONS,
-                                        .k = NO_ARGUMENT,
-                                        .weight = NO_ARGUMENT,
-                                        .id = NO_ARGUMENT,
                                         .admit_row = read_label,
                                         .option_table = &option_table,
                                         .memory_hint = "Or score a sample of the rows."};

@@ -199,5 +199,5 @@ bool cuts_a_shape(Host *host, const PointView *view, const Tally *tally, const d
 double saddle_memory(const Space *space, int64_t count, int k)
 {
     return centres_memory(space, k) + centres_memory(space, 2) + (double)count * sizeof(Nearest) +
-           ((double)k * (space_centre_width(space) + k) + MOST_PAIRS) * sizeof(double);
+           (double)(((size_t)k * (space_centre_width(space) + k) + MOST_PAIRS) * sizeof(double));
 }

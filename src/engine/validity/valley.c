@@ -4,7 +4,8 @@
  * Project the pair's rows on the line from one mean, at 0, to the other, at 1.  Count those in a
  * window around each end, and in the emptiest window between.  Only the prism that stands on the
  * border between the two takes part.  It is convex, so if the rows come from one log-concave
- * density, so do their projections (Prekopa, 1973), and then they have no dip but by chance.
+ * density, so do their projections (Prekopa, "On Logarithmic Concave Measures and Functions",
+ * 1973), and then they have no dip but by chance.
  *
  * Two things would still fake a valley.  With many features each row pulls its own mean towards
  * itself, so it is projected as if left out.  And a category has gaps of its own, so its part in
