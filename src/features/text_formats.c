@@ -17,15 +17,18 @@
 #define LONGEST_VALUE 64
 #define BLANKS " \t\r\n"
 
-#define CURRENCY                                                                                   \
-    "(([a-z]{0,2}[$]|[\\u0080\\u00a2-\\u00a5\\u0e3f\\u20a0-\\u20bf]|kr|z\\u0142|usd|eur|gbp|chf|"  \
-    "jpy|"                                                                                         \
-    "cny|inr|cad|aud|nzd|sgd|hkd|brl|mxn|sek|nok|dkk|pln|czk|huf|zar|krw|rub|aed))"
+#define SYMBOL "[a-z]{0,2}[$]|[\\u0080\\u00a2-\\u00a5\\u0e3f\\u20a0-\\u20bf]|kr|z\\u0142"
+#define CODE "usd|eur|gbp|chf|jpy|cny|inr|cad|aud|nzd|sgd|hkd|brl|mxn|sek|nok|dkk|pln|czk|zar|krw"
+#define CURRENCY "(" SYMBOL "|" CODE ")"
 #define SPACE "[ \\u00a0\\u202f]"
-#define AMOUNT(thousands, point)                                                                   \
-    "[-+(]?(" CURRENCY SPACE "?[-(]?)?([0-9]{1,3}(([" thousands "']|" SPACE                        \
-    ")[0-9]{2,3})*([" thousands "']|" SPACE ")[0-9]{3}|[0-9]+|(?=[" point "][0-9]))([" point       \
-    "][0-9]+)?(" SPACE "?(%|" CURRENCY "))?[)]?"
+#define PREFIX "[-+(]?(" CURRENCY SPACE "?[-(]?)?"
+#define SUFFIX "(" SPACE "?(%|" CURRENCY "))?[)]?"
+#define SEPARATOR(mark) "([" mark "']|" SPACE ")"
+/* In India, all groups but the last have two digits. */
+#define GROUPED(mark) "[0-9]{1,3}(" SEPARATOR(mark) "[0-9]{2,3})*" SEPARATOR(mark) "[0-9]{3}"
+#define FRACTION(point) "[" point "][0-9]+"
+#define AMOUNT(mark, point)                                                                        \
+    PREFIX "((" GROUPED(mark) "|[0-9]+)(" FRACTION(point) ")?|" FRACTION(point) ")" SUFFIX
 /* Accountants write a negative amount in parentheses. */
 #define AMOUNT_CAST(from, to)                                                                      \
     "substring(regexp_replace(translate(%s, '(" from "', '-" to "'), '[^-0-9.]', '', 'g') from "   \

@@ -32,7 +32,7 @@
 #define THINNEST_NECK 8  /* a border with so many times fewer rows than both centres is no cut */
 #define MOST_KEPT 128
 
-#define MOST_PAIRS (MOST_KEPT * (MOST_KEPT - 1) / 2)
+enum { MOST_PAIRS = MOST_KEPT * (MOST_KEPT - 1) / 2 };
 #define NO_CLUSTER (-1)
 
 typedef struct Slab {
