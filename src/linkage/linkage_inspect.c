@@ -105,10 +105,10 @@ Datum cluster_linkage_print(PG_FUNCTION_ARGS)
     MemoryContext caller = begin_work();
     Host *host = backend_host("Or lower max_leaves.");
     const Tree tree = PG_GETARG_TREE(0);
-    const Crown crown = tree_crown(host, &tree, PG_GETARG_INT32(1));
-    char **lines = tree_as_text(host, &tree, &crown);
+    const TreeTop top = tree_top(host, &tree, PG_GETARG_INT32(1));
+    char **lines = tree_as_text(host, &tree, &top);
 
-    for (int32 i = 0; i < crown.tree.leaves; i++) {
+    for (int32 i = 0; i < top.tree.leaves; i++) {
         results_begin_row(results);
         results_add_text(results, lines[i]);
         results_end_row(results);

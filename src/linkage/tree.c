@@ -1,4 +1,4 @@
-/* A tree's stored form, and its ids. */
+/* Storing and opening a linkage_tree, and checking, ordering and showing its ids. */
 #include "linkage/tree.h"
 
 #include "mb/pg_wchar.h"
@@ -137,12 +137,12 @@ int32 *order_ids(Host *host, const char *const *ids, int64 count)
     return order;
 }
 
-Crown tree_crown(Host *host, const Tree *tree, int max_leaves)
+TreeTop tree_top(Host *host, const Tree *tree, int max_leaves)
 {
     if (max_leaves < 1)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("max_leaves must be at least 1, not %d", max_leaves));
-    return dendrogram_crown(host, tree->dendrogram, max_leaves);
+    return dendrogram_top(host, tree->dendrogram, max_leaves);
 }
 
 const char *tree_first_id(const Tree *tree, int32 node)
@@ -152,9 +152,9 @@ const char *tree_first_id(const Tree *tree, int32 node)
     return tree->ids[node];
 }
 
-char *tree_crown_label(const Tree *tree, const Crown *crown, int32 leaf)
+char *tree_top_label(const Tree *tree, const TreeTop *top, int32 leaf)
 {
-    char *id = printable(tree_first_id(tree, crown->nodes[leaf]));
+    char *id = printable(tree_first_id(tree, top->nodes[leaf]));
 
-    return crown->sizes[leaf] > 1 ? psprintf("%s and %d more", id, crown->sizes[leaf] - 1) : id;
+    return top->sizes[leaf] > 1 ? psprintf("%s and %d more", id, top->sizes[leaf] - 1) : id;
 }

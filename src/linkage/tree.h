@@ -1,7 +1,7 @@
 /*
  * A dendrogram whose leaves have ids, and its stored form: the linkage_tree type.
  *
- * engine/linkage/dendrogram.h has the cuts, the order of the leaves and the folding to a crown.
+ * engine/linkage/dendrogram.h has the cuts, the order of the leaves and the truncation for drawing.
  */
 #ifndef LINKAGE_TREE_H
 #define LINKAGE_TREE_H
@@ -51,12 +51,12 @@ Tree tree_from_json(Json document);
 int32 *order_ids(Host *host, const char *const *ids, int64 count);
 
 /* The top of the tree, for a max_leaves argument, which it checks. */
-Crown tree_crown(Host *host, const Tree *tree, int max_leaves);
+TreeTop tree_top(Host *host, const Tree *tree, int max_leaves);
 
 /* The id of the leaf that is drawn first at or below a node. */
 const char *tree_first_id(const Tree *tree, int32 node);
 
-/* A label for a leaf of the tree's crown: its first id, made short and printable, and any more. */
-char *tree_crown_label(const Tree *tree, const Crown *crown, int32 leaf);
+/* A label for a leaf of the top, such as "a and 3 more".  The id is made short and printable. */
+char *tree_top_label(const Tree *tree, const TreeTop *top, int32 leaf);
 
 #endif

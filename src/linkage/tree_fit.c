@@ -1,3 +1,7 @@
+/*
+ * From a dataset to labels or a tree.  The engine links groups of rows; a tree has a leaf for each
+ * row.
+ */
 #include "linkage/tree_fit.h"
 
 #include "miscadmin.h"

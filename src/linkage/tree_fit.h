@@ -1,5 +1,4 @@
-/* From options and a dataset to a tree: the one path of every linkage function that has features.
- */
+/* Linkage of a dataset, for every SQL function that links rows by their features. */
 #ifndef LINKAGE_TREE_FIT_H
 #define LINKAGE_TREE_FIT_H
 

@@ -1,3 +1,7 @@
+/*
+ * Collecting the user's own distances, and linking them in a matrix: O(n^2) time and memory.  Pairs
+ * come in any order, so they are kept by order of arrival, and copied into order of id at the end.
+ */
 #include "linkage/tree_pairs.h"
 
 #include "miscadmin.h"

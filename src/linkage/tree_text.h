@@ -4,7 +4,7 @@
 
 #include "linkage/tree.h"
 
-/* A line for each leaf of the tree's crown. */
-char **tree_as_text(Host *host, const Tree *tree, const Crown *crown);
+/* A line for each leaf of the tree's top. */
+char **tree_as_text(Host *host, const Tree *tree, const TreeTop *top);
 
 #endif

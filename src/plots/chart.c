@@ -1,3 +1,4 @@
+/* Laying out and drawing the frame of a chart, and a curve in it.  Sizes are in pixels. */
 #include "plots/chart.h"
 
 #include <math.h>
@@ -18,7 +19,7 @@ static double band_width(const Axis *axis)
     return fabs(axis_pixel(axis, 0.5) - axis_pixel(axis, -0.5));
 }
 
-/* A level lies between two lines, and any other tick on one. */
+/* A category's level is a band between two grid lines.  Any other tick lies on its line. */
 static double grid_pixel(const Axis *axis, int tick)
 {
     return axis_pixel(axis, axis->ticks[tick].value + (has_bands(axis) ? 0.5 : 0));
@@ -33,14 +34,14 @@ static double widest_label(const Axis *axis)
     return widest;
 }
 
-void chart_level_grid(StringInfo out, const Axis *axis, Box plot)
+void chart_x_grid(StringInfo out, const Axis *axis, Box plot)
 {
     for (int i = 0; i < axis->tick_count; i++)
         svg_line(out, "grid", (Point){grid_pixel(axis, i), plot.top},
                  (Point){grid_pixel(axis, i), plot.bottom}, GRID);
 }
 
-void chart_level_labels(StringInfo out, const Axis *axis, double y)
+void chart_x_labels(StringInfo out, const Axis *axis, double y)
 {
     Style style = {.class = "tick", .anchor = ANCHOR_MIDDLE, .colour = PALE_INK};
 
@@ -48,10 +49,10 @@ void chart_level_labels(StringInfo out, const Axis *axis, double y)
         style.width = band_width(axis) - TICK_GAP;
     for (int i = 0; i < axis->tick_count; i++) {
         const Tick *tick = &axis->ticks[i];
-        double reach = has_bands(axis) ? 0 : text_width(tick->label, LABEL_SIZE) / 2;
+        double half_width = has_bands(axis) ? 0 : text_width(tick->label, LABEL_SIZE) / 2;
         Point at = {axis_pixel(axis, tick->value), y};
 
-        if (at.x > reach && at.x + reach < PICTURE_WIDTH)
+        if (at.x > half_width && at.x + half_width < PICTURE_WIDTH)
             svg_paragraph(out, at, style, tick->label, has_bands(axis) ? 2 : 1);
     }
 }
@@ -66,7 +67,7 @@ static void draw_title(StringInfo out, const Axis *axis, Point at, Anchor anchor
              *note ? psprintf("%s (%s)", axis->title, note) : axis->title);
 }
 
-static void draw_upright_axis(StringInfo out, const Axis *axis, Box outer, Box plot)
+static void draw_y_axis(StringInfo out, const Axis *axis, Box outer, Box plot)
 {
     const Style style = {"tick", ANCHOR_END, .colour = PALE_INK, .width = WIDEST_LABEL};
 
@@ -78,7 +79,7 @@ static void draw_upright_axis(StringInfo out, const Axis *axis, Box outer, Box p
                  axis->ticks[i].label);
     }
 
-    /* Level, since a title that is turned is hard to read, and wrong in some scripts. */
+    /* Horizontal, since rotated text is hard to read, and wrong in some scripts. */
     draw_title(out, axis, (Point){outer.left, outer.top + 8}, ANCHOR_START,
                plot.right - outer.left);
     appendStringInfoString(out, "</g>\n");
@@ -94,11 +95,11 @@ Box chart_frame(StringInfo out, Box outer, Axis *x, Axis *y)
                true);
     plot.left = outer.left + ceil(fmin(widest_label(y), WIDEST_LABEL)) + TICK_GAP;
     axis_place(x, plot.left, plot.right, false);
-    draw_upright_axis(out, y, outer, plot);
+    draw_y_axis(out, y, outer, plot);
     appendStringInfoString(out, "<g class=\"x-axis\">\n");
-    chart_level_grid(out, x, plot);
+    chart_x_grid(out, x, plot);
     svg_line(out, "rule", (Point){plot.left, plot.bottom}, (Point){plot.right, plot.bottom}, RULE);
-    chart_level_labels(out, x, plot.bottom + 14);
+    chart_x_labels(out, x, plot.bottom + 14);
     if (x->title != NULL)
         draw_title(out, x, (Point){(plot.left + plot.right) / 2, outer.bottom - 10}, ANCHOR_MIDDLE,
                    plot.right - plot.left);

@@ -1,4 +1,6 @@
-/* With many clusters the bend is hard to see, and the silhouette's peak is not: so both are drawn.
+/*
+ * Drawing kmeans_elbow's result in two panels: the SSE by k, and the mean silhouette by k.  With
+ * many clusters the bend in the first is hard to see, where the peak of the second is not.
  */
 #include "plots/elbow_plot.h"
 
@@ -40,7 +42,7 @@ static Axis k_axis(const Elbow *elbow, const char *title)
                   .is_whole = true};
 }
 
-/* A panel's curve, with the suggested k marked.  Returns its point. */
+/* A panel's curve, with the suggested k marked.  Returns where that mark is. */
 static Point draw_panel(StringInfo out, const Elbow *elbow, Box outer, Axis *x, Axis *y,
                         const Point *values)
 {
@@ -64,7 +66,8 @@ static Point draw_panel(StringInfo out, const Elbow *elbow, Box outer, Axis *x, 
     return at;
 }
 
-/* The curve only falls, so there is room above it to the right, and near the top to the left. */
+/* The curve only falls, so the note fits above right of the mark, or else at the top to its left.
+ */
 static void draw_note(StringInfo out, const Elbow *elbow, Point at, double top)
 {
     const int k = elbow->suggestion.k;

@@ -4,7 +4,7 @@
 
 #include "kmeans/elbow.h"
 
-/* It has at least one step. */
+/* The elbow must have at least one step. */
 void draw_elbow(StringInfo out, const Elbow *elbow);
 
 #endif

@@ -1,3 +1,4 @@
+/* Writing numbers for captions and labels.  No locale or setting affects them. */
 #include "plots/figures.h"
 
 #include "lib/stringinfo.h"

@@ -1,4 +1,4 @@
-/* Numbers as a reader likes them, whatever the session's settings. */
+/* Numbers with separators, and counts with their nouns. */
 #ifndef PLOTS_FIGURES_H
 #define PLOTS_FIGURES_H
 

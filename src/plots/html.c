@@ -1,3 +1,4 @@
+/* The style sheet of a report, and its elements.  All that it writes is well-formed XML too. */
 #include "plots/html.h"
 
 #define BADGE_BOX (2 * BADGE_REACH + 2)

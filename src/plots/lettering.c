@@ -1,3 +1,8 @@
+/*
+ * Decoding text from the server's encoding, and measuring, shortening and escaping it.  The server
+ * has no fonts, so widths come from a table for ASCII, and from the terminal width of other
+ * characters.
+ */
 #include "plots/lettering.h"
 
 #include "catalog/namespace.h"
@@ -9,15 +14,14 @@
 #define REPLACEMENT 0xFFFD
 #define FIRST_EMOJI 0x1F000
 
-/* From the space to the tilde, in hundredths of the font size. */
+/* Helvetica's widths from the space to the tilde, in hundredths of the font size. */
 static const uint8 ascii_widths[] = {
     28, 28, 36, 56, 56, 89, 67, 19, 33,  33, 39, 58, 28, 33, 28, 28, 56, 56, 56, 56, 56, 56, 56, 56,
     56, 56, 28, 28, 58, 58, 58, 56, 102, 67, 67, 72, 72, 67, 61, 78, 72, 28, 50, 67, 56, 83, 72, 78,
     67, 78, 72, 67, 61, 72, 67, 94, 67,  67, 61, 28, 28, 28, 47, 56, 33, 56, 56, 50, 56, 56, 28, 56,
     56, 22, 22, 50, 22, 83, 56, 56, 56,  56, 33, 50, 28, 56, 50, 72, 50, 50, 50, 33, 26, 33, 58};
 
-/* Reads one character, and steps past it.  SQL_ASCII most often holds UTF-8, so it is read as that.
- */
+/* Reads one character and steps past it.  SQL_ASCII is read as UTF-8, which it most often holds. */
 static pg_wchar next_code(const unsigned char **text)
 {
     const int encoding = GetDatabaseEncoding() == PG_SQL_ASCII ? PG_UTF8 : GetDatabaseEncoding();
@@ -63,6 +67,7 @@ Letters letters_of(const char *text)
     return (Letters){codes, count};
 }
 
+/* As a share of the font size, which is called an em. */
 static double code_width(pg_wchar code)
 {
     unsigned char bytes[MAX_MULTIBYTE_CHAR_LEN + 1] = {0};

@@ -22,7 +22,7 @@ typedef struct Letters {
 
 /*
  * The first thousand characters of some text in the server's encoding.  A control character becomes
- * its picture, and one that Unicode or XML lacks becomes U+FFFD.
+ * its symbol, and one that Unicode or XML lacks becomes U+FFFD.
  */
 Letters letters_of(const char *text);
 
@@ -30,14 +30,13 @@ Letters letters_of(const char *text);
 double letters_width(Letters letters, double size);
 double text_width(const char *text, double size);
 
-/* The letters, or else as many as fit with an ellipsis in their middle, where names differ least.
- */
+/* If they do not fit, an ellipsis replaces their middle: names differ most at their ends. */
 Letters letters_shorten(Letters letters, double size, double width);
 
-/* Take a line off the front, after a word if that can be done. */
+/* Word wrap: return the first line, and remove it from the rest. */
 Letters letters_take_line(Letters *rest, double size, double width);
 
-/* A level as it is, unless there would be nothing to see. */
+/* The text of a category's level, or "(blank)" if it is all spaces. */
 const char *level_label(const char *level);
 
 /* For the content of an element, or an attribute in either kind of quotes. */

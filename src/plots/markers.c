@@ -1,15 +1,22 @@
-/* A badge that cannot lie on its centroid takes the first free place along a spiral around it. */
+/*
+ * Placing the numbers of centroids on a scatter plot.  A badge is a number on its cluster's colour.
+ * One that would hide something takes the first free place along a sunflower spiral around its
+ * centroid, and a line leads back to a cross there.
+ */
 #include "plots/markers.h"
 
 #include <math.h>
 
-#define PITCH (2.0 * BADGE_REACH)
+#define PITCH (2.0 * BADGE_REACH) /* the least distance between two numbers */
+
+/* The spiral reaches some 250 pixels.  Angles are in radians. */
 #define TRIES 2000
 #define AREA_PER_TRY 30.0
 #define GOLDEN_ANGLE 2.399963
 #define FIRST_ANGLE (-0.8)
 
-/* More would bury the rows. */
+/* With more centroids than this, those with no badge get only a cross: numbers would hide the rows.
+ */
 #define MOST_NUMBERS 120
 
 static bool is_near(Point a, Point b, double room)
@@ -35,7 +42,7 @@ static bool hides_row(const Markers *markers, Point at)
     return false;
 }
 
-/* A later badge may yet want its own centroid, and an earlier one may have left a cross there. */
+/* Whether it would cover a centroid, which a later badge will want or which may have a cross. */
 static bool takes_centroid(const Markers *markers, int index, Point at)
 {
     for (int i = 0; i < markers->badge_count; i++) {

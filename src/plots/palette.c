@@ -1,7 +1,10 @@
 /*
- * The first six colours are Okabe and Ito's (2008).  The rest were added one at a time, each the
- * furthest in Oklab from those before it, under the worst of normal vision and the protan, deutan
- * and tritan simulations of Machado, Oliveira and Fernandes (2009).
+ * The colours and shapes of clusters, chosen to stay apart for colour-blind readers.
+ *
+ * The first six colours are from Okabe and Ito, "Color Universal Design" (2008).  The rest were
+ * added one at a time, each the furthest in the Oklab colour space from those before it, under the
+ * worst of normal vision and the three simulations of Machado, Oliveira and Fernandes, "A
+ * Physiologically-based Model for Simulation of Color Vision Deficiency" (2009).
  */
 #include "plots/palette.h"
 

@@ -1,7 +1,9 @@
+/* SVG elements: the frame and heading, text that fits a width, lines, dots and numbered badges. */
 #include "plots/svg.h"
 
 #include <math.h>
 
+/* About how much wider bold text is. */
 #define BOLD_STRETCH 1.08
 
 void svg_open(StringInfo out, double width, double height, const char *title)
@@ -106,9 +108,10 @@ static void write_stroke(StringInfo out, const char *class, Point from, Point to
 
 void svg_line(StringInfo out, const char *class, Point from, Point to, Colour colour)
 {
-    bool is_square = from.x == to.x || from.y == to.y;
+    bool is_axis_aligned = from.x == to.x || from.y == to.y;
 
-    write_stroke(out, class, from, to, colour, is_square ? " shape-rendering=\"crispEdges\"" : "");
+    write_stroke(out, class, from, to, colour,
+                 is_axis_aligned ? " shape-rendering=\"crispEdges\"" : "");
 }
 
 void svg_dashed_line(StringInfo out, const char *class, Point from, Point to)
@@ -116,7 +119,7 @@ void svg_dashed_line(StringInfo out, const char *class, Point from, Point to)
     write_stroke(out, class, from, to, PALE_INK, " stroke-dasharray=\"5 4\"");
 }
 
-/* A picture has thousands of marks, and printf would take most of its time.  Never negative. */
+/* Like "%s%.1f" for a number of at least 0.  printf would take most of a scatter plot's time. */
 static void write_tenths(StringInfo out, const char *before, double pixels)
 {
     char digits[16];
@@ -137,27 +140,28 @@ static void write_tenths(StringInfo out, const char *before, double pixels)
 
 void svg_mark(StringInfo out, Shape shape, Point at, double radius)
 {
-    double reach = radius * (shape == SHAPE_SQUARE ? 0.886 : 1.253);
+    /* sqrt(pi) / 2 and sqrt(pi / 2): half the side or the diagonal of a square of that area. */
+    double half = radius * (shape == SHAPE_SQUARE ? 0.886 : 1.253);
 
     if (shape == SHAPE_CIRCLE) {
         write_tenths(out, "<circle cx=\"", at.x);
         write_tenths(out, "\" cy=\"", at.y);
         write_tenths(out, "\" r=\"", radius);
     } else if (shape == SHAPE_SQUARE) {
-        write_tenths(out, "<path d=\"M", at.x - reach);
-        write_tenths(out, " ", at.y - reach);
-        write_tenths(out, "h", 2 * reach);
-        write_tenths(out, "v", 2 * reach);
-        write_tenths(out, "h-", 2 * reach);
+        write_tenths(out, "<path d=\"M", at.x - half);
+        write_tenths(out, " ", at.y - half);
+        write_tenths(out, "h", 2 * half);
+        write_tenths(out, "v", 2 * half);
+        write_tenths(out, "h-", 2 * half);
     } else {
         write_tenths(out, "<path d=\"M", at.x);
-        write_tenths(out, " ", at.y - reach);
-        write_tenths(out, "l", reach);
-        write_tenths(out, " ", reach);
-        write_tenths(out, "-", reach);
-        write_tenths(out, " ", reach);
-        write_tenths(out, "-", reach);
-        write_tenths(out, "-", reach);
+        write_tenths(out, " ", at.y - half);
+        write_tenths(out, "l", half);
+        write_tenths(out, " ", half);
+        write_tenths(out, "-", half);
+        write_tenths(out, " ", half);
+        write_tenths(out, "-", half);
+        write_tenths(out, "-", half);
     }
     appendStringInfoString(out, shape == SHAPE_CIRCLE ? "\"/>\n" : "z\"/>\n");
 }

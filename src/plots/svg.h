@@ -40,7 +40,7 @@ typedef struct Style {
     double size;
     Colour colour;
     bool bold;
-    bool halo;    /* of the paper's colour, for text that lines may cross */
+    bool halo;    /* an outline in the background colour, for text that lines may cross */
     double width; /* longer text is shortened, and shown whole as a tooltip */
 } Style;
 
@@ -50,7 +50,7 @@ void svg_close(StringInfo out);
 /* A title and a line below it, in the first HEADING_HEIGHT pixels. */
 void svg_heading(StringInfo out, const char *title, const char *subtitle);
 
-/* The point is halfway up the digits. */
+/* One line of text, centred vertically on the point. */
 void svg_text(StringInfo out, Point at, Style style, const char *text);
 
 /* The same in up to so many lines of style.width, LINE_HEIGHT apart.  Returns their count. */

@@ -1,4 +1,4 @@
-/* Cuts, leaf order and crowns of random trees, against recursive versions. */
+/* Cuts, leaf order and tops of random trees, against recursive versions. */
 #include "linkage_support.h"
 
 #define MAX_TEST_LEAVES 40
@@ -80,26 +80,26 @@ static void check_cut(Host *host, Dendrogram tree, int64_t k, double height)
               "leaf %d of %d, k %d, height %g", leaf, tree.leaves, (int)k, height);
 }
 
-static void check_crown(Host *host, Dendrogram tree, int32_t max_leaves)
+static void check_top(Host *host, Dendrogram tree, int32_t max_leaves)
 {
-    Crown crown = dendrogram_crown(host, tree, max_leaves);
+    TreeTop top = dendrogram_top(host, tree, max_leaves);
     int32_t *order = dendrogram_order(host, tree);
     Walk walk = {.tree = tree, .k = max_leaves};
     int32_t drawn = 0;
 
     walk_down(&walk, dendrogram_root(tree), false);
-    CHECK(crown.tree.leaves == (tree.leaves <= max_leaves ? tree.leaves : walk.cluster_count),
-          "%d leaves", crown.tree.leaves);
-    for (int32_t leaf = 0; leaf < crown.tree.leaves; leaf++) {
-        CHECK(order[crown.nodes[leaf]] == drawn, "leaf %d is out of order", leaf);
-        drawn += crown.sizes[leaf];
+    CHECK(top.tree.leaves == (tree.leaves <= max_leaves ? tree.leaves : walk.cluster_count),
+          "%d leaves", top.tree.leaves);
+    for (int32_t leaf = 0; leaf < top.tree.leaves; leaf++) {
+        CHECK(order[top.nodes[leaf]] == drawn, "leaf %d is out of order", leaf);
+        drawn += top.sizes[leaf];
     }
-    CHECK(drawn == tree.leaves, "the crown stands for %d of %d leaves", drawn, tree.leaves);
-    for (int32_t node = crown.tree.leaves; node <= dendrogram_root(crown.tree); node++) {
-        const Merge *own = dendrogram_merge(crown.tree, node);
-        const Merge *whole = dendrogram_merge(tree, crown.nodes[node]);
+    CHECK(drawn == tree.leaves, "the top stands for %d of %d leaves", drawn, tree.leaves);
+    for (int32_t node = top.tree.leaves; node <= dendrogram_root(top.tree); node++) {
+        const Merge *own = dendrogram_merge(top.tree, node);
+        const Merge *whole = dendrogram_merge(tree, top.nodes[node]);
 
-        CHECK(crown.nodes[own->left] == whole->left && crown.nodes[own->right] == whole->right &&
+        CHECK(top.nodes[own->left] == whole->left && top.nodes[own->right] == whole->right &&
                   own->height == whole->height,
               "node %d", node);
     }
@@ -117,7 +117,7 @@ static void random_trees_agree(void)
         for (int32_t k = 1; k <= tree.leaves + 2; k++) {
             check_cut(&test.host, tree, k, 0);
             check_cut(&test.host, tree, 0, (k - 1) / 2.0);
-            check_crown(&test.host, tree, k);
+            check_top(&test.host, tree, k);
         }
         check_cut(&test.host, tree, INT32_MAX, 0);
         test_host_clear(&test);

@@ -41,13 +41,14 @@ static Labelling random_labelling(const Points *points, int k, uint64_t seed)
 static double *all_distances(const Points *points)
 {
     const int64_t count = points->count;
-    int32_t *site = host_alloc(host, count, sizeof(int32_t));
+    int32_t *unique_of = host_alloc(host, count, sizeof(int32_t));
     double *distances = host_alloc(host, count * count, sizeof(double));
-    const UniquePoints unique = unique_of_points(host, points, NULL, site);
+    const UniquePoints unique = unique_of_points(host, points, NULL, unique_of);
     const Metric metric = points->space->metric;
 
     for (int64_t i = 0; i < count * count; i++) {
-        double dissimilarity = unique_dissimilarity(&unique, site[i / count], site[i % count]);
+        double dissimilarity =
+            unique_dissimilarity(&unique, unique_of[i / count], unique_of[i % count]);
 
         distances[i] = metric == METRIC_EUCLIDEAN ? sqrt(dissimilarity)
                        : metric == METRIC_COSINE  ? dissimilarity / 2

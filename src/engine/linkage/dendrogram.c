@@ -1,4 +1,7 @@
-/* A child's number is below its parent's, so one pass up or down the merges visits them in order.
+/*
+ * Sizes, leaf order and cuts of a dendrogram, each in O(n).  A child's number is below its
+ * parent's, so a loop up the node numbers visits children first, and a loop down them parents
+ * first.
  */
 #include "engine/linkage/dendrogram.h"
 
@@ -7,7 +10,7 @@ static int32_t *per_node(Host *host, Dendrogram tree)
     return host_alloc_zero(host, dendrogram_root(tree) + 1, sizeof(int32_t));
 }
 
-/* Turn marks of 1, none below another, into the count of marks at or below each node. */
+/* Given a 1 at some nodes, none below another, count the 1s at or below each node. */
 static void count_marks(Host *host, Dendrogram tree, int32_t *marks)
 {
     for (int32_t node = tree.leaves; node <= dendrogram_root(tree); node++) {
@@ -28,7 +31,7 @@ int32_t *dendrogram_sizes(Host *host, Dendrogram tree)
     return sizes;
 }
 
-/* Turn those counts into the count of marks that are drawn before each node. */
+/* Turn the result of count_marks into the count of 1s that are drawn before each node. */
 static void count_marks_before(Host *host, Dendrogram tree, int32_t *counts)
 {
     counts[dendrogram_root(tree)] = 0;
@@ -49,7 +52,7 @@ int32_t *dendrogram_order(Host *host, Dendrogram tree)
     return order;
 }
 
-/* Number the subtrees that remain when some merges, and with each its parent, are undone. */
+/* Number the subtrees that remain when some merges are undone.  So must each one's parent be. */
 static int32_t *number_subtrees(Host *host, Dendrogram tree, const bool *is_undone)
 {
     const int32_t root = dendrogram_root(tree);
@@ -107,7 +110,8 @@ int32_t *dendrogram_cut_at(Host *host, Dendrogram tree, double height)
     return cut(host, tree, 0, height);
 }
 
-static int32_t crown_leaves(Dendrogram tree, int64_t max_leaves)
+/* Fewer than max_leaves, if that many would part equal rows. */
+static int32_t top_leaves(Dendrogram tree, int64_t max_leaves)
 {
     if (tree.leaves <= max_leaves)
         return tree.leaves;
@@ -116,18 +120,18 @@ static int32_t crown_leaves(Dendrogram tree, int64_t max_leaves)
     return (int32_t)max_leaves;
 }
 
-Crown dendrogram_crown(Host *host, Dendrogram tree, int64_t max_leaves)
+TreeTop dendrogram_top(Host *host, Dendrogram tree, int64_t max_leaves)
 {
-    const int32_t leaves = crown_leaves(tree, max_leaves);
+    const int32_t leaves = top_leaves(tree, max_leaves);
     const int32_t first_node = dendrogram_root(tree) + 2 - leaves;
     int32_t *subtrees = cut(host, tree, first_node, -1);
     int32_t *sizes = dendrogram_sizes(host, tree);
     Merge *merges = host_alloc(host, leaves - 1, sizeof(Merge));
-    Crown crown = {.tree = {leaves, merges}};
+    TreeTop top = {.tree = {leaves, merges}};
 
-    crown.nodes = per_node(host, crown.tree);
-    crown.sizes = per_node(host, crown.tree);
-    crown.nodes[dendrogram_root(crown.tree)] = dendrogram_root(tree);
+    top.nodes = per_node(host, top.tree);
+    top.sizes = per_node(host, top.tree);
+    top.nodes[dendrogram_root(top.tree)] = dendrogram_root(tree);
     for (int32_t i = 0; i < leaves - 1; i++) {
         const Merge *merge = dendrogram_merge(tree, first_node + i);
         int32_t sides[] = {merge->left, merge->right};
@@ -136,14 +140,13 @@ Crown dendrogram_crown(Host *host, Dendrogram tree, int64_t max_leaves)
             int32_t node = sides[side];
 
             sides[side] = node < first_node ? subtrees[node] - 1 : leaves + node - first_node;
-            crown.nodes[sides[side]] = node;
+            top.nodes[sides[side]] = node;
         }
         merges[i] = (Merge){sides[0], sides[1], merge->height};
         host_check_at(host, i, 1);
     }
-    for (int32_t node = 0; node <= dendrogram_root(crown.tree); node++)
-        crown.sizes[node] = sizes[crown.nodes[node]];
-    host_free(host, subtrees);
-    host_free(host, sizes);
-    return crown;
+    for (int32_t node = 0; node <= dendrogram_root(top.tree); node++)
+        top.sizes[node] = sizes[top.nodes[node]];
+    host_free_all(host, subtrees, sizes);
+    return top;
 }

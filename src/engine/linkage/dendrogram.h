@@ -50,14 +50,15 @@ int32_t *dendrogram_order(Host *host, Dendrogram tree);
 int32_t *dendrogram_cut_into(Host *host, Dendrogram tree, int64_t k);
 int32_t *dendrogram_cut_at(Host *host, Dendrogram tree, double height);
 
-/* The top of a tree, for drawing: each of its leaves stands for a whole subtree. */
-typedef struct Crown {
+/* A tree truncated to its last merges, for drawing: each of its leaves stands for a whole subtree.
+ */
+typedef struct TreeTop {
     Dendrogram tree; /* its leaves are numbered as drawn */
-    int32_t *nodes;  /* per node of the crown: the same node in the whole tree */
-    int32_t *sizes;  /* and how many of that tree's leaves lie below it */
-} Crown;
+    int32_t *nodes;  /* per node of that: the same node in the whole tree */
+    int32_t *sizes;  /* and how many of the whole tree's leaves lie below it */
+} TreeTop;
 
 /* The whole tree if it has at most max_leaves (1 or more); or else its cut into that many. */
-Crown dendrogram_crown(Host *host, Dendrogram tree, int64_t max_leaves);
+TreeTop dendrogram_top(Host *host, Dendrogram tree, int64_t max_leaves);
 
 #endif

@@ -71,8 +71,7 @@ static int32_t plan_tasks(Filling *filling)
     return count;
 }
 
-/* Fold the costs to some points, from first on in the layout, into the entries of their clusters.
- */
+/* Combine the costs to count points of the layout into the entries of those points' clusters. */
 static void gather(const Filling *filling, const double *costs, int32_t first, int count,
                    double *row)
 {

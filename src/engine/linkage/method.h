@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+/* Stored trees hold these numbers. */
 typedef enum Method {
     METHOD_WARD,
     METHOD_SINGLE,
@@ -26,13 +27,13 @@ static inline bool method_uses_members(Method method)
     return !method_uses_centres(method) && method != METHOD_SINGLE;
 }
 
-/* Whether a merge can lie below an earlier one. */
+/* Whether a merge can have a lower height than one inside it, which is called an inversion. */
 static inline bool method_can_invert(Method method)
 {
     return method == METHOD_CENTROID || method == METHOD_MEDIAN;
 }
 
-/* The part that one of two clusters has in their union's centre or mean distance. */
+/* The coefficient of one of two clusters, in the merged cluster's centre or mean distance. */
 static inline double method_part(Method method, double weight, double other_weight)
 {
     if (method == METHOD_WEIGHTED || method == METHOD_MEDIAN)

@@ -1,7 +1,10 @@
 /*
- * Linkage of micro-clusters, as in BIRCH (Zhang, Ramakrishnan and Livny, 1996): each stands for its
- * rows as one point of their total weight.  Ward's and the centroid method's heights between them
- * are then exactly those between the sets of rows.
+ * Linkage of micro-clusters, as in Zhang, Ramakrishnan and Livny, "BIRCH: An Efficient Data
+ * Clustering Method for Very Large Databases" (1996).  Each stands for its rows as one point of
+ * their total weight, so Ward's and the centroid method's heights are exactly those between the
+ * sets of rows. The time is linear in the rows.
+ *
+ * Ward linkage, of the rows or of micro-clusters, can in turn give k-means its starting centres.
  */
 #include "engine/linkage/stages.h"
 
@@ -9,10 +12,12 @@
 
 /* Ward's start is exact up to this many points squared times columns: about a second's work. */
 #define EXACT_WARD_WORK 1e10
+
+/* Past that it links so many micro-clusters, or so many for each cluster if that is more. */
 #define START_LEAVES 512
 #define START_LEAVES_PER_CLUSTER 4
 
-/* What each of a centre's values is multiplied by, for it to be a row of plain numbers. */
+/* Multipliers for a centre's values, under which its level shares act as plain numbers. */
 static double *centre_scales(Host *host, const Space *space)
 {
     double *scales = host_alloc(host, space_centre_width(space), sizeof(double));
@@ -28,7 +33,7 @@ static double *centre_scales(Host *host, const Space *space)
     return scales;
 }
 
-/* The groups are per micro-cluster. */
+/* Link the micro-clusters' means.  The result has a group for each micro-cluster, not each row. */
 static Hierarchy link_means(Host *host, const Space *space, const MicroClusters *micro,
                             Method method)
 {
@@ -47,9 +52,7 @@ static Hierarchy link_means(Host *host, const Space *space, const MicroClusters 
 
     Hierarchy hierarchy = link_points(host, NULL, &points, method);
 
-    host_free(host, points.rows);
-    host_free(host, flat.log_unit);
-    host_free(host, flat.scale);
+    host_free_all(host, points.rows, flat.log_unit, flat.scale);
     return hierarchy;
 }
 
@@ -65,9 +68,7 @@ Hierarchy link_micro_clusters(Host *host, const Rows *rows, const Points *points
 
     for (int64_t i = 0; i < count; i++)
         micro.groups[i] = micro.groups[i] != NO_GROUP ? means.groups[micro.groups[i]] : NO_GROUP;
-    host_free(host, means.groups);
-    host_free(host, micro.means);
-    host_free(host, micro.weights);
+    host_free_all(host, means.groups, micro.means, micro.weights);
     return (Hierarchy){means.tree, micro.groups};
 }
 

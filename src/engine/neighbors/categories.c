@@ -1,6 +1,4 @@
-/*
- * Distances and sketches from the sparse shares of levels, in time linear in the levels that occur.
- */
+/* Distances and sketches from sparse shares, in time linear in the levels that occur. */
 #include "engine/neighbors/categories.h"
 
 #include <math.h>
@@ -106,17 +104,17 @@ void categories_free(Host *host, Categories *categories)
 double categories_row_dissimilarity(const Categories *categories, const int32_t *a,
                                     const int32_t *b)
 {
-    double gap = 0;
+    double sum = 0;
 
     for (int j = 0; j < categories->space->categories; j++) {
         const Category *category = &categories->list[j];
 
         if (a[j] == category->missing_level || b[j] == category->missing_level)
-            gap += categories->levels[a[j]].to_missing + categories->levels[b[j]].to_missing;
+            sum += categories->levels[a[j]].to_missing + categories->levels[b[j]].to_missing;
         else
-            gap += (a[j] != b[j]) * category->mismatch;
+            sum += (a[j] != b[j]) * category->mismatch;
     }
-    return gap;
+    return sum;
 }
 
 static int32_t next_level(const LevelShare *shares)
@@ -127,7 +125,7 @@ static int32_t next_level(const LevelShare *shares)
 double categories_centre_sqdist(const Categories *categories, const LevelShare *a,
                                 const LevelShare *b)
 {
-    double gap = 0;
+    double sum = 0;
 
     for (int j = 0; j < categories->space->categories; j++) {
         const Category *category = &categories->list[j];
@@ -147,9 +145,9 @@ double categories_centre_sqdist(const Categories *categories, const LevelShare *
 
         /* The share that is missing is spread over the levels as they are in all rows. */
         squares += missing * (2 * overlap + missing * category->norm);
-        gap += squares > 0 ? squares * category->mismatch / 2 : 0;
+        sum += squares > 0 ? squares * category->mismatch / 2 : 0;
     }
-    return gap;
+    return sum;
 }
 
 LevelShare *shares_of_row(const Categories *categories, const int32_t *levels, LevelShare *items)

@@ -28,11 +28,10 @@
  */
 #define SKETCH_PREFERENCE 64
 
-/* Rebuild once this share of the points is left.  Never doing so slows Ward on 8 features 1.6
- * times. */
+/* Rebuild when this share of the points is left.  It makes Ward on 8 features 1.6 times faster. */
 #define REBUILD_SHARE 0.6
 
-/* The largest float32 coordinate: its square leaves room for a sum, and much room below. */
+/* Coordinates are scaled up to this in float32: squares cannot overflow, and seldom underflow. */
 #define FLOAT_EXTENT 0x1p40
 
 #define NO_SLOT (-1)
@@ -311,7 +310,7 @@ static void box_inner_nodes(Host *host, KdTree *tree)
     tree->scale = FLOAT_EXTENT / extent;
 }
 
-/* Build it of the points that have a slot. */
+/* Build the tree from the points that have a slot. */
 static void build(Host *host, KdTree *tree)
 {
     Builder builder = {.tree = tree,

@@ -34,12 +34,13 @@ NeighbourSearch search_create(Host *host, const UniquePoints *points, KdCost cos
 void search_free(Host *host, NeighbourSearch *search);
 
 /*
- * Set nearest[q], for each query q, to its nearest point in another component.  The queries are
+ * Set nearest[q], for each query q, to the nearest other point.  The queries are
  * either all in the tree or all rows of weight 0, and their order may change.
  *
- * component_costs is NULL, or serves a caller that wants only each component's nearest: it holds
- * the least cost known for each, and the search lowers it.  A query that cannot match that cost may
- * give up, with NO_POINT and a cost that its nearest is known to exceed.
+ * component_costs is NULL, or serves a caller that has set components and wants only the nearest
+ * point outside each: it holds the least cost known for each, and the search lowers it.  A query
+ * that cannot match that cost may give up, with NO_POINT and a cost that its nearest is known to
+ * exceed.
  */
 void search_nearest(Host *host, NeighbourSearch *search, int32_t *queries, int32_t count,
                     Neighbour *nearest, _Atomic double *component_costs);

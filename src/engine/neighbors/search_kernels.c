@@ -96,6 +96,7 @@ static void begin(const KdTree *tree, Packet *packet, const int32_t *queries, in
     }
     for (int lane = 0; lane < count; lane++) {
         int32_t query = queries[lane];
+        const KdLeaf *leaf = &tree->leaves[packet->own_leaves[lane]];
         const double *own = unique_coordinates(tree->points, query);
         double *coordinates = packet->coordinates + lane_start(tree, lane);
 
@@ -104,8 +105,7 @@ static void begin(const KdTree *tree, Packet *packet, const int32_t *queries, in
         packet->inverse_weights[lane] = kd_inverse_weight(tree, query);
         packet->queries[lane] = query;
         packet->components[lane] = packet->component_costs != NULL
-                                       ? tree->leaves[packet->own_leaves[lane]]
-                                             .components[tree->slot_of[query] % LEAF_SLOTS]
+                                       ? leaf->components[tree->slot_of[query] % LEAF_SLOTS]
                                        : query;
     }
     packet->count = count;
@@ -241,8 +241,7 @@ KERNEL_INLINE void add_tag_mismatches(const KdTree *tree, Packet *packet, int la
     }
 }
 
-/* The slots whose estimates do not rule them out.  A limit that overflows, even to NaN, keeps them.
- */
+/* The slots that their estimates do not rule out.  A limit that is infinite or NaN keeps all. */
 KERNEL_INLINE uint64_t slots_within_bound(const KdTree *tree, const Packet *packet, int lane,
                                           const KdLeaf *leaf, const Floats *estimates)
 {
@@ -354,8 +353,7 @@ static void visit_leaf(const KdTree *tree, Packet *packet, int32_t leaf, uint64_
     }
 }
 
-/* NeighbourSearch the leaf that the next lanes lie in, so that they start the walk with a tight
- * bound. */
+/* Search the next lanes' own leaf, so that they start the walk with a tight bound. */
 KERNEL_INLINE void search_own_leaf(const KdTree *tree, Packet *packet)
 {
     int32_t leaf = packet->own_leaves[packet->started];

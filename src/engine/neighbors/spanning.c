@@ -1,6 +1,6 @@
 /*
  * Borůvka's algorithm on a k-d tree, after March, Ram and Gray, "Fast Euclidean Minimum Spanning
- * Tree: Algorithm, Analysis, and Applications" (2010), but with packets of queries for their second
+ * Tree: Algorithm, Analysis, and Applications" (2010), with packets of queries instead of a second
  * tree.  It takes about O(n log n) with few features, and linear memory.
  *
  * Each round joins every component to its nearest, so there are at most log n rounds.  A point is
@@ -25,8 +25,7 @@ typedef struct Boruvka {
     int32_t *chosen; /* per component: the point with its best edge */
 } Boruvka;
 
-/* Forget the neighbours that have joined their point's component.  The rest give component_costs.
- */
+/* Forget neighbours that are now in their point's component.  The rest set component_costs. */
 static void reuse_neighbours(Boruvka *self)
 {
     for (int32_t point = 0; point < self->count; point++)

@@ -13,6 +13,7 @@
 /* Below this, the squares of differences come too near to underflow. */
 #define TINY 0x1p-300
 
+/* Scratch for turning rows into unique points. */
 typedef struct Placer {
     UniquePoints *unique;
     double *means;     /* per number, in the user's units */
@@ -161,8 +162,8 @@ static int64_t visit_zero_weight_rows(Host *host, const Rows *rows, const Space 
 }
 
 /*
- * Move a number that lies far from 0, such as a time, next to it, so that centres keep their
- * digits. Between values within a factor of 2, subtraction is exact.
+ * If all of a number's values lie far from 0, as times do, subtract the first from each, so that
+ * centres keep their digits.  Between values within a factor of 2, subtraction is exact.
  */
 static void remove_offset(UniquePoints *unique, int number)
 {

@@ -1,6 +1,7 @@
 /*
- * Counting sorts take the places of so many items first, and then store the items.  Where
- * speculative store bypass is off, as on most clouds, doing both in one loop is three times slower.
+ * The batch size of a counting sort.  Its loop first works out where a batch of items go, and then
+ * stores them.  Doing both for each item in turn is three times slower on most cloud machines,
+ * where a load may not run ahead of an earlier store (speculative store bypass is disabled).
  */
 #ifndef ENGINE_RUNTIME_COUNTING_SORT_H
 #define ENGINE_RUNTIME_COUNTING_SORT_H

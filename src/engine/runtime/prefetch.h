@@ -1,6 +1,6 @@
 /*
- * Rows that will be read next.  Processors drop prefetches that come in a burst, so a kernel asks
- * for a few of these rows at each step of its own work, and memory is busy all the while.
+ * Prefetching the rows that a loop will read next, which lie all over memory.  Processors drop
+ * prefetches that come in a burst, so a kernel asks for a few rows at each step of its own work.
  */
 #ifndef ENGINE_RUNTIME_PREFETCH_H
 #define ENGINE_RUNTIME_PREFETCH_H

@@ -1,4 +1,7 @@
-/* Seeded random numbers: SplitMix64 (Steele, Lea and Flood, 2014).  Any seed is a good one. */
+/*
+ * Seeded random numbers: SplitMix64, from Steele, Lea and Flood, "Fast Splittable Pseudorandom
+ * Number Generators" (2014).  Any seed is a good one.
+ */
 #ifndef ENGINE_RUNTIME_RANDOM_H
 #define ENGINE_RUNTIME_RANDOM_H
 

@@ -2,8 +2,8 @@
  * Exact silhouettes, from Rousseeuw, "Silhouettes: a graphical aid to the interpretation and
  * validation of cluster analysis" (1987), in n^2 * columns steps and linear memory.
  *
- * The points are sorted by all their labels, and equal points with equal labels are taken as one. A
- * piece is a run of points that share every label.  A block of points sums its distances to each
+ * The points are sorted by all their labels, and equal points with equal labels form a group.  A
+ * piece is a run of groups that share every label.  A block of groups sums its distances to each
  * piece, and adds that sum to the piece's cluster in every labelling.  So twenty labellings cost
  * little more than one.  A task takes a block one step, of a few pieces, so that tasks stay short.
  */
@@ -26,7 +26,7 @@ typedef struct LaneDistances {
 } LaneDistances;
 
 typedef struct ScoredBlock {
-    const EqualPoints *equals;
+    const PointGroup *groups;
     int count;
     double *block;
     double *sums; /* [sum_count][BLOCK_POINTS] */
@@ -38,13 +38,14 @@ typedef struct SilhouetteJob {
     const Labelling *labellings;
     int count;
     UniquePoints unique;
-    int32_t *order;      /* the points, by their labels and then their unique point */
-    EqualPoints *equals; /* with one more, where the last ends */
-    int32_t equal_count;
-    int32_t *pieces; /* the first equal of each, and one more */
+    int32_t *order;     /* the points, by their labels and then their unique point */
+    PointGroup *groups; /* with one more, where the last ends */
+    int32_t group_count;
+    int32_t *pieces; /* the first group of each, and one more */
     int32_t piece_count;
 
-    /* The first labelling's clusters come one after another, so they take turns at sum 0. */
+    /* A sum per cluster of each labelling; but the first's clusters come in order, and share one.
+     */
     int64_t sum_count;
     int64_t *first_sums; /* per labelling */
     double **weights;    /* per labelling and cluster */
@@ -87,32 +88,32 @@ static bool share_labels(const SilhouetteJob *job, int32_t a, int32_t b)
     return true;
 }
 
-static int32_t equals_per_step(const Space *space)
+static int32_t groups_per_step(const Space *space)
 {
     return (int32_t)larger(VALUES_PER_STEP / (space_columns(space) + 8), 1);
 }
 
-static void find_equals_and_pieces(Host *host, SilhouetteJob *job, const int32_t *unique_of_point)
+static void find_groups_and_pieces(Host *host, SilhouetteJob *job, const int32_t *unique_of_point)
 {
     const int64_t count = job->points->count;
-    const int32_t longest = equals_per_step(job->points->space);
+    const int32_t longest = groups_per_step(job->points->space);
 
-    job->equals = host_alloc(host, count + 1, sizeof(EqualPoints));
+    job->groups = host_alloc(host, count + 1, sizeof(PointGroup));
     job->pieces = host_alloc(host, count + 1, sizeof(int32_t));
     for (int32_t i = 0; i < count; i++) {
         const int32_t point = job->order[i];
         const bool same_labels = i > 0 && share_labels(job, point, job->order[i - 1]);
 
         if (!same_labels || unique_of_point[point] != unique_of_point[job->order[i - 1]]) {
-            if (!same_labels || job->equal_count - job->pieces[job->piece_count - 1] == longest)
-                job->pieces[job->piece_count++] = job->equal_count;
-            job->equals[job->equal_count++] = (EqualPoints){unique_of_point[point], i, 0};
+            if (!same_labels || job->group_count - job->pieces[job->piece_count - 1] == longest)
+                job->pieces[job->piece_count++] = job->group_count;
+            job->groups[job->group_count++] = (PointGroup){unique_of_point[point], i, 0};
         }
-        job->equals[job->equal_count - 1].weight += points_weight(job->points, point);
+        job->groups[job->group_count - 1].weight += points_weight(job->points, point);
         host_check_at(host, i, 1);
     }
-    job->equals[job->equal_count].first = (int32_t)count;
-    job->pieces[job->piece_count] = job->equal_count;
+    job->groups[job->group_count].first = (int32_t)count;
+    job->pieces[job->piece_count] = job->group_count;
 }
 
 static void weigh_clusters(Host *host, SilhouetteJob *job)
@@ -132,9 +133,9 @@ static void weigh_clusters(Host *host, SilhouetteJob *job)
     }
 }
 
-static int32_t label_of(const SilhouetteJob *job, int labelling, const EqualPoints *equal)
+static int32_t label_of(const SilhouetteJob *job, int labelling, const PointGroup *group)
 {
-    return job->labellings[labelling].labels[job->order[equal->first]];
+    return job->labellings[labelling].labels[job->order[group->first]];
 }
 
 static void clear_nearest(ScoredBlock *scored)
@@ -153,7 +154,7 @@ static void add_cluster(const SilhouetteJob *job, ScoredBlock *scored, int label
     for (int lane = 0; lane < scored->count && weight > 0; lane++) {
         double mean = sums[lane] / weight;
 
-        if (label_of(job, labelling, &scored->equals[lane]) == cluster)
+        if (label_of(job, labelling, &scored->groups[lane]) == cluster)
             distances->own[lane] = sums[lane];
         else
             distances->nearest[lane] =
@@ -177,10 +178,10 @@ static double silhouette_of(double own_sum, double others_weight, double nearest
 static void write_silhouettes(const SilhouetteJob *job, ScoredBlock *scored, int labelling)
 {
     for (int lane = 0; lane < scored->count; lane++) {
-        const EqualPoints *equal = &scored->equals[lane];
-        const double weight = job->weights[labelling][label_of(job, labelling, equal)];
+        const PointGroup *group = &scored->groups[lane];
+        const double weight = job->weights[labelling][label_of(job, labelling, group)];
 
-        for (int32_t i = equal[0].first; i < equal[1].first; i++) {
+        for (int32_t i = group[0].first; i < group[1].first; i++) {
             double itself = fmin(points_weight(job->points, job->order[i]), 1);
 
             job->labellings[labelling].silhouettes[job->order[i]] = silhouette_of(
@@ -193,7 +194,7 @@ static void start_block(const SilhouetteJob *job, ScoredBlock *scored)
 {
     for (int lane = 0; lane < BLOCK_POINTS; lane++)
         block_put_point(scored->block, lane, &job->unique,
-                        scored->equals[smaller(lane, scored->count - 1)].unique);
+                        scored->groups[smaller(lane, scored->count - 1)].unique);
     memset(scored->sums, 0, job->sum_count * BLOCK_POINTS * sizeof(double));
     clear_nearest(scored);
 }
@@ -218,8 +219,8 @@ static void add_lanes(double *restrict sums, const double *restrict terms)
 
 static void add_piece(const SilhouetteJob *job, ScoredBlock *scored, int32_t piece)
 {
-    const EqualPoints *first = job->equals + job->pieces[piece];
-    const EqualPoints *end = job->equals + job->pieces[piece + 1];
+    const PointGroup *first = job->groups + job->pieces[piece];
+    const PointGroup *end = job->groups + job->pieces[piece + 1];
     const int32_t cluster = label_of(job, 0, first);
     double sums[BLOCK_POINTS];
 
@@ -248,8 +249,8 @@ static void advance_block(void *argument, int64_t task, int worker)
 
 static void score_blocks(Host *host, SilhouetteJob *job, int64_t count)
 {
-    const int32_t longest = equals_per_step(job->points->space);
-    const double equal_nanoseconds = 10.0 + 2 * space_columns(job->points->space);
+    const int32_t longest = groups_per_step(job->points->space);
+    const double group_nanoseconds = 10.0 + 2 * space_columns(job->points->space);
 
     for (job->end_piece = 0; job->end_piece < job->piece_count;) {
         int64_t work = 0;
@@ -257,7 +258,7 @@ static void score_blocks(Host *host, SilhouetteJob *job, int64_t count)
         job->first_piece = job->end_piece;
         for (; job->end_piece < job->piece_count && work < longest; job->end_piece++)
             work += job->pieces[job->end_piece + 1] - job->pieces[job->end_piece] + job->count / 8;
-        host_run(host, advance_block, job, count, (double)(count * work) * equal_nanoseconds);
+        host_run(host, advance_block, job, count, (double)(count * work) * group_nanoseconds);
     }
 }
 
@@ -271,18 +272,18 @@ static void score_all(Host *host, SilhouetteJob *job)
     const size_t doubles = scored_block_doubles(job->points->space, job->sum_count);
     const int64_t affordable = (int64_t)(BYTES_FOR_BLOCKS / (double)(doubles * sizeof(double)));
     const int64_t at_once =
-        smaller(divide_up(job->equal_count, BLOCK_POINTS),
+        smaller(divide_up(job->group_count, BLOCK_POINTS),
                 larger(host->threads, smaller(affordable, BLOCKS_PER_THREAD * host->threads)));
     double *room = host_alloc(host, at_once, doubles * sizeof(double));
 
     job->blocks = host_alloc(host, at_once, sizeof(ScoredBlock));
-    for (int64_t next = 0; next < job->equal_count;) {
+    for (int64_t next = 0; next < job->group_count;) {
         int64_t count = 0;
 
-        for (; count < at_once && next < job->equal_count; count++, next += BLOCK_POINTS)
+        for (; count < at_once && next < job->group_count; count++, next += BLOCK_POINTS)
             job->blocks[count] =
-                (ScoredBlock){.equals = job->equals + next,
-                              .count = (int)smaller(BLOCK_POINTS, job->equal_count - next),
+                (ScoredBlock){.groups = job->groups + next,
+                              .count = (int)smaller(BLOCK_POINTS, job->group_count - next),
                               .block = room + count * doubles,
                               .sums = room + count * doubles + block_doubles(job->points->space)};
         score_blocks(host, job, count);
@@ -301,7 +302,7 @@ void measure_silhouettes(Host *host, const Points *points, const Labelling *labe
     sort_by(host, &job, unique_of_point, job.unique.count);
     for (int l = count - 1; l >= 0; l--)
         sort_by(host, &job, labellings[l].labels, labellings[l].k);
-    find_equals_and_pieces(host, &job, unique_of_point);
+    find_groups_and_pieces(host, &job, unique_of_point);
     host_free(host, unique_of_point);
     weigh_clusters(host, &job);
     score_all(host, &job);
@@ -309,7 +310,7 @@ void measure_silhouettes(Host *host, const Points *points, const Labelling *labe
 
     for (int l = 0; l < count; l++)
         host_free(host, job.weights[l]);
-    host_free_all(host, job.weights, job.first_sums, job.pieces, job.equals, job.order);
+    host_free_all(host, job.weights, job.first_sums, job.pieces, job.groups, job.order);
     unique_free(host, &job.unique);
 }
 
@@ -321,7 +322,7 @@ double silhouette_memory(const Host *host, const Space *space, int64_t points, i
         smaller(divide_up(points, BLOCK_POINTS), BLOCKS_PER_THREAD * host->threads);
 
     return unique_memory(host, space, points) +
-           (double)(points + 1) * (sizeof(EqualPoints) + 3 * sizeof(int32_t)) +
+           (double)(points + 1) * (sizeof(PointGroup) + 3 * sizeof(int32_t)) +
            (double)count * ((double)k * sizeof(double) + 256) + (double)most * sizeof(ScoredBlock) +
            fmin((double)most * scored, fmax(BYTES_FOR_BLOCKS, host->threads * scored));
 }

@@ -4,16 +4,16 @@
 #include "engine/neighbors/block_distances.h"
 
 KERNEL_INLINE void sum_to_stride(Metric metric, const UniquePoints *unique,
-                                 const EqualPoints *equals, int count, const double *block,
+                                 const PointGroup *groups, int count, const double *block,
                                  double *sums)
 {
     Doubles totals[STRIDE] = {0};
 
-    for (const EqualPoints *equal = equals; equal < equals + count; equal++) {
-        const double weight = metric == METRIC_COSINE ? equal->weight / 2 : equal->weight;
+    for (const PointGroup *group = groups; group < groups + count; group++) {
+        const double weight = metric == METRIC_COSINE ? group->weight / 2 : group->weight;
         Doubles dissimilarities[STRIDE] = {0};
 
-        add_dissimilarities(unique, equal->unique, block, metric == METRIC_MANHATTAN,
+        add_dissimilarities(unique, group->unique, block, metric == METRIC_MANHATTAN,
                             dissimilarities);
         for (size_t v = 0; v < STRIDE; v++)
             totals[v] += weight * (metric == METRIC_EUCLIDEAN ? root(dissimilarities[v])
@@ -22,16 +22,16 @@ KERNEL_INLINE void sum_to_stride(Metric metric, const UniquePoints *unique,
     memcpy(sums, totals, sizeof totals);
 }
 
-static void sum_distances(const UniquePoints *unique, const EqualPoints *equals, int count,
+static void sum_distances(const UniquePoints *unique, const PointGroup *groups, int count,
                           const double *block, double *sums)
 {
     for (int first = 0; first < BLOCK_POINTS; first += STRIDE * DOUBLE_LANES) {
         if (unique->space->metric == METRIC_EUCLIDEAN)
-            sum_to_stride(METRIC_EUCLIDEAN, unique, equals, count, block + first, sums + first);
+            sum_to_stride(METRIC_EUCLIDEAN, unique, groups, count, block + first, sums + first);
         else if (unique->space->metric == METRIC_COSINE)
-            sum_to_stride(METRIC_COSINE, unique, equals, count, block + first, sums + first);
+            sum_to_stride(METRIC_COSINE, unique, groups, count, block + first, sums + first);
         else
-            sum_to_stride(METRIC_MANHATTAN, unique, equals, count, block + first, sums + first);
+            sum_to_stride(METRIC_MANHATTAN, unique, groups, count, block + first, sums + first);
     }
 }
 

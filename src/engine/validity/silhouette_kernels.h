@@ -6,15 +6,15 @@
 #include "engine/runtime/simd.h"
 
 /* The points that share a position and every label. */
-typedef struct EqualPoints {
+typedef struct PointGroup {
     int32_t unique; /* their number among the unique points */
     int32_t first;  /* of its points, in their sorted order */
     double weight;
-} EqualPoints;
+} PointGroup;
 
 typedef struct SilhouetteKernels {
     /* For each point of a block, the weighted sum of its distances to count others. */
-    void (*sum_distances)(const UniquePoints *unique, const EqualPoints *equals, int count,
+    void (*sum_distances)(const UniquePoints *unique, const PointGroup *groups, int count,
                           const double *block, double *sums);
 } SilhouetteKernels;
 
