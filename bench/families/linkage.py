@@ -131,11 +131,12 @@ AWKWARD: dict[str, Callable[[np.random.Generator], Matrix]] = {
     "thirty": lambda _: matrix(Shape("thirty", 20_000, 30, 8)),
     "ratings": lambda random: random.integers(1, 6, (20_000, 6)).astype(np.float64),
     "line": lambda _: np.arange(20_000.0)[:, None] ** 2,
+    "far": lambda random: random.normal(size=(20_000, 3)) + 1e6 * (np.arange(20_000) % 2)[:, None],
     "identical": lambda _: np.ones((20_000, 3)),
 }
 
 
-@benchmark("L7", "20,000 rows of 30 features, 1-to-5 ratings, x = i², or all alike", AWKWARD)
+@benchmark("L7", "20,000 rows: 30 features, ratings, x = i², two far groups, all alike", AWKWARD)
 def awkward_shapes(table: str) -> Iterator[Result]:
     rows = AWKWARD[table](np.random.default_rng(0))
     features = {f"x{j}": np.ascontiguousarray(column) for j, column in enumerate(rows.T)}

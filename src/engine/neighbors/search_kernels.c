@@ -264,30 +264,19 @@ KERNEL_INLINE uint64_t slots_within_bound(const KdTree *tree, const Packet *pack
 }
 
 /* The slot with the least estimate.  Its exact cost, taken first, rules out most of the others. */
-KERNEL_INLINE int nearest_slot(const Floats *estimates, uint64_t slots)
+KERNEL_INLINE int nearest_slot(const float *estimates, uint64_t slots)
 {
-    Ints lane_bits;
-    Ints least = ints_all(INT32_MAX);
-    int32_t key = INT32_MAX;
-    Ints numbers;
-
-    if ((slots & (slots - 1)) == 0)
-        return __builtin_ctzll(slots);
-    for (int i = 0; i < FLOAT_LANES; i++) {
-        lane_bits[i] = 1 << i;
-        numbers[i] = i;
-    }
+    int32_t least = INT32_MAX;
 
     /* A float's bits sort as it does, and the lowest six are replaced by the slot's number. */
-    for (int v = 0; v < LEAF_VECTORS; v++) {
-        Ints wanted = (ints_all((int32_t)(slots >> (v * FLOAT_LANES) & 0xffff)) & lane_bits) != 0;
-        Ints keys = ((Ints)estimates[v] & (INT32_MAX & -LEAF_SLOTS)) | (numbers + v * FLOAT_LANES);
+    for (; slots != 0; slots &= slots - 1) {
+        int32_t key;
 
-        least = ints_select(wanted & (keys < least), keys, least);
+        memcpy(&key, &estimates[__builtin_ctzll(slots)], sizeof key);
+        key = (key & INT32_MAX & -LEAF_SLOTS) | __builtin_ctzll(slots);
+        least = key < least ? key : least;
     }
-    for (int i = 0; i < FLOAT_LANES; i++)
-        key = least[i] < key ? least[i] : key;
-    return key % LEAF_SLOTS;
+    return least % LEAF_SLOTS;
 }
 
 KERNEL_INLINE void search_leaf(const KdTree *tree, Packet *packet, int lane, int32_t index)
@@ -306,7 +295,7 @@ KERNEL_INLINE void search_leaf(const KdTree *tree, Packet *packet, int lane, int
     const int32_t tie_breaker = query < tree->points->count ? query : 0;
 
     for (bool is_first = true; slots != 0; is_first = false) {
-        int slot = is_first ? nearest_slot(estimates, slots) : __builtin_ctzll(slots);
+        int slot = is_first ? nearest_slot(packet->estimates[lane], slots) : __builtin_ctzll(slots);
         int32_t other = leaf->points[slot];
         Neighbour found = {
             tree->cost.between != NULL
