@@ -97,8 +97,8 @@ static Trait trait_of(const Describer *describer, int cluster, int other, const 
 
     if (is_category(feature))
         trait = category_trait(describer, cluster, other, feature);
-    else if (!isnan(profile_z_score(profile, cluster, other, feature)))
-        trait.strength = fabs(profile_z_score(profile, cluster, other, feature));
+    else
+        trait.strength = fmax(fabs(profile_z_score(profile, cluster, other, feature)), -1);
     if (missing >= NOTABLE && (missing > trait.strength ||
                                profile_missing_share(profile, cluster, feature) > MOSTLY_MISSING))
         return (Trait){feature, MISSING_LEVEL, .strength = missing};
@@ -205,7 +205,9 @@ char *describe_mean(const Profile *profile, int cluster, const Feature *number)
 
     if (kind == KIND_DATE || (kind_is_moment(kind) && spread > 3 * SECS_PER_DAY))
         return number_to_text(KIND_DATE, kind == KIND_DATE ? mean : mean - SECS_PER_DAY / 2.0);
-    if (kind_is_moment(kind))
+    if (kind == KIND_TIME && spread > 10 * SECS_PER_MINUTE)
+        return pnstrdup(number_to_text(kind, mean + SECS_PER_MINUTE / 2.0), strlen("hh:mm"));
+    if (kind_is_moment(kind) || kind == KIND_TIME)
         return number_to_text(kind, rint(mean));
     initStringInfo(&out);
     if (kind == KIND_INTERVAL)
@@ -257,6 +259,18 @@ static double share_of_flag(const Profile *profile, int cluster, const Feature *
     return value ? mean : 1 - mean;
 }
 
+/* A time is neither high nor low.  One that varies by over five hours has no useful mean. */
+static void write_time(StringInfo out, const Profile *profile, int cluster, const Feature *time)
+{
+    const double hours = sqrt(profile_robust_variance(profile, cluster, time)) / SECS_PER_HOUR;
+
+    if (hours > 5)
+        appendStringInfo(out, "scattered %s (all day", time->name);
+    else
+        appendStringInfo(out, "%s around %s (+/- %.*f hours", time->name,
+                         describe_mean(profile, cluster, time), hours < 0.095 ? 2 : 1, hours);
+}
+
 static void write_number(StringInfo out, const Profile *profile, int cluster, const Feature *number)
 {
     Kind kind = number->column->kind;
@@ -297,7 +311,9 @@ static void write_trait(StringInfo out, const Describer *describer, int cluster,
         write_share(out, feature->name,
                     profile->model->features.labels[feature->first_level + trait.level],
                     describer->shares[trait.level], describer->other_shares[trait.level]);
-    } else
+    } else if (feature->column->kind == KIND_TIME)
+        write_time(out, profile, cluster, feature);
+    else
         write_number(out, profile, cluster, feature);
     if (trait.level != MISSING_LEVEL && missing >= NOTABLY_MISSING)
         appendStringInfo(out, "; %s missing", describe_share(missing));

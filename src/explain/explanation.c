@@ -35,24 +35,35 @@ Membership *rank_clusters(const Predictor *predictor)
     return ranked;
 }
 
-/* One feature's term in the squared distance to a centre. */
-static double term(const Predictor *predictor, int cluster, const Feature *feature)
+/* The term of one of a feature's slots in the squared distance to a centre. */
+static double slot_term(const Predictor *predictor, int cluster, const Feature *feature, int slot)
 {
     const Space *space = &predictor->model.features.space;
     const double *centre = predictor->model.centres + (size_t)cluster * space_centre_width(space);
-    double x = predictor->position[feature->slot];
+    double x = predictor->position[slot];
     double sum = 0;
 
     if (isnan(x))
         return 0;
-    if (!is_category(feature))
-        return (x - centre[feature->slot]) * (x - centre[feature->slot]);
+    if (slot < space->numbers)
+        return (x - centre[slot]) * (x - centre[slot]);
     for (int level = 0; level < feature->level_count; level++) {
         double difference = (level == x) - centre[space->numbers + feature->first_level + level];
 
         sum += difference * difference;
     }
     return sum * space->mismatch[feature->slot - space->numbers] / 2;
+}
+
+static double term(const Predictor *predictor, int cluster, const Feature *feature)
+{
+    int slots[MOST_FEATURE_SLOTS];
+    const int count = feature_slots(feature, slots);
+    double sum = 0;
+
+    for (int i = 0; i < count; i++)
+        sum += slot_term(predictor, cluster, feature, slots[i]);
+    return sum;
 }
 
 static const char *value_of(const Predictor *predictor, const Feature *feature)

@@ -85,7 +85,8 @@ Datum cluster_kmeans_centroids(PG_FUNCTION_ARGS)
         results_add(results, Int64GetDatum((int64)totals->rows));
         results_add_double(results, totals->weight / profile.overall.totals->weight);
         results_add_double(results, totals->sse);
-        results_add_doubles(results, centroid, model.features.space.numbers);
+        results_add_doubles(results, centroid,
+                            profile.feature_count - model.features.space.categories);
         results_add(results, centroid_as_object(&profile, cluster));
         results_add_text(results, descriptions[cluster].text);
         results_end_row(results);
@@ -109,8 +110,8 @@ static void add_profile_row(Results *results, int cluster, const Feature *featur
     results_add_double(results, own.mean);
     results_add_double(results, own.deviation);
     results_add_double(results, all.mean);
-    results_add_double(results,
-                       (own.mean - all.mean) / (all.deviation > 0 ? all.deviation : INFINITY));
+    results_add_double(results, mean_difference(feature, own.mean, all.mean) /
+                                    (all.deviation > 0 ? all.deviation : INFINITY));
     results_add_double(results, importance);
     results_add_text(results, scaling);
     results_end_row(results);

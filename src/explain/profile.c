@@ -2,6 +2,7 @@
 #include "explain/profile.h"
 
 #include "miscadmin.h"
+#include "utils/datetime.h"
 
 #include <math.h>
 
@@ -94,7 +95,7 @@ Profile profile_of(const Model *model)
     Profile profile = {
         .model = model,
         .features = feature_list(&model->features),
-        .feature_count = space_columns(space),
+        .feature_count = feature_count(&model->features),
         .overall = {1, palloc0(sizeof(ClusterTotals)), palloc0(space->numbers * sizeof(Moments)),
                     palloc0(space_levels(space) * sizeof(double))},
     };
@@ -128,34 +129,34 @@ static const double *level_weights(const Profile *profile, int cluster, const Fe
     return one_cluster(profile, cluster).level_weights + category->first_level;
 }
 
-/* The sum of squares of a category about its shares, where a mismatch counts 1. */
 static double category_squares(const Profile *profile, int cluster, const Feature *category)
 {
-    const double *weights = level_weights(profile, cluster, category);
-    double total = 0;
-    double mismatches = 0;
+    return level_squares(level_weights(profile, cluster, category), category->level_count);
+}
 
-    for (int i = 0; i < category->level_count; i++) {
-        mismatches += weights[i] * total;
-        total += weights[i];
-    }
-    return total > 0 ? mismatches / total : 0;
+/* A feature's sum of squares in the scaled space, its derived numbers included. */
+static double scaled_squares(const Profile *profile, int cluster, const Feature *feature)
+{
+    const Space *space = &profile->model->features.space;
+    const Moments *moments = one_cluster(profile, cluster).moments;
+    int slots[MOST_FEATURE_SLOTS];
+    const int count = feature_slots(feature, slots);
+    double sum = 0;
+
+    for (int i = 0; i < count; i++)
+        sum += slots[i] < space->numbers ? moments[slots[i]].position_squares
+                                         : space->mismatch[slots[i] - space->numbers] *
+                                               category_squares(profile, cluster, feature);
+    return sum;
 }
 
 double profile_squares(const Profile *profile, int cluster)
 {
-    const Space *space = &profile->model->features.space;
     double total = 0;
 
     CHECK_FOR_INTERRUPTS();
-    for (int i = 0; i < profile->feature_count; i++) {
-        const Feature *feature = &profile->features[i];
-
-        total += is_category(feature)
-                     ? space->mismatch[feature->slot - space->numbers] *
-                           category_squares(profile, cluster, feature)
-                     : profile_moments(profile, cluster, feature)->position_squares;
-    }
+    for (int i = 0; i < profile->feature_count; i++)
+        total += scaled_squares(profile, cluster, &profile->features[i]);
     return total;
 }
 
@@ -179,33 +180,62 @@ double profile_explained(const Profile *profile)
     return share_explained(profile->overall.totals->sse, profile_total_squares(profile));
 }
 
-/* A feature of weight 0 has no position, but the clusters may still differ in it. */
-static double feature_squares(const Profile *profile, int cluster, const Feature *feature)
+static bool is_time(const Feature *feature)
 {
-    if (is_category(feature))
-        return category_squares(profile, cluster, feature);
-
-    const Moments *moments = profile_moments(profile, cluster, feature);
-
-    return profile->model->features.space.scale[feature->slot] > 0 ? moments->position_squares
-                                                                   : moments->squares;
+    return feature->column->kind == KIND_TIME;
 }
 
+/* The moments of a time's cosine, and after them those of its sine. */
+static const Moments *clock_moments(const Profile *profile, int cluster, const Feature *time)
+{
+    return one_cluster(profile, cluster).moments + time->column->derived_slot;
+}
+
+static double unscaled_squares(const Profile *profile, int cluster, const Feature *feature)
+{
+    if (is_time(feature))
+        return clock_moments(profile, cluster, feature)[0].squares +
+               clock_moments(profile, cluster, feature)[1].squares;
+    return is_category(feature) ? category_squares(profile, cluster, feature)
+                                : profile_moments(profile, cluster, feature)->squares;
+}
+
+/* A feature of weight 0 has no position, but the clusters may still differ in it. */
 double profile_importance(const Profile *profile, const Feature *feature)
 {
+    double (*const squares)(const Profile *, int, const Feature *) =
+        scaled_squares(profile, ALL_CLUSTERS, feature) > 0 ? scaled_squares : unscaled_squares;
     double within = 0;
 
     CHECK_FOR_INTERRUPTS();
     for (int cluster = 0; cluster < profile->model->tally.k; cluster++)
-        within += feature_squares(profile, cluster, feature);
-    return share_explained(within, feature_squares(profile, ALL_CLUSTERS, feature));
+        within += squares(profile, cluster, feature);
+    return share_explained(within, squares(profile, ALL_CLUSTERS, feature));
+}
+
+/* The circular variance is -2 ln R, where R is the length of the mean on the unit circle. */
+static RobustMoments circular_moments(const Profile *profile, int cluster, const Feature *time)
+{
+    const Moments *clock = clock_moments(profile, cluster, time);
+    const double scatter = unscaled_squares(profile, cluster, time) / clock->weight; /* 1 - R^2 */
+    const double radian = SECS_PER_DAY / (2 * M_PI);
+
+    return (RobustMoments){time_of_direction(clock[0].mean, clock[1].mean),
+                           -log1p(-fmin(scatter, 1 - 1e-9)) * radian * radian};
 }
 
 double profile_mean(const Profile *profile, int cluster, const Feature *number)
 {
     const Moments *moments = profile_moments(profile, cluster, number);
 
-    return moments->weight > 0 ? moments->mean : NAN;
+    if (moments->weight == 0)
+        return NAN;
+    return is_time(number) ? circular_moments(profile, cluster, number).mean : moments->mean;
+}
+
+double mean_difference(const Feature *feature, double mean, double other)
+{
+    return is_time(feature) ? remainder(mean - other, SECS_PER_DAY) : mean - other;
 }
 
 /* Weights above 1 stand for repeated rows.  Smaller ones only say how the rows compare. */
@@ -220,20 +250,39 @@ static double sample_deviation(const Profile *profile, int cluster, double varia
 double profile_deviation(const Profile *profile, int cluster, const Feature *number)
 {
     const Moments *moments = profile_moments(profile, cluster, number);
+    const double variance = is_time(number) ? circular_moments(profile, cluster, number).variance
+                                            : moments->squares / moments->weight;
 
-    return sample_deviation(profile, cluster, moments->squares / moments->weight, moments->weight);
+    return sample_deviation(profile, cluster, variance, moments->weight);
 }
 
 double profile_robust_mean(const Profile *profile, int cluster, const Feature *number)
 {
-    return profile_moments(profile, cluster, number)->weight > 0
-               ? robust_moments(profile, cluster, number->slot).mean
-               : NAN;
+    if (is_time(number) || profile_moments(profile, cluster, number)->weight == 0)
+        return profile_mean(profile, cluster, number);
+    return robust_moments(profile, cluster, number->slot).mean;
 }
 
 double profile_robust_variance(const Profile *profile, int cluster, const Feature *number)
 {
-    return robust_moments(profile, cluster, number->slot).variance;
+    return is_time(number) ? circular_moments(profile, cluster, number).variance
+                           : robust_moments(profile, cluster, number->slot).variance;
+}
+
+/* The distance between two means on the clock, which is negative if the first is earlier. */
+static double clock_z_score(const Profile *profile, int cluster, int other, const Feature *time)
+{
+    const Moments *own = clock_moments(profile, cluster, time);
+    const Moments *theirs = clock_moments(profile, other, time);
+    const Moments *all = clock_moments(profile, ALL_CLUSTERS, time);
+    const double squares = all[0].position_squares + all[1].position_squares;
+    const double distance = hypot(own[0].position_mean - theirs[0].position_mean,
+                                  own[1].position_mean - theirs[1].position_mean);
+
+    if (own->weight == 0 || theirs->weight == 0 || squares == 0)
+        return NAN;
+    return copysign(distance / sqrt(squares / all->weight),
+                    own[1].mean * theirs[0].mean - own[0].mean * theirs[1].mean);
 }
 
 double profile_z_score(const Profile *profile, int cluster, int other, const Feature *number)
@@ -243,6 +292,8 @@ double profile_z_score(const Profile *profile, int cluster, int other, const Fea
     const Moments *all = profile_moments(profile, ALL_CLUSTERS, number);
     const double difference = own->position_mean - theirs->position_mean;
 
+    if (is_time(number))
+        return clock_z_score(profile, cluster, other, number);
     if (own->weight == 0 || theirs->weight == 0 || all->position_squares == 0)
         return NAN;
     if ((difference > 0) != (profile_robust_mean(profile, cluster, number) >

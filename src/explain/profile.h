@@ -40,9 +40,15 @@ double profile_squares(const Profile *profile, int cluster);
 const ClusterTotals *profile_totals(const Profile *profile, int cluster);
 const Moments *profile_moments(const Profile *profile, int cluster, const Feature *number);
 
-/* A number's mean in the user's units, and its sample standard deviation. */
+/*
+ * A number's mean in the user's units, and its sample standard deviation.  Those of a time of day
+ * are the circular ones (Mardia and Jupp, Directional Statistics).
+ */
 double profile_mean(const Profile *profile, int cluster, const Feature *number);
 double profile_deviation(const Profile *profile, int cluster, const Feature *number);
+
+/* One mean less another; for a time of day, the shorter way round the clock. */
+double mean_difference(const Feature *feature, double mean, double other);
 
 /* Its mean and population variance, undistorted by values past the caps, if there are any. */
 double profile_robust_mean(const Profile *profile, int cluster, const Feature *number);

@@ -2,15 +2,25 @@
 #include "features/dataset.h"
 
 #include "miscadmin.h"
+#include "utils/datetime.h"
 
 #include "features/mistakes.h"
-#include "features/placeholders.h"
+#include "features/notices.h"
 #include "pg/names.h"
 
 #include <float.h>
 #include <math.h>
 
 #define RECODE_ROWS 8192
+
+/* Times spread over the whole day get a variance of 1 along each axis of the clock. */
+#define CLOCK_RADIUS M_SQRT2
+
+/*
+ * In standard deviations.  A cluster that lacks a number can put its centre anywhere along it, and
+ * at a distance of 2 it captured the tail of a normal column: 3% of the rows that had a value.
+ */
+#define MISSING_DISTANCE 3
 
 typedef struct Recoding {
     const Rows *rows;
@@ -94,8 +104,13 @@ static void list_columns(const Dataset *dataset, FeatureSpace *features)
         /* A vector that is NULL in every row has no length, and so no features. */
         if (field->length > 0)
             columns[features->column_count++] =
-                (Column){field->name, field->is_category ? KIND_CATEGORY : field->type.kind,
-                         field->type.container != CONTAINER_NONE, field->length, field->slot};
+                (Column){.name = field->name,
+                         .kind = field_kind(field),
+                         .is_vector = field->type.container != CONTAINER_NONE,
+                         .length = field->length,
+                         .slot = field->slot,
+                         .flags_missing = field->flags_missing,
+                         .derived_slot = field->derived_slot};
     }
     if (layout->form != INPUT_BARE || !columns[0].is_vector)
         return;
@@ -108,8 +123,9 @@ static void list_columns(const Dataset *dataset, FeatureSpace *features)
 static const FeatureSetting **settings_by_slot(const FeatureSpace *features,
                                                const FeatureSettings *list, const char *option)
 {
-    const int total = space_columns(&features->space);
-    const FeatureSetting **by_slot = palloc0(total * sizeof(FeatureSetting *));
+    const int total = feature_count(features);
+    const FeatureSetting **by_slot =
+        palloc0(space_columns(&features->space) * sizeof(FeatureSetting *));
     FeatureFinder *finder = list->count > 0 ? feature_finder(features) : NULL;
     const Feature *in_order = list->count > 0 ? feature_list(features) : NULL;
 
@@ -164,6 +180,14 @@ static ScaleRule *scale_rules(const Dataset *dataset, const FeatureSpace *featur
 
         if (kind_is_moment(column->kind) && rules[column->slot] == SCALE_AUTO)
             rules[column->slot] = SCALE_AUTO_DATE;
+        if (column->kind == KIND_TIME && given[column->slot] != NULL &&
+            rules[column->slot] == SCALE_LOG)
+            option_refuse("scale", psprintf("\"%s\" is a time of day, which has no logarithm.",
+                                            column->name));
+        if (column->kind == KIND_TIME && rules[column->slot] != SCALE_NONE)
+            rules[column->slot] = SCALE_STANDARD;
+        for (int j = 0; j < column_derived_count(column); j++)
+            rules[column->derived_slot + j] = SCALE_NONE;
     }
     return rules;
 }
@@ -177,6 +201,11 @@ static double *feature_weights(const Options *options, const FeatureSpace *featu
 
     for (int j = 0; j < space_columns(&features->space); j++)
         weights[j] = given[j] != NULL ? given[j]->weight : 1;
+    for (const Column *column = features->columns;
+         column < features->columns + features->column_count; column++) {
+        for (int j = 0; j < column_derived_count(column); j++)
+            weights[column->derived_slot + j] = weights[column->slot];
+    }
     return weights;
 }
 
@@ -199,6 +228,39 @@ static bool has_zero_vector(const Points *points)
             return true;
     }
     return false;
+}
+
+/* Derived numbers lie in a fixed range, so their scale follows from that of their column. */
+static void scale_derived(Host *host, const Prepared *prepared, const ScaleRule *rules,
+                          Transform *transforms)
+{
+    const FeatureSpace *features = &prepared->features;
+    const ColumnStats *unscaled = NULL;
+
+    for (const Column *column = features->columns;
+         column < features->columns + features->column_count; column++) {
+        const bool is_unscaled = rules[column->slot] == SCALE_NONE;
+        Transform *derived = &transforms[column->derived_slot];
+        double deviation = column->kind == KIND_CATEGORY ? 1.0 / MISSING_DISTANCE : 1;
+
+        if (column->kind == KIND_TIME) {
+            const double radius = is_unscaled ? SECS_PER_DAY / (2 * M_PI) : CLOCK_RADIUS;
+
+            transforms[column->slot].scaling = SCALING_CIRCULAR;
+            transforms[column->slot].scale = 0;
+            derived++->scale = radius;
+            derived++->scale = radius;
+            deviation = radius / CLOCK_RADIUS;
+        } else if (column->kind != KIND_CATEGORY && column->flags_missing && is_unscaled) {
+            if (unscaled == NULL)
+                unscaled = measure_column_stats(host, &prepared->points, &features->space);
+            if (unscaled[column->slot].squares > 0)
+                deviation = sqrt(unscaled[column->slot].squares / unscaled[column->slot].weight);
+        }
+        if (column->flags_missing)
+            derived->scale = MISSING_DISTANCE * deviation;
+    }
+    host_free(host, unscaled);
 }
 
 /* Put the transforms into the arrays of an outline. */
@@ -236,6 +298,7 @@ static void scale_features(Dataset *dataset, Prepared *prepared)
     ColumnShape *shapes = palloc(space->numbers * sizeof(ColumnShape));
 
     choose_scaling(dataset->host, &prepared->points, dataset->census, rules, transforms, shapes);
+    scale_derived(dataset->host, prepared, rules, transforms);
     host_join_threads(dataset->host);
     set_transforms(features, transforms, weights);
     if (!dataset->is_pilot)

@@ -1,9 +1,14 @@
-/* Naming features, and the stored form of a feature space. */
+/* Naming features, laying out their slots, and the stored form of a feature space. */
 #include "features/feature_space.h"
+
+#include "utils/datetime.h"
 
 #include "pg/names.h"
 
-const char *const scaling_names[] = {"none", "standard", "log", "two values", "constant", "sparse"};
+#include <math.h>
+
+const char *const scaling_names[] = {"none",     "standard", "log",     "two values",
+                                     "constant", "sparse",   "circular"};
 
 int assign_slots(Column *columns, int count)
 {
@@ -15,11 +20,72 @@ int assign_slots(Column *columns, int count)
             numbers += columns[i].length;
         }
     }
+    for (int i = 0; i < count; i++) {
+        columns[i].derived_slot = numbers;
+        numbers += column_derived_count(&columns[i]);
+    }
     for (int i = 0, slot = numbers; i < count; i++) {
         if (columns[i].kind == KIND_CATEGORY)
             columns[i].slot = slot++;
     }
     return numbers;
+}
+
+int feature_slots(const Feature *feature, int slots[MOST_FEATURE_SLOTS])
+{
+    const int derived = column_derived_count(feature->column);
+
+    slots[0] = feature->slot;
+    for (int i = 0; i < derived; i++)
+        slots[1 + i] = feature->column->derived_slot + i;
+    return 1 + derived;
+}
+
+/* Rounding keeps the last bits of the C library's functions out of a model's labels. */
+static double to_nine_decimals(double value)
+{
+    return rint(value * 1e9) / 1e9 + 0.0;
+}
+
+void derive_numbers(Kind kind, bool flags_missing, double value, double *derived)
+{
+    if (kind == KIND_TIME) {
+        const double angle = value * (2 * M_PI / SECS_PER_DAY);
+
+        *derived++ = isnan(value) ? NAN : to_nine_decimals(cos(angle));
+        *derived++ = isnan(value) ? NAN : to_nine_decimals(sin(angle));
+    }
+    if (flags_missing)
+        *derived = isnan(value) ? 1 : 0;
+}
+
+/* To the millisecond, which is as much as nine decimals can tell. */
+double time_of_direction(double cosine, double sine)
+{
+    const double seconds = atan2(sine, cosine) * (SECS_PER_DAY / (2 * M_PI));
+
+    return fmod(rint((seconds + SECS_PER_DAY) * 1000), SECS_PER_DAY * 1000.0) / 1000;
+}
+
+int feature_count(const FeatureSpace *features)
+{
+    int count = 0;
+
+    for (int i = 0; i < features->column_count; i++)
+        count += features->columns[i].length;
+    return count;
+}
+
+double level_squares(const double *level_weights, int count)
+{
+    double total = 0;
+    double mismatches = 0;
+
+    for (int i = 0; i < count; i++) {
+        mismatches += level_weights[i] * total;
+        total += level_weights[i];
+    }
+    return total > 0 ? mismatches / total : 0;
 }
 
 static const char *feature_name(const Column *column, int element)
@@ -67,7 +133,7 @@ struct FeatureFinder {
 FeatureFinder *feature_finder(const FeatureSpace *features)
 {
     const int columns = features->column_count;
-    const int total = space_columns(&features->space);
+    const int total = feature_count(features);
     const char **names = palloc((columns + total) * sizeof(char *));
     FeatureFinder *finder = palloc(sizeof(FeatureFinder));
 
@@ -95,7 +161,7 @@ int feature_finder_find(FeatureFinder *finder, const char *name, bool missing_ok
                 errmsg("there is no feature named \"%s\"", name),
                 features->named
                     ? errhint_nearest(name, finder->names,
-                                      features->column_count + space_columns(&features->space))
+                                      features->column_count + feature_count(features))
                     : errhint("The fields of ROW(...) and of an array are called f1, f2 and so on. "
                               "Name them with the option \"feature_names\"."));
     *count = index >= 0;
@@ -124,6 +190,7 @@ int feature_space_format(const FeatureSpace *features)
 
     for (int j = 0; j < features->space.numbers; j++)
         is_new |= features->scalings[j] > SCALING_CONSTANT;
+    is_new |= feature_count(features) < space_columns(&features->space);
     return is_new ? 2 : 1;
 }
 
@@ -134,6 +201,8 @@ int feature_space_format(const FeatureSpace *features)
  */
 #define STORED_NAMED 1
 #define STORED_CAPS 2
+#define STORED_VECTOR 1
+#define STORED_FLAGS_MISSING 2
 
 typedef struct StoredSpace {
     int32 column_count;
@@ -145,7 +214,7 @@ typedef struct StoredSpace {
 
 typedef struct StoredColumn {
     int16 kind;
-    int16 is_vector;
+    int16 flags;
     int32 length;
 } StoredColumn;
 
@@ -174,8 +243,10 @@ void feature_space_store(const FeatureSpace *features, StringInfo out)
     append(out, space->level_start, space->categories + 1, sizeof(int32));
     for (int i = 0; i < features->column_count; i++) {
         const Column *column = &features->columns[i];
+        const int flags = (column->is_vector ? STORED_VECTOR : 0) |
+                          (column->flags_missing ? STORED_FLAGS_MISSING : 0);
 
-        append(out, &(StoredColumn){(int16)column->kind, column->is_vector, column->length}, 1,
+        append(out, &(StoredColumn){(int16)column->kind, (int16)flags, column->length}, 1,
                sizeof(StoredColumn));
     }
     append(out, features->scalings, space->numbers, 1);
@@ -221,7 +292,8 @@ const char *feature_space_open(const char *stored, FeatureSpace *features)
     for (int i = 0; i < header->column_count; i++)
         columns[i] = (Column){.name = take(&stored, strlen(stored) + 1, 1),
                               .kind = shapes[i].kind,
-                              .is_vector = shapes[i].is_vector,
+                              .is_vector = shapes[i].flags & STORED_VECTOR,
+                              .flags_missing = shapes[i].flags & STORED_FLAGS_MISSING,
                               .length = shapes[i].length};
     assign_slots(columns, header->column_count);
     features->labels = palloc(space_levels(space) * sizeof(char *));

@@ -8,15 +8,23 @@
 /* Of all the level labels in one model, so that its JSON form stays within jsonb's limit. */
 #define MAX_LABEL_BYTES (8 << 20)
 
-extern const char *const scaling_names[SCALING_SPARSE + 1];
+extern const char *const scaling_names[SCALING_CIRCULAR + 1];
 
-/* One input column: one feature, or a vector of them. */
+/*
+ * One input column: one feature, or a vector of them.
+ *
+ * A row has a slot for each feature, and for some scalars also derived numbers, which lie between
+ * the other numbers and the categories.  A time of day has two, its cosine and sine on the clock,
+ * and its own slot has scale 0.  If being missing is flagged, a last one is 1 where it is missing.
+ */
 typedef struct Column {
     const char *name; /* empty for a bare array */
     Kind kind;
     bool is_vector;
     int length; /* its features */
     int slot;   /* where the first of them lies in a row */
+    bool flags_missing;
+    int derived_slot; /* of its first derived number */
 } Column;
 
 typedef struct FeatureSpace {
@@ -42,10 +50,41 @@ static inline bool is_category(const Feature *feature)
     return feature->column->kind == KIND_CATEGORY;
 }
 
-/* Give each column its slot: the numbers first, then the categories.  Returns the numbers. */
+static inline int derived_count(Kind kind, bool flags_missing)
+{
+    return 2 * (kind == KIND_TIME) + flags_missing;
+}
+
+static inline int column_derived_count(const Column *column)
+{
+    return derived_count(column->kind, column->flags_missing);
+}
+
+/* The slots of a feature: its own, then those derived from it.  Returns their count. */
+#define MOST_FEATURE_SLOTS 4
+int feature_slots(const Feature *feature, int slots[MOST_FEATURE_SLOTS]);
+
+/* Work out the derived numbers of one value. */
+void derive_numbers(Kind kind, bool flags_missing, double value, double *derived);
+
+/* The time of day in the direction of a cosine and a sine, which need not have length 1. */
+double time_of_direction(double cosine, double sine);
+
+/* The features, and those of them that are numbers, which have the first slots. */
+int feature_count(const FeatureSpace *features);
+
+static inline int numeric_feature_count(const FeatureSpace *features)
+{
+    return feature_count(features) - features->space.categories;
+}
+
+/* A category's sum of squares about its shares, where a mismatch counts 1. */
+double level_squares(const double *level_weights, int count);
+
+/* Give each column its slots.  Returns how many are numbers, derived ones included. */
 int assign_slots(Column *columns, int count);
 
-/* The space_columns features, in the user's order. */
+/* The features, in the user's order. */
 Feature *feature_list(const FeatureSpace *features);
 
 /*

@@ -30,6 +30,8 @@ static void write_column(const FeatureSpace *features, const Column *column, Str
     appendStringInfo(out, ",\"type\":\"%s\"", kind_names[column->kind]);
     if (column->is_vector)
         appendStringInfo(out, ",\"length\":%d", column->length);
+    if (column->flags_missing)
+        appendStringInfoString(out, ",\"flags_missing\":true");
     if (column->kind == KIND_CATEGORY)
         write_category(features, column->slot - features->space.numbers, out);
     appendStringInfoChar(out, '}');
@@ -65,16 +67,20 @@ void feature_space_write_json(const FeatureSpace *features, StringInfo out)
 static Column read_column(Json json)
 {
     Json length = json_member(json, "length");
+    Json flags_missing = json_member(json, "flags_missing");
     Column column = {
         .name = json_string(json_member(json, "name")),
         .kind = json_choice(json_member(json, "type"), kind_names, lengthof(kind_names)),
         .is_vector = !json_is_null(length),
+        .flags_missing = !json_is_null(flags_missing) && json_boolean(flags_missing),
     };
 
     if (strlen(column.name) > MAX_NAME_BYTES)
         json_refuse(json_member(json, "name"), "at most %d bytes", MAX_NAME_BYTES);
     if (column.is_vector && column.kind != KIND_NUMBER)
         json_refuse(json_member(json, "type"), "\"number\" where there is a \"length\"");
+    if (column.is_vector && column.flags_missing)
+        json_refuse(flags_missing, "false where there is a \"length\"");
     column.length = column.is_vector ? (int)json_integer(length, 1, MAX_FEATURES) : 1;
     return column;
 }
@@ -174,7 +180,7 @@ FeatureSpace feature_space_from_json(Json object)
 
     for (int i = 0; i < count; i++) {
         columns[i] = read_column(json_element(list, i));
-        total += columns[i].length;
+        total += columns[i].length + column_derived_count(&columns[i]);
     }
     if (total > MAX_FEATURES)
         json_refuse(list, "at most %d features", MAX_FEATURES);

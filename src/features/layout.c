@@ -112,21 +112,66 @@ void layout_find_runs(Layout *layout)
 
 void layout_arrange(Layout *layout)
 {
-    layout->numbers = layout->categories = layout->unsized_vectors = 0;
-    for (int i = 0; i < layout->field_count; i++) {
-        Field *field = &layout->fields[i];
+    Field *const end = layout->fields + layout->field_count;
+    int derived = 0;
 
+    layout->numbers = layout->categories = layout->unsized_vectors = 0;
+    for (Field *field = layout->fields; field < end; field++) {
         field->slot = field->is_category ? layout->categories++ : layout->numbers;
+        field->derived_slot = derived;
+        derived += derived_count(field_kind(field), field->flags_missing);
         layout->numbers += field->is_category ? 0 : field->length;
         layout->unsized_vectors += field->length == 0;
-        if (layout->numbers + layout->categories > MAX_FEATURES)
+        if (layout->numbers + derived + layout->categories > MAX_FEATURES)
             ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                     errmsg("there are more than %d features", MAX_FEATURES),
                     errhint("Use fewer columns, or shorter arrays."));
     }
-    for (int i = 0; i < layout->field_count; i++)
-        layout->fields[i].slot += layout->fields[i].is_category ? layout->numbers : 0;
+    for (Field *field = layout->fields; field < end; field++) {
+        field->derived_slot += layout->numbers;
+        field->slot += field->is_category ? layout->numbers + derived : 0;
+    }
+    layout->numbers += derived;
+    layout->has_derived = derived > 0;
     layout_find_runs(layout);
+}
+
+/* Apply the option "missing".  One rule for all columns passes over arrays. */
+static void choose_missing_flags(Layout *layout, const Options *options)
+{
+    const FeatureSettings *rules = &options->missing_rules;
+    const char **names = palloc(layout->field_count * sizeof(char *));
+    NameTable *table = name_table(names, layout->field_count);
+    bool is_wanted = options->missing == MISSING_FLAG;
+    bool any_flagged = false;
+
+    for (int i = 0; i < layout->field_count; i++) {
+        names[i] = layout->fields[i].name;
+        layout->fields[i].flags_missing =
+            is_wanted && layout->fields[i].type.container == CONTAINER_NONE;
+        any_flagged |= layout->fields[i].flags_missing;
+    }
+    for (int i = 0; i < rules->count; i++) {
+        const FeatureSetting *rule = &rules->settings[i];
+
+        if (rule->name == NULL && rules->count != layout->field_count)
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("\"missing\" has %d entries for %d columns", rules->count,
+                           layout->field_count));
+
+        Field *field =
+            &layout->fields[rule->name != NULL ? name_table_column(table, rule->name) : i];
+
+        field->flags_missing = rule->missing == MISSING_FLAG;
+        if (field->flags_missing && field->type.container != CONTAINER_NONE)
+            option_refuse("missing",
+                          psprintf("\"%s\" is an array, which cannot be flagged.", field->name));
+        any_flagged |= field->flags_missing;
+    }
+    if (is_wanted && !any_flagged)
+        option_refuse("missing", "An array cannot be flagged. Pass its elements as ROW(...).");
+    if (any_flagged && options->metric == METRIC_COSINE)
+        option_refuse("missing", "The cosine metric cannot flag missing values.");
 }
 
 /* Money is read in hundredths, so that no setting can change a label. */
@@ -198,6 +243,7 @@ static Layout choose(const Input *input, const Options *options, const NameList 
     if (unsupported != NIL)
         refuse_types(input, names, unsupported, options, is_named_outright);
     check_fields(&layout, options);
+    choose_missing_flags(&layout, options);
     layout_arrange(&layout);
     return layout;
 }
@@ -227,7 +273,13 @@ static Field aim(Field field, const Input *input, const FeatureSpace *features,
     field.is_boolean_text = field.is_category && value_type_is_text(field.type) &&
                             levels_are_booleans(features, column);
     field.is_chosen = true;
+    field.flags_missing = column->flags_missing;
     field.slot = slot;
+    field.derived_slot = column->derived_slot;
+
+    /* Errors about a value should name the feature, and not a field of ROW(...). */
+    if (features->named && input->form != INPUT_NAMED && !column->is_vector && length == 0)
+        field.name = column->name;
     field.length = Max(length, 1);
     return field;
 }
@@ -261,7 +313,7 @@ static void match_by_name(Layout *layout, const Input *input, const char *const 
 static bool is_all_plain_numbers(const FeatureSpace *features)
 {
     for (int i = 0; i < features->column_count; i++) {
-        if (features->columns[i].kind != KIND_NUMBER)
+        if (features->columns[i].kind != KIND_NUMBER || features->columns[i].flags_missing)
             return false;
     }
     return true;
@@ -272,7 +324,7 @@ static bool may_be_vector(const Input *input, int attribute, const FeatureSpace 
     ValueType type = value_type_of(input->types[attribute]);
 
     return type.container != CONTAINER_NONE ||
-           (type.encoding == ENCODING_LITERAL && features->space.numbers > 1);
+           (type.encoding == ENCODING_LITERAL && numeric_feature_count(features) > 1);
 }
 
 /* One vector for all numbers, or a value for each feature, or a value for each column. */
@@ -281,7 +333,7 @@ static void match_by_position(Layout *layout, const Input *input, const char *co
 {
     int *given = palloc(input->count * sizeof(int));
     int count = 0;
-    int total = space_columns(&features->space);
+    int total = feature_count(features);
 
     for (int i = 0; i < input->count; i++) {
         if (names[i] != NULL)
@@ -315,6 +367,7 @@ static Layout match(const Input *input, const char *const *names, bool has_names
                      .fields = palloc(Max(input->count, features->column_count) * sizeof(Field)),
                      .numbers = features->space.numbers,
                      .categories = features->space.categories,
+                     .has_derived = feature_count(features) < space_columns(&features->space),
                      .weight = {.attribute = -1}};
 
     if (has_names && features->named)

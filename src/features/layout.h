@@ -15,9 +15,11 @@ typedef struct Field {
     bool is_chosen;       /* the user named it as a category or a feature, so it is no mistake */
     bool is_boolean_text; /* text that is read against a model's boolean levels */
     bool is_strict;       /* such text must spell a boolean */
+    bool flags_missing;
     int slot;
-    int length; /* 0 for a vector until its first value is seen */
-    int run;    /* so many float8 fields from this one on arrive side by side */
+    int derived_slot; /* see Column */
+    int length;       /* 0 for a vector until its first value is seen */
+    int run;          /* so many float8 fields from this one on arrive side by side */
 } Field;
 
 typedef struct Layout {
@@ -27,6 +29,7 @@ typedef struct Layout {
     Field *fields;
     int numbers;
     int categories;
+    bool has_derived; /* some of the numbers are derived */
     int unsized_vectors;
     Field weight; /* its attribute is -1 if no column holds weights */
 } Layout;
@@ -55,6 +58,11 @@ void layout_arrange(Layout *layout);
 
 /* Find the runs again, after the attributes have changed. */
 void layout_find_runs(Layout *layout);
+
+static inline Kind field_kind(const Field *field)
+{
+    return field->is_category ? KIND_CATEGORY : field->type.kind;
+}
 
 /* The levels of every category. */
 typedef struct Vocabulary {

@@ -71,8 +71,11 @@ static pg_noinline double read_level(const Field *field, Datum value, Vocabulary
     return code >= 0 ? (double)code : NAN;
 }
 
+/* An infinite date or interval stands for "never" or "not yet", and so is missing. */
 static pg_noinline double missing_or_refuse(const Field *field, double number)
 {
+    if (isinf(number) && field->type.kind != KIND_NUMBER)
+        return NAN;
     if (isinf(number))
         ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
                 errmsg("feature \"%s\" has an infinite value", field->name),
@@ -184,6 +187,16 @@ static inline bool read_run(const Datum *values, const bool *nulls, int count, d
            memchr(nulls, true, count) == NULL;
 }
 
+static pg_noinline void derive_all(const Layout *layout, double *row)
+{
+    for (const Field *field = layout->fields; field < layout->fields + layout->field_count;
+         field++) {
+        if (field->type.container == CONTAINER_NONE)
+            derive_numbers(field_kind(field), field->flags_missing, row[field->slot],
+                           row + field->derived_slot);
+    }
+}
+
 /* Numbers lie in the order of the fields.  Counting them off spares a wait for each one's slot. */
 void layout_read(const Layout *layout, const Datum *values, const bool *nulls,
                  Vocabulary *vocabulary, bool weighs, double *row)
@@ -222,6 +235,8 @@ void layout_read(const Layout *layout, const Datum *values, const bool *nulls,
         else
             *number++ = checked(field, value_to_number(field->type, value));
     }
+    if (unlikely(layout->has_derived))
+        derive_all(layout, row);
 }
 
 static pg_noinline double missing_weight_or_refuse(double weight)

@@ -133,8 +133,6 @@ static const char *conversion_advice(Oid type, const char *column)
         return psprintf("Pass each field that matters, as in (%s ->> 'key')::numeric.", column);
     case POINTOID:
         return psprintf("Use ARRAY[%1$s[0], %1$s[1]] instead.", column);
-    case TIMETZOID:
-        return psprintf("Use %s::time instead.", column);
     case OIDOID:
     case UUIDOID:
     case INETOID:

@@ -1,3 +1,4 @@
+/* Converting each supported SQL type to a double or a label, and a double back to text. */
 #include "input/values.h"
 
 #include "access/htup_details.h"
@@ -23,8 +24,8 @@
 #define EPOCH_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
 #define EPOCH_SECONDS ((double)EPOCH_DAYS * SECS_PER_DAY)
 
-const char *const kind_names[] = {"number",      "date",     "timestamp",
-                                  "timestamptz", "interval", "category"};
+const char *const kind_names[] = {"number",   "date",     "timestamp", "timestamptz",
+                                  "interval", "category", "time"};
 
 /* The layout that pgvector's vector and halfvec share. */
 typedef struct Pgvector {
@@ -50,6 +51,8 @@ static const struct {
     {TIMESTAMPOID, KIND_TIMESTAMP, ENCODING_TIMESTAMP},
     {TIMESTAMPTZOID, KIND_TIMESTAMPTZ, ENCODING_TIMESTAMP},
     {INTERVALOID, KIND_INTERVAL, ENCODING_INTERVAL},
+    {TIMEOID, KIND_TIME, ENCODING_TIME},
+    {TIMETZOID, KIND_TIME, ENCODING_TIMETZ},
     {TEXTOID, KIND_CATEGORY, ENCODING_TEXT},
     {VARCHAROID, KIND_CATEGORY, ENCODING_TEXT},
     {BPCHAROID, KIND_CATEGORY, ENCODING_PADDED_TEXT},
@@ -131,6 +134,12 @@ static double interval_seconds(const Interval *interval)
     return (days + interval->day) * SECS_PER_DAY + (double)interval->time / USECS_PER_SEC;
 }
 
+/* Seconds since midnight, from 0 to just under a day: 24:00 is 00:00. */
+static double time_of_day(int64 microseconds)
+{
+    return (double)((microseconds % USECS_PER_DAY + USECS_PER_DAY) % USECS_PER_DAY) / USECS_PER_SEC;
+}
+
 double value_to_number(ValueType type, Datum value)
 {
     switch (type.encoding) {
@@ -159,6 +168,11 @@ double value_to_number(ValueType type, Datum value)
         return (double)DatumGetTimestamp(value) / USECS_PER_SEC + EPOCH_SECONDS;
     case ENCODING_INTERVAL:
         return interval_seconds(DatumGetIntervalP(value));
+    case ENCODING_TIME:
+        return time_of_day(DatumGetTimeADT(value));
+    case ENCODING_TIMETZ:
+        return time_of_day(DatumGetTimeTzADTP(value)->time +
+                           DatumGetTimeTzADTP(value)->zone * USECS_PER_SEC);
     case ENCODING_LITERAL:
         return number_from_text(type.kind, DatumGetCString(value));
     default:
@@ -168,7 +182,8 @@ double value_to_number(ValueType type, Datum value)
 
 double number_from_text(Kind kind, const char *text)
 {
-    static const Oid types[] = {FLOAT8OID, DATEOID, TIMESTAMPOID, TIMESTAMPTZOID, INTERVALOID};
+    static const Oid types[] = {FLOAT8OID,      DATEOID,     TIMESTAMPOID,
+                                TIMESTAMPTZOID, INTERVALOID, [KIND_TIME] = TIMEOID};
     Oid function;
     Oid parameter;
 
@@ -211,6 +226,16 @@ static void write_interval(double seconds, char *text)
     EncodeInterval(&parts, INTSTYLE_POSTGRES, text);
 }
 
+static void write_time(double seconds, char *text)
+{
+    const double microseconds = rint(fmod(seconds, SECS_PER_DAY) * USECS_PER_SEC) + USECS_PER_DAY;
+    struct pg_tm parts;
+    fsec_t fraction;
+
+    time2tm((TimeADT)microseconds % USECS_PER_DAY, &parts, &fraction);
+    EncodeTimeOnly(&parts, fraction, false, 0, USE_ISO_DATES, text);
+}
+
 char *number_to_text(Kind kind, double number)
 {
     char text[MAXDATELEN + 1];
@@ -221,6 +246,8 @@ char *number_to_text(Kind kind, double number)
         write_date(number, text);
     else if (kind == KIND_INTERVAL)
         write_interval(number, text);
+    else if (kind == KIND_TIME)
+        write_time(number, text);
     else
         write_timestamp(number, kind == KIND_TIMESTAMPTZ, text);
     return pstrdup(text);

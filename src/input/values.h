@@ -4,17 +4,21 @@
 
 #include "postgres.h"
 
-/* What a feature is.  Times are held as seconds, as extract(epoch from ...) gives them. */
+/*
+ * What a feature is.  Times are held as seconds, as extract(epoch from ...) gives them.  Stored
+ * models hold these values.
+ */
 typedef enum Kind {
     KIND_NUMBER,
     KIND_DATE,
     KIND_TIMESTAMP,
     KIND_TIMESTAMPTZ,
     KIND_INTERVAL,
-    KIND_CATEGORY
+    KIND_CATEGORY,
+    KIND_TIME /* of day, in UTC if it has a zone */
 } Kind;
 
-extern const char *const kind_names[KIND_CATEGORY + 1];
+extern const char *const kind_names[KIND_TIME + 1];
 
 static inline bool kind_is_moment(Kind kind)
 {
@@ -33,6 +37,8 @@ typedef enum Encoding {
     ENCODING_DATE,
     ENCODING_TIMESTAMP,
     ENCODING_INTERVAL,
+    ENCODING_TIME,
+    ENCODING_TIMETZ,
     ENCODING_TEXT,
     ENCODING_PADDED_TEXT,
     ENCODING_C_STRING,

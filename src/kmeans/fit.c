@@ -7,6 +7,7 @@
 #include "engine/centroids/centres.h"
 #include "engine/linkage/stages.h"
 #include "features/mistakes.h"
+#include "features/notices.h"
 #include "kmeans/start.h"
 #include "pg/backend.h"
 
@@ -78,6 +79,8 @@ KmeansFit fit_prepared(const KmeansOptions *options, Host *host, const Prepared 
 
     host_join_threads(host);
     notice_fewer_clusters(host, fit.k, k);
+    if (!has_given_start(options) && options->common.feature_weights.count == 0)
+        notice_idle_categories(host, &prepared->features, &fit.tally);
     return fit;
 }
 

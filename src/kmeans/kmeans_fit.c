@@ -204,6 +204,7 @@ Datum cluster_kmeans_labels(PG_FUNCTION_ARGS)
 
 typedef struct StepWriter {
     Results *results;
+    const FeatureSpace *features;
     const Points *points;
     uint16 *last_labels; /* from 1 */
     int64 *arrivals;     /* per cluster */
@@ -226,7 +227,8 @@ static double centre_in_units(const Space *space, const KmeansFit *step, int clu
 static void write_step(void *context, const KmeansFit *step, int64_t moved)
 {
     const StepWriter *writer = context;
-    const Space *space = writer->points->space;
+    const FeatureSpace *features = writer->features;
+    const Space *space = &features->space;
     Results *results = writer->results;
 
     memset(writer->arrivals, 0, step->k * sizeof(int64));
@@ -241,9 +243,15 @@ static void write_step(void *context, const KmeansFit *step, int64_t moved)
 
         for (int j = 0; j < space->numbers; j++)
             centroid[j] = centre_in_units(space, step, cluster, j);
+        for (const Column *column = features->columns;
+             column < features->columns + features->column_count; column++) {
+            if (column->kind == KIND_TIME)
+                centroid[column->slot] = time_of_direction(centroid[column->derived_slot],
+                                                           centroid[column->derived_slot + 1]);
+        }
         results_add(results, Int32GetDatum(step->iterations));
         results_add(results, Int32GetDatum(cluster + 1));
-        results_add_doubles(results, centroid, space->numbers);
+        results_add_doubles(results, centroid, numeric_feature_count(features));
         results_add(results, Int64GetDatum((int64)step->tally.totals[cluster].rows));
         results_add_double(results, step->tally.totals[cluster].sse);
         results_add(results, Int64GetDatum(writer->arrivals[cluster]));
@@ -264,7 +272,7 @@ Datum cluster_kmeans_steps(PG_FUNCTION_ARGS)
     Prepared *prepared = group_prepare(group);
 
     if (prepared != NULL) {
-        StepWriter writer = {results, &prepared->points,
+        StepWriter writer = {results, &prepared->features, &prepared->points,
                              host_alloc_zero(group->host, prepared->points.count, sizeof(uint16)),
                              NULL};
         KmeansSettings settings =

@@ -102,12 +102,6 @@ static void match_input(Pass *pass, Input input, bool is_ours)
     }
     pass->layout = layout_match(&input, &pass->model.features);
     pass->layout.weight = weight;
-
-    /* Errors should name the user's columns, and not the arguments. */
-    for (int i = 0; i < pass->layout.field_count && input.form != INPUT_NAMED; i++) {
-        if (pass->model.features.named && input.count == pass->model.features.column_count)
-            pass->layout.fields[i].name = pass->model.features.columns[i].name;
-    }
     MemoryContextSwitchTo(previous);
 }
 

@@ -88,8 +88,9 @@ Datum cluster_kmeans_explain(PG_FUNCTION_ARGS)
     bool is_placed;
     const Predictor *predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
     const Reason *reasons = is_placed ? explain_row(predictor) : NULL;
+    const int count = is_placed ? feature_count(&predictor->model.features) : 0;
 
-    for (int i = 0; is_placed && i < space_columns(&predictor->model.features.space); i++) {
+    for (int i = 0; i < count; i++) {
         results_begin_row(results);
         results_add_text(results, reasons[i].feature->name);
         results_add_text(results, reasons[i].value);

@@ -41,14 +41,16 @@ static void read_centroid(Json json, const FeatureSpace *features, const Feature
 {
     const Space *space = &features->space;
     Space numbers_only = *space;
-    int total = space_columns(space);
+    int total = feature_count(features);
     int length = json_is_array(json) ? json_length(json, 0, PG_INT32_MAX) : 1;
 
-    if (length != total && (length != space->numbers || length == 0))
+    if (length != total && (length != total - space->categories || length == 0))
         json_refuse(json, "centroids of %d features, not %d", total, length);
     for (int i = 0, next = 0; i < total; i++) {
-        Kind kind = list[i].column->kind;
+        const Column *column = list[i].column;
+        Kind kind = column->kind;
 
+        derive_numbers(kind, column->flags_missing, 0, row + column->derived_slot);
         if (kind == KIND_CATEGORY && length != total)
             continue;
 
@@ -56,8 +58,11 @@ static void read_centroid(Json json, const FeatureSpace *features, const Feature
 
         if (kind == KIND_CATEGORY)
             read_level(value, &list[i], features, centre + space->numbers);
-        else
+        else {
             row[list[i].slot] = read_number(value, kind);
+            derive_numbers(kind, column->flags_missing, row[list[i].slot],
+                           row + column->derived_slot);
+        }
     }
     if (space->metric == METRIC_COSINE && !space_can_place(space, row))
         json_refuse(json, "no zero vector under the cosine metric");

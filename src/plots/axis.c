@@ -7,6 +7,7 @@
 
 #include "utils/datetime.h"
 
+#include "engine/data/space.h"
 #include "plots/figures.h"
 #include "plots/svg.h"
 
@@ -27,18 +28,6 @@
 #define MOST_DECADES 24
 #define SECS_PER_MONTH (365.2425 * SECS_PER_DAY / MONTHS_PER_YEAR)
 #define A_MONDAY (4.0 * SECS_PER_DAY)
-
-static double warp(const Axis *axis, double value)
-{
-    if (axis->log_unit <= 0)
-        return value;
-    return copysign(log1p(fmin(fabs(value) / axis->log_unit, 1e300)), value);
-}
-
-static double unwarp(const Axis *axis, double warped)
-{
-    return axis->log_unit > 0 ? copysign(expm1(fabs(warped)), warped) * axis->log_unit : warped;
-}
 
 void axis_include(Axis *axis, double value)
 {
@@ -65,17 +54,18 @@ void axis_pad(Axis *axis, double share)
         axis->low = axis->high = 0;
 
     double lacking = fmax(least_length(axis) - (axis->high - axis->low), 0);
-    double low = warp(axis, axis->low - lacking / 2);
-    double high = warp(axis, axis->high + lacking / 2);
+    double low = signed_log(axis->low - lacking / 2, axis->log_unit);
+    double high = signed_log(axis->high + lacking / 2, axis->log_unit);
 
-    axis->low = fmax(unwarp(axis, low - share * (high - low)), -1e300);
-    axis->high = fmin(unwarp(axis, high + share * (high - low)), 1e300);
+    axis->low = fmax(signed_exp(low - share * (high - low), axis->log_unit), -1e300);
+    axis->high = fmin(signed_exp(high + share * (high - low), axis->log_unit), 1e300);
 }
 
 double axis_pixel(const Axis *axis, double value)
 {
-    double low = warp(axis, axis->low);
-    double share = (warp(axis, value) - low) / (warp(axis, axis->high) - low);
+    double low = signed_log(axis->low, axis->log_unit);
+    double share =
+        (signed_log(value, axis->log_unit) - low) / (signed_log(axis->high, axis->log_unit) - low);
 
     return axis->from + fmin(fmax(share, 0), 1) * (axis->to - axis->from);
 }
@@ -198,8 +188,11 @@ static void choose_log_ticks(Axis *axis, double unit)
 }
 
 /* The date, the time of day, or both at the first tick. */
-static const char *clock_label(double seconds, double step, bool is_first)
+static const char *clock_label(Kind kind, double seconds, double step, bool is_first)
 {
+    if (kind == KIND_TIME)
+        return pnstrdup(seconds == SECS_PER_DAY ? "24:00:00" : number_to_text(kind, seconds),
+                        step >= SECS_PER_MINUTE ? strlen("hh:mm") : MAXDATELEN);
     if (step >= SECS_PER_DAY || (fmod(seconds, SECS_PER_DAY) == 0 && step >= SECS_PER_MINUTE))
         return number_to_text(KIND_DATE, seconds);
 
@@ -221,7 +214,7 @@ static bool try_clock_step(Axis *axis, double step)
     for (int i = 0; fits && i < MOST_TICKS && origin + (first + i) * step <= axis->high; i++) {
         double seconds = origin + (first + i) * step;
 
-        fits = add_tick(axis, seconds, clock_label(seconds, step, i == 0));
+        fits = add_tick(axis, seconds, clock_label(axis->kind, seconds, step, i == 0));
     }
     return fits;
 }
@@ -278,7 +271,7 @@ void axis_place(Axis *axis, double from, double to, bool is_upright)
     if (axis->kind == KIND_CATEGORY) {
         for (int i = 0; i < Min(axis->level_count, MOST_TICKS); i++)
             axis->ticks[axis->tick_count++] = (Tick){i, axis->levels[i]};
-    } else if (kind_is_moment(axis->kind))
+    } else if (kind_is_moment(axis->kind) || axis->kind == KIND_TIME)
         choose_time_ticks(axis);
     else {
         double unit = axis->kind == KIND_INTERVAL ? duration_unit(magnitude(axis), &axis->unit) : 1;

@@ -1,3 +1,4 @@
+/* Choosing the two features or components that show a model best, and ranking them. */
 #include "plots/dimensions.h"
 
 #include "miscadmin.h"
@@ -42,15 +43,18 @@ int *rank_largest_first(const double *values, int count)
 const Feature **rank_features(const Profile *profile)
 {
     const int count = profile->feature_count;
+    const int numbers = count - profile->model->features.space.categories;
+    const int derived = profile->model->features.space.numbers - numbers;
     const Feature **by_slot = palloc(count * sizeof(void *));
     const Feature **ranked = palloc(count * sizeof(void *));
     double *importances = palloc(count * sizeof(double));
 
     for (const Feature *feature = profile->features; feature < profile->features + count;
          feature++) {
-        by_slot[feature->slot] = feature;
-        importances[feature->slot] =
-            varies(profile, feature) ? profile_importance(profile, feature) : -1;
+        const int place = feature->slot - (is_category(feature) ? derived : 0);
+
+        by_slot[place] = feature;
+        importances[place] = varies(profile, feature) ? profile_importance(profile, feature) : -1;
     }
 
     const int *order = rank_largest_first(importances, count);
@@ -71,8 +75,8 @@ int *rank_levels(const Profile *profile, const Feature *category)
 /* A number's spread within a cluster, over that among all the rows. */
 static double relative_spread(const Profile *profile, int cluster, const Feature *number)
 {
-    return sqrt(profile_moments(profile, cluster, number)->squares /
-                profile_moments(profile, ALL_CLUSTERS, number)->squares);
+    return sqrt(profile_robust_variance(profile, cluster, number) /
+                profile_robust_variance(profile, ALL_CLUSTERS, number));
 }
 
 /* Whether one number only repeats another, as a charge does its minutes: they would plot a line. */

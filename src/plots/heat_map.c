@@ -1,4 +1,4 @@
-/* A cell holds the mean or the share that kmeans_profile gives, and is coloured by its z. */
+/* A cell holds a cluster's robust mean or its share, and is coloured by its z-score. */
 #include "plots/heat_map.h"
 
 #include "miscadmin.h"
@@ -56,9 +56,9 @@ static void write_cell(StringInfo out, const char *text, double difference, doub
  */
 static const char *mean_label(const Profile *profile, int cluster, const Feature *number)
 {
-    const double mean = profile_mean(profile, cluster, number);
+    const double mean = profile_robust_mean(profile, cluster, number);
     const double decimals =
-        fmax(ceil(-log10(profile_deviation(profile, ALL_CLUSTERS, number) / 40)), 0);
+        fmax(ceil(-log10(sqrt(profile_robust_variance(profile, ALL_CLUSTERS, number)) / 40)), 0);
 
     if (isnan(mean))
         return "";
@@ -70,14 +70,15 @@ static const char *mean_label(const Profile *profile, int cluster, const Feature
 static void write_number_row(const Sheet *sheet, const Feature *number)
 {
     const Profile *profile = sheet->profile;
-    const double overall = profile_mean(profile, ALL_CLUSTERS, number);
-    const double deviation = profile_deviation(profile, ALL_CLUSTERS, number);
+    const double overall = profile_robust_mean(profile, ALL_CLUSTERS, number);
+    const double deviation = sqrt(profile_robust_variance(profile, ALL_CLUSTERS, number));
 
     html_next_row(sheet->out);
     html_element(sheet->out, "td", "feature", number->name);
     for (int cluster = sheet->first; cluster < sheet->first + sheet->count; cluster++)
         write_cell(sheet->out, mean_label(profile, cluster, number),
-                   profile_mean(profile, cluster, number) - overall, deviation);
+                   mean_difference(number, profile_robust_mean(profile, cluster, number), overall),
+                   deviation);
     html_element(sheet->out, "td", "all pale", mean_label(profile, ALL_CLUSTERS, number));
 }
 

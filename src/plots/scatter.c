@@ -149,8 +149,9 @@ static double centroid_at(const Profile *profile, const Components *components, 
             mean[j] = moments[j].weight > 0 ? moments[j].position_mean : NAN;
         return components_project(components, dimension.component, mean);
     }
-    return is_category(dimension.feature) ? commonest_level(profile, cluster, dimension.feature)
-                                          : profile_mean(profile, cluster, dimension.feature);
+    return is_category(dimension.feature)
+               ? commonest_level(profile, cluster, dimension.feature)
+               : profile_robust_mean(profile, cluster, dimension.feature);
 }
 
 static Place place_of(const Scatter *scatter, const Components *components, const PlotPoint *point)

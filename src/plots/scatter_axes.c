@@ -1,3 +1,4 @@
+/* The range, bands and jitter of each axis of a scatter plot. */
 #include "plots/scatter_axes.h"
 
 #include "explain/description.h"
@@ -7,6 +8,9 @@
 #include <math.h>
 
 #define PADDING 0.035
+
+/* An axis leaves out a stray that would lengthen it by more than this share. */
+#define MOST_STRETCH 0.5
 
 /* As many bands as have room for their labels, along x and along y. */
 static const int most_bands[] = {8, 24};
@@ -96,16 +100,51 @@ static double jitter_for(const Scatter *scatter, const Axis *axis)
     return values <= MANY_VALUES && scatter->mark_count > CROWDED_LINE * values ? 0.5 : 0;
 }
 
+/* The values that the axis must show: all but strays that would squeeze the others together. */
+static void find_shown_range(const Scatter *scatter, int dimension, const Axis *axis,
+                             double range[2])
+{
+    const double **places = palloc(scatter->dot_count * sizeof(double *));
+    double *marks = palloc(scatter->dot_count * sizeof(double));
+    const Points dots = {.count = scatter->dot_count, .rows = places, .weights = marks};
+
+    for (int i = 0; i < scatter->dot_count; i++) {
+        places[i] = scatter->dots[i].place.at;
+        marks[i] = scatter->dots[i].marks;
+    }
+
+    const ColumnSample sample =
+        column_sample(&dots, dimension, palloc(column_sample_room(dots.count) * sizeof(double)));
+    const ColumnShape shape =
+        column_shape(&sample, (ColumnFacts){.rows = scatter->mark_count,
+                                            .sample_rate = 1,
+                                            .is_date = kind_is_moment(axis->kind),
+                                            .may_log = axis->log_unit > 0});
+    const double low = signed_log(shape.edges[LOW], axis->log_unit);
+    const double high = signed_log(shape.edges[HIGH], axis->log_unit);
+    const double stretch =
+        shape.has_fences && axis->kind != KIND_TIME ? MOST_STRETCH * (high - low) : INFINITY;
+
+    range[LOW] = signed_exp(low - stretch, axis->log_unit);
+    range[HIGH] = signed_exp(high + stretch, axis->log_unit);
+}
+
 static void span_numbers(ScatterAxis *spanned, const Scatter *scatter, int dimension)
 {
     Axis *axis = &spanned->axis;
+    double shown[2];
 
+    find_shown_range(scatter, dimension, axis, shown);
     axis->low = INFINITY;
     axis->high = -INFINITY;
     axis->is_whole = axis->kind == KIND_NUMBER && scatter->dot_count > 0;
     for (int i = 0; i < scatter->dot_count; i++) {
         double value = scatter->dots[i].place.at[dimension];
 
+        if (value < shown[LOW] || value > shown[HIGH]) {
+            spanned->has_strays = true;
+            continue;
+        }
         axis_include(axis, value);
         axis->is_whole &= value == floor(value);
     }

@@ -7,9 +7,10 @@
 
 typedef struct ScatterAxis {
     Axis axis;
-    double jitter; /* how far either way to spread marks that would otherwise pile up */
-    double offset; /* to add to a value */
-    int *bands;    /* per level of a category: the one that it is drawn in */
+    double jitter;   /* how far either way to spread marks that would otherwise pile up */
+    double offset;   /* to add to a value */
+    int *bands;      /* per level of a category: the one that it is drawn in */
+    bool has_strays; /* some rows lie past its ends */
 } ScatterAxis;
 
 /* The axis for dimension 0 or 1, not yet placed. */

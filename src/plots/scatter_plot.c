@@ -217,6 +217,8 @@ static void draw_caption(const Drawing *drawing, double y)
                          figure_grouped(scatter->mark_count, 0));
     if (drawing->x.jitter > 0 || drawing->y.jitter > 0 || drawing->spreads_piles)
         appendStringInfoString(&caption, " Equal values are spread out.");
+    if (drawing->x.has_strays || drawing->y.has_strays)
+        appendStringInfoString(&caption, " A few far values are drawn at the edge.");
     if (left_out > 0)
         appendStringInfo(&caption, " Not drawn: %s with a missing value.",
                          figure_count(left_out, "row"));

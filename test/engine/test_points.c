@@ -128,7 +128,7 @@ static void check_auto_scaling(int count, bool weighted)
         int weight = weighted ? 1 + i % 3 : 1;
         double normal = random_normal(&random);
         double values[] = {1e9 + normal, exp(2 * normal), i % 9 ? 2 : 7,
-                           0.1,          normal * 1e-200, i % 40 ? i % 2 : 2};
+                           0.1,          normal * 1e-200, i % 20 ? i % 2 : 2};
 
         memcpy(rows_append(host, &rows, weight), values, sizeof values);
         for (; weight > 0; weight--, total++) {

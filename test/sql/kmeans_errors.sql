@@ -1,5 +1,6 @@
 \set ECHO none
 \i test/prelude.sql
+SET client_min_messages = warning;
 SELECT no_plan();
 
 CREATE TABLE t AS
@@ -20,7 +21,7 @@ FROM (VALUES
     ('options vary in a group', $$SELECT kmeans_agg(spend, 2, jsonb_build_object('seed', id)) FROM t$$, '22023: options must be the same%'),
     ('options vary in a window', $$SELECT kmeans(spend, 2, jsonb_build_object('seed', id)) OVER () FROM t$$, '22023: options must be the same%'),
     ('infinity', $$SELECT kmeans_agg(ARRAY[1, 'infinity'::numeric], 2)$$, '22003: feature "f1" has an infinite value%'),
-    ('an infinite date', $$SELECT kmeans_fit('SELECT date ''-infinity'' AS day', 2)$$, '22003: feature "day" has an infinite value%'),
+    ('an infinite numeric', $$SELECT kmeans_fit('SELECT numeric ''-infinity'' AS debt', 2)$$, '22003: feature "debt" has an infinite value%'),
     ('differing lengths', 'SELECT kmeans_agg(array_fill(1, ARRAY[id]), 2) FROM t', '2202E: arrays differ in length: expected 1 features, not 2%'),
     ('an empty array', $$SELECT kmeans_agg('{}'::int[], 2)$$, '2202E: an array of features is empty%'),
     ('two dimensions', 'SELECT kmeans_agg(ARRAY[[1], [2]], 2)', '2202E: an array of features must have one dimension%'),

@@ -1,5 +1,6 @@
 \set ECHO none
 \i test/prelude.sql
+SET client_min_messages = warning;
 SELECT no_plan();
 
 CREATE TABLE customers AS

@@ -11,6 +11,7 @@
 #include "engine/data/column_shape.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* With fewer rows, any value may be a cluster. */
 #define FEWEST_ROWS 30
@@ -30,7 +31,8 @@
 #define WIDE_GAP 0.25
 #define WIDE_GAP_ROWS 8.0
 #define HUGE_GAP 1.0
-#define TAIL_REACH 1.5  /* of an unbroken tail, past all but a few of the rows */
+#define TAIL_REACH 1.0  /* of an unbroken tail, past all but a few of the rows */
+#define TAIL_KEPT 0.4   /* of one that goes further, and so is probably made of typos */
 #define GROUP_REACH 5.0 /* far enough for a group of 1% to win a centroid */
 #define PLACEHOLDER_AT 2.0
 
@@ -51,9 +53,10 @@ typedef struct Range {
 
 typedef struct Analysis {
     Frequencies list;
-    double total; /* this and the next two are weights */
+    double total; /* this and the next three are weights */
     double row;
     double few;
+    double least_group;
     Range core;
     double step; /* the least difference within the core: neighbours on that grid have no gap */
     double log_unit;
@@ -170,13 +173,23 @@ static void drop_sentinels(Frequencies *list, bool is_date)
     list->count = kept;
 }
 
-static int heaviest_except(const Frequencies *list, int except)
+static int heaviest(const Frequencies *list)
 {
-    int heaviest = except == 0 ? 1 : 0;
+    int index = 0;
 
-    for (int i = 0; i < list->count; i++)
-        heaviest = i != except && list->weights[i] > list->weights[heaviest] ? i : heaviest;
-    return heaviest;
+    for (int i = 1; i < list->count; i++)
+        index = list->weights[i] > list->weights[index] ? i : index;
+    return index;
+}
+
+/* The index of the value that is 1 above another, or -1. */
+static int one_above(const Frequencies *list, int index)
+{
+    for (int i = index + 1; i < list->count && list->values[i] <= list->values[index] + 1; i++) {
+        if (list->values[i] == list->values[index] + 1)
+            return i;
+    }
+    return -1;
 }
 
 /*
@@ -186,30 +199,34 @@ static int heaviest_except(const Frequencies *list, int except)
 static void find_core(Analysis *analysis, ColumnShape *shape)
 {
     Frequencies *list = &analysis->list;
-    const int mode = heaviest_except(list, -1);
-    const int second = heaviest_except(list, mode);
+    const int mode = heaviest(list);
     const double mode_weight = list->weights[mode];
 
     list->weights[mode] = 0;
 
+    /* In a rare flag or count, 1 is a real value even if bad ones outnumber it. */
     const double others = weight_between(list, 0, list->count - 1);
+    const int one = others < 3 * analysis->few ? one_above(list, mode) : -1;
+    const int second = one >= 0 ? one : heaviest(list);
     const double rest = others - list->weights[second];
-    const Range middle = trimmed(list, whole(list), others / 2);
+    Range typical = trimmed(list, whole(list), others / 2);
 
-    if (rest < analysis->few && rest <= list->weights[second] / 2)
+    if (one >= 0 && (typical.at[LOW] < one ||
+                     list->values[typical.at[HIGH]] - list->values[mode] > PLAUSIBLE_FACTOR))
+        typical = (Range){{one, one}};
+    if (rest < analysis->few && (one >= 0 || rest <= list->weights[second] / 2))
         shape->flag_step = fabs(list->values[mode] - list->values[second]);
-    if (mode_weight > others) {
-        shape->mode = list->values[mode];
-        shape->mode_share = mode_weight / (mode_weight + others);
-    }
     list->weights[mode] = fmin(mode_weight, others * 1.001); /* it stays the median */
     analysis->total = others + list->weights[mode];
 
-    const double tail = fmax(TAIL_SHARE * analysis->total, fmin(analysis->few, others / 2));
+    const double tail = fmax(TAIL_SHARE * analysis->total, analysis->few);
 
-    analysis->core = trimmed(list, whole(list), tail);
-    if (mode_weight > others)
-        analysis->core = hull(hull(analysis->core, middle), (Range){{mode, mode}});
+    analysis->core = others > tail ? trimmed(list, whole(list), tail) : typical;
+    if (mode_weight > others) {
+        shape->mode = list->values[mode];
+        shape->mode_share = mode_weight / (mode_weight + others);
+        analysis->core = hull(hull(analysis->core, typical), (Range){{mode, mode}});
+    }
     analysis->step = INFINITY;
     for (int i = analysis->core.at[LOW]; i < analysis->core.at[HIGH]; i++) {
         const double step = list->values[i + 1] - list->values[i];
@@ -252,15 +269,20 @@ static Range grown_both_ways(const Analysis *analysis, Range range)
     return range;
 }
 
-/* In a small table even a few rows are a group, if they differ and are as tight as the bulk. */
-static bool is_group(const Analysis *analysis, Range bulk, int first, int last)
+/*
+ * In a small table even a few rows are a group, if they have three values, are as tight as the
+ * bulk, and are all that lies on their side.  Typos are scattered, and placeholders are equal.
+ */
+static bool is_group(const Analysis *analysis, Range bulk, Side side, int first, int last)
 {
     const double *values = analysis->list.values;
     const double weight = weight_between(&analysis->list, first, last);
 
-    return weight >= analysis->few ||
-           (weight >= FEW_SHARE * analysis->total && (last - first >= 2 || first - last >= 2) &&
-            fabs(values[last] - values[first]) <= values[bulk.at[HIGH]] - values[bulk.at[LOW]]);
+    if (weight >= analysis->few || weight < analysis->least_group)
+        return weight >= analysis->few;
+    return abs(last - first) >= 2 && first == bulk.at[side] + outward(side) &&
+           last == whole(&analysis->list).at[side] &&
+           fabs(values[last] - values[first]) <= values[bulk.at[HIGH]] - values[bulk.at[LOW]];
 }
 
 /* The inner and the outer end of the far groups on one side; both the bulk's if there is none. */
@@ -271,7 +293,7 @@ static void find_groups(const Analysis *analysis, Range bulk, Side side, int *in
         const int first = run.at[side] += outward(side);
 
         run = grown(analysis, run, side);
-        if (is_group(analysis, bulk, first, run.at[side])) {
+        if (is_group(analysis, bulk, side, first, run.at[side])) {
             *inner = *inner == bulk.at[side] ? first : *inner;
             *outer = run.at[side];
         }
@@ -361,19 +383,20 @@ static bool set_fences(const Analysis *analysis, ColumnShape *shape)
     const Range bulk = find_bulk(analysis, &all);
     const Range inner = hull(trimmed(list, bulk, analysis->few), analysis->core);
     const double range = length_between(analysis, bulk.at[LOW], bulk.at[HIGH]);
-    const double reach = TAIL_REACH * length_between(analysis, inner.at[LOW], inner.at[HIGH]);
+    const double inner_range = length_between(analysis, inner.at[LOW], inner.at[HIGH]);
 
     for (Side side = LOW; side <= HIGH; side++) {
-        const double edge = list->values[bulk.at[side]];
-        const double room = reach - length_between(analysis, inner.at[side], bulk.at[side]);
-        double margin = analysis->gap * range;
+        const double tail = length_between(analysis, inner.at[side], bulk.at[side]);
+        double margin = tail > TAIL_REACH * inner_range
+                            ? TAIL_KEPT * inner_range - tail
+                            : fmin(analysis->gap * range, TAIL_REACH * inner_range - tail);
 
-        /* The rarer the sample, the further an unbroken tail goes on past its last value. */
-        if (bulk.at[side] == whole(list).at[side])
-            margin = fmax(margin, reach * (1 - sqrt(shape->facts.sample_rate)) - (reach - room));
-        shape->fences[side] = moved_out(edge, side, fmin(margin, room), analysis->log_unit);
-        if (room >= 0 && outward(side) * (edge - shape->fences[side]) > 0)
-            shape->fences[side] = edge; /* but for rounding */
+        /* The sparser the sample, the further an unbroken tail goes on past its last value. */
+        if (bulk.at[side] == whole(list).at[side] && margin >= 0)
+            margin = fmax(
+                margin, 2 * TAIL_REACH * inner_range * (1 - sqrt(shape->facts.sample_rate)) - tail);
+        shape->fences[side] =
+            moved_out(list->values[bulk.at[side]], side, margin, analysis->log_unit);
         shape->has_group[side] = all.at[side] != bulk.at[side];
         shape->edges[side] = list->values[all.at[side]];
     }
@@ -387,7 +410,8 @@ static bool analyse(Frequencies list, ColumnFacts facts, ColumnShape *shape)
 {
     const double total = weight_between(&list, 0, list.count - 1);
     const double few_share = fmax(FEW_SHARE, fmin(FEW_ROWS / facts.rows, FEW_ROWS_SHARE));
-    Analysis analysis = {list, total, total / facts.rows, few_share * total, .gap = HUGE_GAP};
+    Analysis analysis = {
+        list, total, total / facts.rows, few_share * total, FEW_SHARE * total, .gap = HUGE_GAP};
     Range all;
 
     shape->facts = facts;
@@ -403,7 +427,7 @@ static bool analyse(Frequencies list, ColumnFacts facts, ColumnShape *shape)
     analysis.gap = WIDE_GAP + WIDE_GAP_ROWS / facts.rows;
     return set_fences(&analysis, shape) && shape->log_unit == 0 &&
            analysis.list.count == list.count &&
-           list.weights[heaviest_except(&analysis.list, -1)] < 0.2 * analysis.total;
+           list.weights[heaviest(&analysis.list)] < 0.2 * analysis.total;
 }
 
 ColumnShape column_shape(const ColumnSample *sample, ColumnFacts facts)

@@ -13,6 +13,9 @@
  */
 #define SPARSE_DISTANCE 2
 
+/* A flag may have a few other values, but only within this many times its step. */
+#define FLAG_STEPS 3
+
 #define STEADY_BITS 33
 
 typedef struct ShapeJob {
@@ -137,14 +140,16 @@ static double unit_length(ScaleRule rule, const ColumnShape *shape, const Column
     const double deviation = sqrt(bulk->squares / (bulk->weight * ((rows - 1) / rows)));
     const double sparse_unit =
         shape->mode_share > 0 ? distance_from_mode(shape, bulk, scale) / SPARSE_DISTANCE : 0;
+    const double range = bulk->highest - bulk->lowest;
 
-    if (bulk->lowest == bulk->highest) {
+    if (range == 0) {
         *scaling = SCALING_CONSTANT;
         return 0;
     }
-    if (is_auto(rule) && shape->log_unit == 0 && (!bulk->has_between || shape->flag_step > 0)) {
+    if (is_auto(rule) && shape->log_unit == 0 &&
+        (!bulk->has_between || range <= FLAG_STEPS * shape->flag_step * scale)) {
         *scaling = SCALING_TWO_VALUES;
-        return bulk->has_between ? shape->flag_step * scale : bulk->highest - bulk->lowest;
+        return bulk->has_between ? shape->flag_step * scale : range;
     }
     *scaling = shape->log_unit > 0       ? SCALING_LOG
                : sparse_unit > deviation ? SCALING_SPARSE

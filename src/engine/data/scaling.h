@@ -20,7 +20,8 @@ typedef enum Scaling {
     SCALING_LOG,
     SCALING_TWO_VALUES,
     SCALING_CONSTANT,
-    SCALING_SPARSE, /* most rows have one value, and the others lie SPARSE_DISTANCE from it */
+    SCALING_SPARSE,   /* most rows have one value, and the others lie SPARSE_DISTANCE from it */
+    SCALING_CIRCULAR, /* a time of day, which the engine sees as two other numbers */
 } Scaling;
 
 /* How one number becomes a coordinate.  The members but the first are as in Space. */
