@@ -28,7 +28,7 @@ $(if $(REFUSAL),$(error $(REFUSAL)))
 endif
 
 MODULE_big = cluster
-OBJS = $(call objects,$(wildcard $(ROOT)/src/*/*.c $(ROOT)/src/engine/*/*.c))
+OBJS = $(call objects,$(wildcard $(ROOT)/src/*/*.c $(ROOT)/src/*/*/*.c))
 INSTALL_SQL = build/cluster--$(EXTVERSION).sql
 UPDATE_SQL = build/cluster--0.1.0--$(EXTVERSION).sql
 DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)

@@ -28,3 +28,29 @@ BEGIN
 END
 $$;
 
+-- Changing a type's attributes would rewrite the tables of that type as a superuser, and fail under a
+-- user's view. So those tables become plain ones, which touches no row.
+--
+-- segment_refresh gains an argument with a default. Dropping the function would take users' grants
+-- with it, and fail under their views and routines, whose calls get the default when they are planned.
+DO $$
+DECLARE
+    script_path CONSTANT text := pg_catalog.current_setting('search_path'::text);
+    home regnamespace;
+    runs regclass;
+BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    SELECT extnamespace INTO STRICT home FROM pg_extension WHERE extname = 'cluster';
+    FOR runs IN SELECT oid FROM pg_class WHERE reloftype = (home || '.segment_run_row')::regtype LOOP
+        EXECUTE format('ALTER TABLE %s NOT OF', runs);
+    END LOOP;
+    UPDATE pg_proc
+    SET pronargs = 4, proargnames = proargnames || 'force'::text, pronargdefaults = 0, proargdefaults = NULL,
+        proargtypes = (proargtypes::text || ' ' || 'boolean'::regtype::oid)::oidvector
+    WHERE oid = (home || '.segment_refresh(text, text, boolean)')::regprocedure;
+    PERFORM set_config('search_path', script_path, true);
+END
+$$;
+
+ALTER TYPE segment_run_row ALTER ATTRIBUTE target TYPE text, ALTER ATTRIBUTE source TYPE text;
+

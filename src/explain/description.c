@@ -14,7 +14,6 @@
 #define FEWEST_TRAITS 2
 
 /* In standard deviations. */
-#define NOTABLE 0.25
 #define EXTREME 1.5
 #define SAME_TRAIT 0.02
 
@@ -413,4 +412,27 @@ Description *describe_clusters(const Profile *profile)
                 psprintf("%s [cluster %d]", descriptions[cluster].text, cluster + 1);
     }
     return descriptions;
+}
+
+static Describer describer_for(const Profile *profile, Trait trait)
+{
+    const size_t bytes = trait.feature->level_count * sizeof(double);
+
+    return (Describer){profile, palloc(bytes), palloc(bytes)};
+}
+
+double trait_z_score(const Profile *profile, int cluster, Trait trait)
+{
+    const Describer describer = describer_for(profile, trait);
+
+    return signed_z_score(&describer, cluster, trait);
+}
+
+char *describe_trait(const Profile *profile, int cluster, Trait trait)
+{
+    const Describer describer = describer_for(profile, trait);
+    StringInfo out = makeStringInfo();
+
+    write_trait(out, &describer, cluster, trait);
+    return out->data;
 }

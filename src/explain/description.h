@@ -7,6 +7,9 @@
 #define MOST_TRAITS 3
 #define TRAIT_SEPARATOR ", "
 
+/* In standard deviations: the least difference that is called high or low. */
+#define NOTABLE 0.25
+
 /* As a trait's level: the trait is having no value. */
 #define MISSING_LEVEL (-1)
 
@@ -29,6 +32,10 @@ typedef struct Description {
 
 /* No two of them have the same text. */
 Description *describe_clusters(const Profile *profile);
+
+/* How far a cluster lies from all the rows in a trait, and the words for that. */
+double trait_z_score(const Profile *profile, int cluster, Trait trait);
+char *describe_trait(const Profile *profile, int cluster, Trait trait);
 
 /* A number's robust mean, which must not be NaN, in as many figures as tell the clusters apart. */
 char *describe_mean(const Profile *profile, int cluster, const Feature *number);

@@ -28,14 +28,14 @@ typedef struct Sheet {
     int count;
 } Sheet;
 
-static void write_heading(const Sheet *sheet, const Segment *segments)
+static void write_heading(const Sheet *sheet, const char **names)
 {
     html_element(sheet->out, "th", "feature", "feature");
     for (int cluster = sheet->first; cluster < sheet->first + sheet->count; cluster++) {
         appendStringInfo(sheet->out, "<th class=\"name\" style=\"width:%.2f%%\">",
                          fmin(68.0 / sheet->count, 20));
         html_badge(sheet->out, cluster);
-        write_letters(sheet->out, letters_shorten(letters_of(segments[cluster].name), LABEL_SIZE,
+        write_letters(sheet->out, letters_shorten(letters_of(names[cluster]), LABEL_SIZE,
                                                   fmin(LONGEST_LABEL, 1400.0 / sheet->count)));
         appendStringInfoString(sheet->out, "</th>\n");
     }
@@ -130,10 +130,10 @@ static int add_rows(const Profile *profile, const Feature *feature, Row *rows)
     return count;
 }
 
-static void write_sheet(const Sheet *sheet, const Segment *segments, const Row *rows, int row_count)
+static void write_sheet(const Sheet *sheet, const char **names, const Row *rows, int row_count)
 {
     html_open_table(sheet->out);
-    write_heading(sheet, segments);
+    write_heading(sheet, names);
     for (const Row *row = rows; row < rows + row_count; row++) {
         CHECK_FOR_INTERRUPTS();
         if (row->level >= 0)
@@ -144,7 +144,7 @@ static void write_sheet(const Sheet *sheet, const Segment *segments, const Row *
     html_close_table(sheet->out);
 }
 
-void write_heat_map(StringInfo out, const Profile *profile, const Segment *segments)
+void write_heat_map(StringInfo out, const Profile *profile, const char **names)
 {
     const Feature **ranked = rank_features(profile);
     const int k = profile->model->tally.k;
@@ -165,7 +165,6 @@ void write_heat_map(StringInfo out, const Profile *profile, const Segment *segme
                            figure_count(profile->feature_count, "feature"))
                 : "What matters most comes first."));
     for (int first = 0; first < k; first += columns)
-        write_sheet(&(Sheet){out, profile, first, Min(columns, k - first)}, segments, rows,
-                    row_count);
+        write_sheet(&(Sheet){out, profile, first, Min(columns, k - first)}, names, rows, row_count);
     html_close_section(out);
 }

@@ -3,8 +3,7 @@
 #define PLOTS_HEAT_MAP_H
 
 #include "explain/profile.h"
-#include "segment/history.h"
 
-void write_heat_map(StringInfo out, const Profile *profile, const Segment *segments);
+void write_heat_map(StringInfo out, const Profile *profile, const char **names);
 
 #endif

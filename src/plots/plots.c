@@ -5,14 +5,12 @@
 
 #include "pg/backend.h"
 #include "plots/elbow_plot.h"
-#include "plots/report.h"
 #include "plots/scatter_plot.h"
 #include "plots/tree_plot.h"
 
 PG_FUNCTION_INFO_V1(cluster_kmeans_plot);
 PG_FUNCTION_INFO_V1(cluster_kmeans_elbow_plot);
 PG_FUNCTION_INFO_V1(cluster_linkage_plot);
-PG_FUNCTION_INFO_V1(cluster_segment_page);
 
 static char *text_or_null(FunctionCallInfo fcinfo, int argument)
 {
@@ -68,19 +66,4 @@ Datum cluster_linkage_plot(PG_FUNCTION_ARGS)
               PG_ARGISNULL(1) ? NO_CUT : k_from_argument(PG_GETARG_DATUM(1), false),
               PG_GETARG_INT32(2));
     return end_picture(caller, picture);
-}
-
-Datum cluster_segment_page(PG_FUNCTION_ARGS)
-{
-    MemoryContext caller = begin_work();
-    const Model model = PG_GETARG_MODEL(0);
-    const Profile profile = profile_of(&model);
-    const Source source = source_open(required_text(fcinfo, 1, "source"));
-    const History history = history_from_json(
-        json_root(PG_GETARG_JSONB_P(2), "side tables", ERRCODE_DATA_EXCEPTION), model.tally.k);
-    const Scatter scatter = scatter_of(&profile, &source, NULL, NULL);
-    StringInfo page = makeStringInfo();
-
-    write_report(page, &history, &scatter);
-    return end_picture(caller, page);
 }

@@ -1,3 +1,4 @@
+/* Laying out the segment report, section by section. */
 #include "plots/report.h"
 
 #include "miscadmin.h"
@@ -15,7 +16,7 @@
 #define MOST_LISTED_RUNS 5
 #define DRIFT_HEIGHT 230
 
-static const Run *last_run(const History *history)
+static const ReportedRun *last_run(const History *history)
 {
     return &history->runs[history->run_count - 1];
 }
@@ -42,10 +43,10 @@ static void write_number(StringInfo out, const char *text)
 static void write_segment(StringInfo out, const History *history, int segment, const char *if_none)
 {
     appendStringInfoString(out, "<td class=\"badge\">");
-    if (segment != NO_SEGMENT)
+    if (segment != OUTSIDE)
         html_badge(out, segment);
     appendStringInfoString(out, "</td>\n");
-    if (segment != NO_SEGMENT)
+    if (segment != OUTSIDE)
         html_element(out, "td", "name", history->segments[segment].name);
     else
         html_element(out, "td", "name pale", if_none);
@@ -65,7 +66,7 @@ static void write_segments(StringInfo out, const History *history)
                      "<th class=\"number\">share</th><th></th><th>description</th>%s",
                      shows_change ? "<th class=\"number\">last refresh</th>" : "");
     for (int i = 0; i < history->k; i++) {
-        const Segment *segment = &history->segments[i];
+        const ReportedSegment *segment = &history->segments[i];
         const double change = segment->gained - segment->lost;
 
         CHECK_FOR_INTERRUPTS();
@@ -84,12 +85,8 @@ static void write_segments(StringInfo out, const History *history)
     html_close_section(out);
 }
 
-static void write_scatter(StringInfo out, const History *history, const Scatter *scatter)
+static void write_scatter(StringInfo out, const char **names, const Scatter *scatter)
 {
-    const char **names = palloc(history->k * sizeof(char *));
-
-    for (int i = 0; i < history->k; i++)
-        names[i] = history->segments[i].name;
     html_open_section(
         out, "scatter", "Where they lie",
         "Each dot is a row as it is now, in the colour of the segment that it is nearest to.");
@@ -137,7 +134,7 @@ static void write_flows(StringInfo out, const History *history)
 
 static const char *moves_note(const History *history)
 {
-    const Run *run = last_run(history);
+    const ReportedRun *run = last_run(history);
 
     if (!is_refreshed(history))
         return "The segments have not been refreshed yet.";
@@ -197,7 +194,7 @@ static void write_runs(StringInfo out, const History *history)
                            "<th class=\"number\">new</th><th class=\"number\">moved</th>"
                            "<th class=\"number\">drift</th>");
     for (int i = history->run_count - 1; i >= Max(history->run_count - MOST_LISTED_RUNS, 0); i--) {
-        const Run *run = &history->runs[i];
+        const ReportedRun *run = &history->runs[i];
 
         html_next_row(out);
         html_element(out, "td", NULL, figure_grouped(run->number, 0));
@@ -219,8 +216,8 @@ static void write_drift(StringInfo out, const History *history)
     for (int i = 0; i < history->run_count; i++)
         has_drift |= !isnan(history->runs[i].drift);
     html_open_section(out, "drift", "How well they still fit",
-                      has_drift ? "Drift is 1 if the rows lie as close to the last run's centroids "
-                                  "as they did then. Well above 1, the rows have changed."
+                      has_drift ? "Drift is 1 if the rows lie as close to the centroids that were "
+                                  "named as they did then. Well above 1, the rows have changed."
                                 : "No refresh has measured the drift yet.");
     if (has_drift)
         draw_drift(out, history);
@@ -230,16 +227,21 @@ static void write_drift(StringInfo out, const History *history)
 
 void write_report(StringInfo out, const History *history, const Scatter *scatter)
 {
-    const Run *run = last_run(history);
+    const ReportedRun *run = last_run(history);
+    const char **names = palloc(history->k * sizeof(char *));
 
+    for (int i = 0; i < history->k; i++)
+        names[i] = history->segments[i].name;
     html_open(out, psprintf("Segments of %s", history->target));
     html_element(out, "p", "summary",
                  psprintf("%s in %s, in the column \"%s\". %s %s.", figure_count(run->rows, "row"),
                           figure_count(history->k, "segment"), history->column,
                           is_refreshed(history) ? "Refreshed" : "Made", time_label(run->ran_at)));
+    if (history->warning != NULL)
+        html_element(out, "p", "summary", psprintf("Warning: %s", history->warning));
     write_segments(out, history);
-    write_heat_map(out, scatter->profile, history->segments);
-    write_scatter(out, history, scatter);
+    write_heat_map(out, scatter->profile, names);
+    write_scatter(out, names, scatter);
     write_moves(out, history);
     write_drift(out, history);
     html_close(out);

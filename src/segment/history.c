@@ -1,88 +1,173 @@
-#include "segment/history.h"
+/*
+ * segment_history and segment_flow.
+ *
+ * A flow nets each key's moves between two runs.  The rows that stayed are what those leave of the
+ * sizes, so a flow always adds up to them.
+ */
+#include "segment/run/members.h"
 
-#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
-#include <math.h>
+#include "pg/backend.h"
+#include "segment/run/open.h"
+#include "segment/store/side_tables.h"
 
-#define MOST_ROWS 1e19
-#define MOST_RUNS 1000
-#define MOST_DRIFT 1e300
+PG_FUNCTION_INFO_V1(cluster_segment_history);
+PG_FUNCTION_INFO_V1(cluster_segment_flow);
 
-static double count_at(Json object, const char *key)
+/* A new fit leaves the names that it replaces in the run before it. */
+Datum cluster_segment_history(PG_FUNCTION_ARGS)
 {
-    return json_number(json_member(object, key), 0, MOST_ROWS);
+    Results *results = results_open(fcinfo);
+    MemoryContext caller = begin_work();
+    const Segmentation *segmentation = look_at_segmentation(address_of_call(fcinfo, 1));
+
+    require_side_table(segmentation, PART_RUNS);
+    require_side_table(segmentation, PART_CENTROIDS);
+
+    const char *query =
+        psprintf("WITH runs AS (SELECT run, ran_at, %s AS sizes, %s::text[] AS names,"
+                 "   count(*) FILTER (WHERE kind = 'fit') OVER (ORDER BY run) AS fit FROM %s r),"
+                 " named AS (SELECT *, max(names) OVER (PARTITION BY fit) AS old_names,"
+                 "   fit = max(fit) OVER () AND run >= $1 AS is_current FROM runs)"
+                 " SELECT run::integer, ran_at::timestamptz, s.segment::integer,"
+                 "   coalesce(CASE WHEN is_current THEN c.name::text ELSE old_names[s.segment] END,"
+                 "            'segment ' || s.segment), s.size::bigint,"
+                 "   s.size::float8 / nullif(sum(s.size) OVER (PARTITION BY run), 0)::float8"
+                 " FROM named CROSS JOIN unnest(sizes) WITH ORDINALITY s (size, segment)"
+                 " LEFT JOIN %s c ON c.segment = s.segment ORDER BY 1, 3",
+                 run_sizes_sql(segmentation), segmentation->record.format == 1 ? "NULL" : "r.names",
+                 side_name(segmentation, PART_RUNS), side_name(segmentation, PART_CENTROIDS));
+
+    return_rows(results,
+                sql_inspect(query, PARAMETERS(int4_parameter(segmentation->record.fit_run)), NULL));
+    return end_work(caller, NULL);
 }
 
-static const char *text_at(Json object, const char *key)
+/* The table after one run, or as it is now. */
+typedef struct Moment {
+    int32 run;
+    Parameter sizes;
+} Moment;
+
+/* The last run up to a time, or else the first that the moves go on from. */
+static Moment run_at(const Segmentation *segmentation, Parameter time, int32 first)
 {
-    return json_string(json_member(object, key));
+    const SqlResult found = sql_inspect(
+        psprintf(
+            "SELECT run::integer, sizes::bigint[] FROM (SELECT run, ran_at, %s AS sizes FROM %s r"
+            " WHERE run >= $2) r WHERE sizes IS NOT NULL"
+            " ORDER BY CASE WHEN ran_at <= $1 THEN -run END, run LIMIT 1",
+            run_sizes_sql(segmentation), side_name(segmentation, PART_RUNS)),
+        PARAMETERS(time, int4_parameter(first)), NULL);
+
+    if (found.count == 0)
+        ereport(ERROR, errcode(ERRCODE_NO_DATA_FOUND),
+                errmsg("table %s has no run to start from", side_name(segmentation, PART_RUNS)),
+                errhint("Call segment_refresh(), which adds one."));
+    return (Moment){DatumGetInt32(sql_cell(found, 0, 0).value),
+                    {INT8ARRAYOID, sql_cell(found, 0, 1).value, false}};
 }
 
-static int segment_at(Json object, const char *key, int k)
+static void check_runs_are_kept(const Segmentation *segmentation, int32 first, int32 last)
 {
-    Json segment = json_member(object, key);
+    const char *runs = side_name(segmentation, PART_RUNS);
+    const SqlResult kept =
+        sql_inspect(psprintf("SELECT count(*) FROM %s WHERE run > $1 AND run <= $2", runs),
+                    PARAMETERS(int4_parameter(first), int4_parameter(last)), NULL);
 
-    return json_is_null(segment) ? NO_SEGMENT : (int)json_integer(segment, 1, k) - 1;
+    if (first > last)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("until must not be before since"),
+                errhint("Left out, since is the time of the last fit."));
+    if (DatumGetInt64(sql_cell(kept, 0, 0).value) != last - first)
+        ereport(ERROR, errcode(ERRCODE_NO_DATA_FOUND),
+                errmsg("some runs between %d and %d were deleted from table %s, with their moves",
+                       first, last, runs),
+                errhint("Choose a since and an until with no deleted run between them."));
 }
 
-static void read_segments(History *history, Json array)
+static Parameter sizes_now(Reading *reading)
 {
-    history->segments = palloc(json_length(array, history->k, history->k) * sizeof(Segment));
-    for (int i = 0; i < history->k; i++) {
-        Json segment = json_element(array, i);
+    int highest;
+    const int64 *sizes = count_sizes(reading, &highest);
 
-        history->segments[i] = (Segment){text_at(segment, "name"), text_at(segment, "description"),
-                                         .size = count_at(segment, "size"),
-                                         .share = json_number(json_member(segment, "share"), 0, 1)};
+    return sizes_parameter(sizes, highest);
+}
+
+/* The rows of one end that no move explains have stayed, or have no key to follow them by. */
+static char *flow_query(const Segmentation *segmentation, bool is_until_now)
+{
+    const char *keys = sql_list("%s", move_key_names(&segmentation->record));
+
+    return psprintf(
+        "WITH steps (run, from_segment, to_segment, %s) AS ("
+        "   SELECT run, from_segment::integer, to_segment::integer, %s FROM %s"
+        "   WHERE run > $1 AND run <= $2 %s),"
+        " moved (a, b, n) AS (SELECT a, b, count(*) FROM ("
+        "   SELECT (array_agg(from_segment ORDER BY run))[1], (array_agg(to_segment ORDER BY run "
+        "DESC))[1]"
+        "   FROM steps GROUP BY %s) net (a, b) WHERE a IS DISTINCT FROM b GROUP BY a, b),"
+        " rest (s, before, after) AS (SELECT s, greatest(sum(before), 0), greatest(sum(after), 0) "
+        "FROM ("
+        "   SELECT s::integer, coalesce(before, 0), coalesce(after, 0)"
+        "   FROM unnest($3, $4) WITH ORDINALITY sizes (before, after, s)"
+        "   UNION ALL SELECT a, -n, 0 FROM moved UNION ALL SELECT b, 0, -n FROM moved"
+        "   ) terms (s, before, after) WHERE s IS NOT NULL GROUP BY s)"
+        " SELECT a, b, sum(n)::bigint FROM (TABLE moved"
+        "   UNION ALL SELECT s, s, least(before, after) FROM rest"
+        "   UNION ALL SELECT s, NULL, before - after FROM rest"
+        "   UNION ALL SELECT NULL, s, after - before FROM rest) flow"
+        " WHERE n > 0 GROUP BY a, b ORDER BY a, b",
+        keys, keys, side_name(segmentation, PART_MOVES),
+        is_until_now ? psprintf("UNION ALL SELECT $2 + 1, was, now, %s FROM changes",
+                                typed_keys(segmentation))
+                     : "",
+        keys);
+}
+
+Datum cluster_segment_flow(PG_FUNCTION_ARGS)
+{
+    Results *results = results_open(fcinfo);
+    MemoryContext caller = begin_work();
+    const Segmentation *segmentation = look_at_segmentation(address_of_call(fcinfo, 1));
+    const Record *record = &segmentation->record;
+    const Parameter since = {TIMESTAMPTZOID, PG_GETARG_DATUM(2), PG_ARGISNULL(2)};
+    const Parameter until = {TIMESTAMPTZOID, PG_GETARG_DATUM(3), PG_ARGISNULL(3)};
+    Moves changes = {0};
+
+    if (record->key == NIL)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("table %s has no key, so its rows cannot be followed",
+                       qualified_name(segmentation->target)),
+                errhint("Call segment_table() with a key. segment_history() needs none."));
+    require_side_table(segmentation, PART_RUNS);
+    require_side_table(segmentation, PART_MOVES);
+
+    const int32 fit = record->format == 1 ? last_fit_of_format_1(segmentation) : record->fit_run;
+    const int32 first = record->format == 1 ? fit : record->moves_from;
+    const Moment from = run_at(segmentation, since, since.is_null ? Max(fit, first) : first);
+    Moment to = until.is_null ? (Moment){.run = record->run} : run_at(segmentation, until, first);
+
+    check_runs_are_kept(segmentation, from.run, to.run);
+    if (since.is_null && from.run > fit)
+        ereport(NOTICE, errmsg("the flow starts at run %d, the oldest that is kept", from.run));
+    if (until.is_null) {
+        check_rows(segmentation);
+        if (!check_column(segmentation))
+            require_column(segmentation->target, segmentation->column);
+
+        Reading *reading = read_table(segmentation, NULL);
+
+        to.sizes = sizes_now(reading);
+        changes = find_moves(reading, false);
     }
-}
-
-static void read_flows(History *history, Json array)
-{
-    history->flow_count = json_length(array, 0, PG_INT32_MAX);
-    history->flows = palloc(history->flow_count * sizeof(Flow));
-    for (int i = 0; i < history->flow_count; i++) {
-        Json object = json_element(array, i);
-        Flow flow = {segment_at(object, "from", history->k), segment_at(object, "to", history->k),
-                     json_number(json_member(object, "rows"), 1, MOST_ROWS), 0};
-
-        CHECK_FOR_INTERRUPTS();
-        flow.by_model = json_number(json_member(object, "by_model"), 0, flow.rows);
-        if (flow.from != NO_SEGMENT)
-            history->segments[flow.from].lost += flow.rows;
-        if (flow.to != NO_SEGMENT)
-            history->segments[flow.to].gained += flow.rows;
-        history->flows[i] = flow;
-    }
-}
-
-static void read_runs(History *history, Json array)
-{
-    history->run_count = json_length(array, 1, MOST_RUNS);
-    history->runs = palloc(history->run_count * sizeof(Run));
-    for (int i = 0; i < history->run_count; i++) {
-        Json run = json_element(array, i);
-        Json drift = json_member(run, "drift");
-
-        history->runs[i] = (Run){count_at(run, "run"),
-                                 json_number(json_member(run, "ran_at"), -1e13, 1e13),
-                                 text_at(run, "kind"),
-                                 count_at(run, "n"),
-                                 count_at(run, "added"),
-                                 count_at(run, "moved"),
-                                 json_is_null(drift) ? NAN : json_number(drift, 0, MOST_DRIFT)};
-    }
-}
-
-History history_from_json(Json document, int k)
-{
-    const Json flows = json_member(document, "flows");
-    History history = {text_at(document, "target"), text_at(document, "column"), k,
-                       .has_moves = !json_is_null(flows)};
-
-    read_segments(&history, json_member(document, "segments"));
-    if (history.has_moves)
-        read_flows(&history, flows);
-    read_runs(&history, json_member(document, "runs"));
-    return history;
+    return_rows(results, sql_inspect(flow_query(segmentation, until.is_null),
+                                     PARAMETERS(int4_parameter(from.run), int4_parameter(to.run),
+                                                from.sizes, to.sizes),
+                                     changes.rows));
+    if (changes.rows != NULL)
+        moves_free(&changes);
+    return end_work(caller, NULL);
 }

@@ -62,8 +62,7 @@ call "segment_schedule(:'name', 'nightly')" 2>/dev/null || true
 tap 'a bad schedule leaves it alone' "$(jobs)" @reboot
 
 hint=$(PGDATABASE=$other_database call "segment_schedule(:'name', '@reboot')" 2>&1 || true)
-sql -U postgres -c 'GRANT EXECUTE ON FUNCTION cron.schedule_in_database TO "the owner"'
-grep '^SELECT cron.schedule_in_database' <<<"$hint" | sql >/dev/null
+grep '^SELECT cron.schedule_in_database' <<<"$hint" | sql -U postgres >/dev/null
 # pg_cron starts the jobs of @reboot as it starts, so the test need not wait for a minute to turn.
 launch_server main restart
 await "SELECT count(*) = 2 FROM cron.job_run_details WHERE status IN ('succeeded', 'failed')"

@@ -31,7 +31,8 @@ SQL
 for night in $(seq 30); do
     result=$(sql -v night="$night" <<'SQL'
 SELECT setseed(:night / 100.0) \gset
-DELETE FROM customers WHERE random() < 0.02;
+CREATE TEMPORARY TABLE gone AS SELECT id, segment FROM customers WHERE random() < 0.02;
+DELETE FROM customers WHERE id IN (SELECT id FROM gone);
 UPDATE customers c SET (kind, spend, visits, days_away) =
     (SELECT * FROM draw(CASE WHEN (id + :night) % 10 = 0 THEN (c.kind + 1) % 4 ELSE c.kind END, :night))
 WHERE random() < 0.2;
@@ -48,12 +49,14 @@ SELECT
      FROM (SELECT segment, count(*) AS size, avg(spend) AS spend FROM customers GROUP BY segment) c
      JOIN customers_segment_centroids s USING (segment)),
     (SELECT array_agg((id, b.segment, c.segment) ORDER BY id) FROM customers c JOIN before b USING (id) WHERE c.ctid <> address)
-    = (SELECT array_agg((id, from_segment, to_segment) ORDER BY id) FROM customers_segment_moves WHERE run = :run),
+    = (SELECT array_agg((id, from_segment, to_segment) ORDER BY id) FROM customers_segment_moves WHERE run = :run AND cause <> 'deleted'),
+    (SELECT array_agg((id, segment) ORDER BY id) FROM gone)
+    = (SELECT array_agg((id, from_segment) ORDER BY id) FROM customers_segment_moves WHERE run = :run AND cause = 'deleted'),
     :added;
 SQL
     )
     tap "night $night: names keep their meaning, centroids are means, and the rows written are the moves" \
-        "$result" 'refit|t|t|t|100'
+        "$result" 'refit|t|t|t|t|100'
 done
 tap 'though the order by spend has changed' \
     "$(sql -c 'SELECT name FROM customers_segment_centroids ORDER BY spend' | xargs)" 'casual regular dormant premium'

@@ -2,6 +2,7 @@
 \i test/prelude.sql
 \i test/pictures.sql
 SELECT no_plan();
+SET client_min_messages = warning;
 
 -- The cells of each row of a section's tables, but for badges and bars.
 CREATE FUNCTION cells(page text, section text) RETURNS SETOF text[]

@@ -15,7 +15,8 @@ INSERT INTO points VALUES (7, 12);
 SELECT is(ARRAY[run, n, added, moved, centroid_shift, round(drift::numeric, 4)]::numeric[], '{3, 7, 1, 0, 0, 4.2857}',
           'relabelling: drift is (16 + 64) / 7 over 16 / 6') FROM segment_refresh('points', refit => false);
 SELECT results_eq('SELECT name, size, x FROM points_segment_centroids ORDER BY segment',
-                  $$VALUES ('high', 4::bigint, 20::float8), ('low', 3, 2)$$, 'it counts the segments, and keeps the centroids');
+                  $$VALUES ('high', 4::bigint, 18::float8), ('low', 3, 2)$$, 'the table of centroids has the means of today''s rows');
+SELECT is(kmeans_distance(segment_model('points'), 20), 0::float8, 'while the model''s centroid stays');
 
 -- Now high is 26, 28 and 30 when row 7, at 12, has left it; low is 2, 4 and 12.
 UPDATE points SET x = v FROM (VALUES (1, 30), (4, 26), (5, 28), (6, 28)) AS change (i, v) WHERE id = i;
@@ -36,7 +37,7 @@ FROM generate_series(3, 4) r;
 DELETE FROM points_segment_runs WHERE run = 3;
 SELECT is(array_agg(DISTINCT run), '{4}', 'deleting a run prunes its moves') FROM points_segment_moves;
 DELETE FROM points_segment_runs;
-SELECT is(array_agg(run), '{5}', 'the latest run is never pruned') FROM points_segment_runs;
+SELECT is(centroids_of(segment_model('points')), '{28} {6}', 'the segmentation outlives its log');
 
 -- A trigger may refuse a row.
 CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
@@ -59,16 +60,17 @@ SELECT results_eq('SELECT name, size FROM points_segment_centroids ORDER BY segm
 UPDATE points SET x = 25;
 SELECT is(n, 8::bigint, 'fewer values than segments') FROM segment_refresh('points');
 DELETE FROM points;
-SELECT is(n, 0::bigint, 'no rows') FROM segment_refresh('points');
+SELECT is(n, 0::bigint, 'no rows, if the caller insists') FROM segment_refresh('points', force => true);
 SELECT is(segment_model('points')::text, model, 'none of these changes the model') FROM before;
 
 -- Weights, new levels, and the cosine metric.
 CREATE TABLE weighted AS SELECT * FROM (VALUES (0, 'a', 1), (4, 'a', 3), (20, 'b', 1), (22, 'b', 1)) v (x, plan, w);
 SELECT is(count(*), 2::bigint, 'weighted') FROM segment_table('weighted', 2, options => '{"scale": "none", "weight": "w"}');
-INSERT INTO weighted VALUES (26, 'c', 8), (5, 'a', NULL);
-SELECT ok(near(drift, (14 + 8 * 25) / 14.0 / (14 / 6.0)), 'drift is weighted') FROM segment_refresh('weighted');
-SELECT results_eq('SELECT x, plan FROM weighted_segment_centroids ORDER BY segment', $$VALUES (3::float8, 'a'), (25, 'c')$$,
-                  'so is a refit, which learns a new level');
+INSERT INTO weighted VALUES (26, 'b', 7), (26, 'c', 1), (5, 'a', NULL);
+SELECT ok(near(drift, (14 + 8 * 25 + 1) / 14.0 / (14 / 6.0)), 'drift is weighted, and a new level is a mismatch') FROM segment_refresh('weighted');
+SELECT results_eq('SELECT x, plan FROM weighted_segment_centroids ORDER BY segment', $$VALUES (3::float8, 'a'), (25, 'b')$$,
+                  'so is a refit');
+SELECT is(array_agg(DISTINCT level), '{a, b, c}', 'which learns the level') FROM kmeans_profile(segment_model('weighted')) WHERE feature = 'plan';
 CREATE TABLE arrows AS SELECT ARRAY[i % 2 + noise(i, 1), 1 - i % 2 + noise(i, 2)] AS v FROM generate_series(1, 40) i;
 SELECT is(count(*), 2::bigint, 'cosine') FROM segment_table('arrows', 2, options => '{"metric": "cosine"}');
 SELECT ok(near(drift, 1) AND moved = 0, 'has no drift on the same rows') FROM segment_refresh('arrows');

@@ -1,6 +1,7 @@
 \set ECHO none
 \i test/prelude.sql
 SELECT no_plan();
+SET client_min_messages = warning;
 
 -- Three kinds of customer, so far apart that the right segment is id % 3 + 1.
 CREATE TABLE customers AS
@@ -16,12 +17,12 @@ SELECT is(count(*), 300::bigint, 'labels every row') FROM customers WHERE segmen
 SELECT results_eq('SELECT segment, round(spend::numeric, 6), visits, plan, seen FROM customers_segment_centroids ORDER BY 1',
                   'SELECT segment, round(avg(spend), 6), avg(visits)::float8, min(plan), min(seen) FROM customers GROUP BY 1 ORDER BY 1',
                   'centroids are means, in their own units and types');
-SELECT results_eq('SELECT run, kind, k, n, added, moved, skipped, key, columns, format FROM customers_segment_runs',
+SELECT results_eq('SELECT run, kind, k, n, added, moved, skipped, key, columns FROM customers_segment_runs',
                   $$VALUES (1, 'fit', 3, 300::bigint, 300::bigint, 0::bigint, 0::bigint, '{id}'::text[],
-                            '{spend, visits, plan, seen}'::text[], 1)$$, 'the run, whose features leave out the key');
+                            '{spend, visits, plan, seen}'::text[])$$, 'the run, whose features leave out the key');
 SELECT is(segment_model('customers')::text, kmeans_fit('original', 3, '{spend, visits, plan, seen}')::text, 'the model is kmeans_fit''s');
 SELECT is_empty('TABLE customers_segment_moves', 'a first run moves nobody');
-SELECT has_pk('customers_segment_' || side) FROM unnest('{centroids, runs, moves}'::text[]) side;
+SELECT has_pk('customers_segment_' || side) FROM unnest('{centroids, runs, moves, definition, members}'::text[]) side;
 
 -- A second segmentation, and a replacement.
 SELECT is(count(*), 2::bigint, 'a second segmentation') FROM segment_table('customers', 2, segment_column => 'Tier');
@@ -44,7 +45,7 @@ DROP VIEW named;
 SELECT lives_ok($$SELECT segment_drop('customers'), segment_drop('customers', 'Tier', false)$$, 'segment_drop');
 SELECT is_empty($$SELECT FROM pg_class WHERE relname LIKE 'customers\_%' AND relkind = 'r'$$, 'removes the side tables');
 SELECT columns_are('customers', '{id, spend, visits, plan, seen, segment}');
-SELECT is(col_description('customers'::regclass, 6), NULL, 'and its comment');
+SELECT is_empty($$SELECT FROM pg_class WHERE relname LIKE 'segmentation%'$$, 'and the markers');
 
 -- An empty column is adopted.
 CREATE TABLE adopted AS SELECT *, NULL::smallint AS segment FROM original;

@@ -1,0 +1,315 @@
+/*
+ * Passes of the engine over the rows that were read: labelling them, and tallying them by label.
+ *
+ * The rows hold level codes in the order in which the levels were met.  Each pass translates them
+ * to the codes of its model.
+ */
+#include "segment/run/reading.h"
+
+#include "miscadmin.h"
+
+#include "engine/centroids/labeller.h"
+#include "features/mistakes.h"
+#include "pg/backend.h"
+
+#include <float.h>
+#include <math.h>
+
+#define MEMORY_HINT "Or use a smaller k, or fewer features."
+
+/* Outliers are at most this share of the rows.  More are a change in the data. */
+#define MOST_OUTLIERS 0.05
+
+/* An outlier's squared distance is some 2^this times that of any ordinary row. */
+#define OUTLIER_DOUBLINGS 2
+
+#define EXPONENTS (DBL_MAX_EXP - DBL_MIN_EXP + 1)
+
+/* For each category, the model's code of each level that was met; NaN for one that it lacks. */
+static double **translation(const Reading *reading, const FeatureSpace *features)
+{
+    const Space *space = &features->space;
+    double **codes = palloc(space->categories * sizeof(double *));
+
+    for (int j = 0; j < space->categories; j++) {
+        const Levels *levels = &reading->vocabulary.categories[j];
+
+        codes[j] = palloc(levels->count * sizeof(double));
+        for (int code = 0; code < levels->count; code++)
+            codes[j][code] = NAN;
+        for (int i = space->level_start[j]; i < space->level_start[j + 1]; i++) {
+            const int code =
+                levels_find(levels, (Label){features->labels[i], (int)strlen(features->labels[i])});
+
+            if (code >= 0)
+                codes[j][code] = i - space->level_start[j];
+        }
+    }
+    return codes;
+}
+
+static inline void recode(const Space *space, double *const *codes, const double *from, double *to)
+{
+    memcpy(to, from, space->numbers * sizeof(double));
+    for (int j = 0; j < space->categories; j++) {
+        const double code = from[space->numbers + j];
+
+        to[space->numbers + j] = isnan(code) ? NAN : codes[j][(int)code];
+    }
+}
+
+/* The rows that wait in a labeller. */
+typedef struct Labelling {
+    Host *host;
+    const Space *space;
+    Labeller labeller;
+    RowState **states;
+    LabelSet set;
+    bool keeps_exponents; /* of the squared distances, in place of the labels */
+} Labelling;
+
+static int distance_exponent(const Labelling *labelling, int row)
+{
+    const Labeller *labeller = &labelling->labeller;
+    const double *position = labeller->positions + (size_t)row * space_columns(labelling->space);
+    double squared_distance;
+
+    centres_own_distances(labeller->centres, &position, &labeller->labels[row], 1,
+                          &squared_distance);
+    return ilogb(fmin(fmax(squared_distance, DBL_MIN), DBL_MAX)) - DBL_MIN_EXP + 1;
+}
+
+static void label_waiting(Labelling *labelling)
+{
+    Labeller *labeller = &labelling->labeller;
+
+    labeller_label(labelling->host, labeller);
+    for (int i = 0; i < labeller->count; i++) {
+        if (labeller->labels[i] == OUT_OF_REACH)
+            refuse_out_of_reach();
+        labelling->states[i]->labels[labelling->set] =
+            labelling->keeps_exponents ? distance_exponent(labelling, i) : labeller->labels[i] + 1;
+    }
+    labeller->count = 0;
+}
+
+static void run_labeller(Reading *reading, const Model *model, LabelSet set, bool keeps_exponents)
+{
+    MemoryContext caller = begin_work();
+    const Space *space = &model->features.space;
+    double *const *codes = translation(reading, &model->features);
+    Labelling labelling = {backend_host(MEMORY_HINT), space, .set = set,
+                           .keeps_exponents = keeps_exponents};
+    Labeller *labeller = &labelling.labeller;
+
+    *labeller = labeller_create(labelling.host, space, model->tally.k, model->centres);
+    labelling.states = palloc(labeller->capacity * sizeof(RowState *));
+    for_each_row (row, reading->rows) {
+        double *waiting = labeller->rows + (size_t)labeller->count * space_columns(space);
+
+        recode(space, codes, row.features, waiting);
+        row.state->labels[set] = NO_SEGMENT;
+        if (row.state->has_features && space_can_place(space, waiting))
+            labelling.states[labeller->count++] = row.state;
+        if (labeller->count == labeller->capacity || row.index + 1 == row.batch->rows.count)
+            label_waiting(&labelling);
+    }
+    end_work(caller, NULL);
+}
+
+void label_rows_by(Reading *reading, const Model *model, LabelSet set)
+{
+    run_labeller(reading, model, set, false);
+}
+
+static bool is_past_caps(const Space *space, const double *row)
+{
+    return space->low != NULL && space_squared_excess(space, row) > 0;
+}
+
+/* A cap hides how far a value lies, so a value past it counts as far. */
+void find_outliers(Reading *reading, const Model *model)
+{
+    const Space *space = &model->features.space;
+    const int64 most = (int64)(MOST_OUTLIERS * (double)reading->rows->count);
+    int64 counts[EXPONENTS] = {0};
+    int64 capped = 0;
+    int ordinary = EXPONENTS - 1;
+
+    run_labeller(reading, model, LABEL_TRIAL, true);
+    for_each_row (row, reading->rows) {
+        counts[row.state->labels[LABEL_TRIAL]]++;
+        capped += is_past_caps(space, row.features);
+    }
+    for (int64 further = counts[ordinary]; further <= most && ordinary > 0;)
+        further += counts[--ordinary];
+    for_each_row (row, reading->rows)
+        row.state->is_outlier = row.state->labels[LABEL_TRIAL] > ordinary + OUTLIER_DOUBLINGS ||
+                                (capped <= most && is_past_caps(space, row.features));
+}
+
+Model with_todays_levels(const Reading *reading, const Model *model)
+{
+    const Space *space = &model->features.space;
+    Model today = {.features = model->features,
+                   .tally.k = model->tally.k,
+                   .iterations = model->iterations,
+                   .converged = model->converged};
+
+    today.features.labels = reading->labels;
+    today.features.space.level_start = reading->level_start;
+
+    const size_t width = space_centre_width(&today.features.space);
+    const size_t old_width = space_centre_width(space);
+    double *centres = palloc0(model->tally.k * width * sizeof(double));
+    Vocabulary levels = vocabulary_create(space->categories, &today.features, false);
+
+    for (int cluster = 0; cluster < model->tally.k; cluster++)
+        memcpy(centres + cluster * width, model->centres + cluster * old_width,
+               space->numbers * sizeof(double));
+    for (int j = 0; j < space->categories; j++) {
+        CHECK_FOR_INTERRUPTS();
+        for (int i = space->level_start[j]; i < space->level_start[j + 1]; i++) {
+            const char *label = model->features.labels[i];
+            const int code = vocabulary_code(&levels, j, (Label){label, (int)strlen(label)}, false);
+
+            for (int cluster = 0; code >= 0 && cluster < model->tally.k; cluster++)
+                centres[cluster * width + space->numbers + reading->level_start[j] + code] =
+                    model->centres[cluster * old_width + space->numbers + i];
+        }
+    }
+    today.centres = centres;
+    return today;
+}
+
+/* The engine orders the rows by their values, so that no sum depends on the table's order. */
+static void tally_batch(const Reading *reading, int index, Model *summary, LabelSet set,
+                        bool with_outliers)
+{
+    MemoryContext caller = begin_work();
+    Host *host = backend_host(MEMORY_HINT);
+    const Space *space = &summary->features.space;
+    double *const *codes = translation(reading, &summary->features);
+    const Batch *batch = spool_batch(reading->rows, index);
+    int32 *labels = host_alloc(host, batch->rows.count, sizeof(int32));
+    Rows rows = {.width = batch->rows.width};
+
+    for (const RowChunk *chunk = batch->rows.chunks;
+         chunk < batch->rows.chunks + batch->rows.chunk_count; chunk++) {
+        CHECK_FOR_INTERRUPTS();
+        for (int64 i = chunk->first; i < chunk->first + chunk->count; i++) {
+            const RowState *state = &batch->states[i];
+            const int32 label = state->labels[set];
+
+            if (label < 1 || label > summary->tally.k || state->weight == 0 ||
+                (state->is_outlier && !with_outliers))
+                continue;
+            labels[rows.count] = label - 1;
+            recode(space, codes, chunk_row(chunk, rows.width, i),
+                   rows_append(host, &rows, state->weight));
+        }
+    }
+
+    const Points points = points_from_rows(host, &rows, space);
+
+    for (int64 i = 0; i < points.count; i++)
+        points.origins[i] = labels[points.origins[i]];
+    if (points.count > 0) {
+        const Tally tally =
+            tally_points(host, &points, summary->tally.k, summary->centres, points.origins);
+
+        tally_merge(space, &summary->tally, &tally);
+    }
+    host_join_threads(host);
+    end_work(caller, NULL);
+}
+
+Model summarise(Reading *reading, const Model *model, LabelSet set, bool with_outliers)
+{
+    Model summary = with_todays_levels(reading, model);
+
+    summary.tally =
+        tally_create(backend_host(MEMORY_HINT), &summary.features.space, model->tally.k);
+    for (int index = 0; index < reading->rows->batch_count; index++)
+        tally_batch(reading, index, &summary, set, with_outliers);
+    return summary;
+}
+
+double mean_square(const Model *model)
+{
+    const ClusterTotals totals = tally_totals(&model->tally);
+
+    return totals.weight > 0 ? totals.sse / totals.weight : NAN;
+}
+
+bool same_predictor(const Model *a, const Model *b)
+{
+    const size_t width = space_centre_width(&a->features.space);
+
+    return a->tally.k == b->tally.k && feature_spaces_equal(&a->features, &b->features) &&
+           memcmp(a->centres, b->centres, a->tally.k * width * sizeof(double)) == 0;
+}
+
+static bool nearly_equal(const void *a, const void *b, size_t bytes)
+{
+    const double *first = a;
+    const double *second = b;
+
+    for (size_t i = 0; i < bytes / sizeof(double); i++) {
+        if (fabs(first[i] - second[i]) > 1e-11 * fabs(first[i]))
+            return false;
+    }
+    return true;
+}
+
+bool same_summary(const Model *a, const Model *b)
+{
+    const Space *space = &a->features.space;
+    const size_t k = a->tally.k;
+
+    return same_predictor(a, b) &&
+           nearly_equal(a->tally.totals, b->tally.totals, k * sizeof(ClusterTotals)) &&
+           nearly_equal(a->tally.moments, b->tally.moments, k * space->numbers * sizeof(Moments)) &&
+           nearly_equal(a->tally.level_weights, b->tally.level_weights,
+                        k * space_levels(space) * sizeof(double));
+}
+
+void copy_labels(Reading *reading, LabelSet from, LabelSet to)
+{
+    for_each_row (row, reading->rows)
+        row.state->labels[to] = row.state->labels[from];
+}
+
+int64 count_moves(Reading *reading, LabelSet set)
+{
+    int64 count = 0;
+
+    for_each_row (row, reading->rows)
+        count += row.state->labels[LABEL_RECORDED] != NO_SEGMENT &&
+                 row.state->labels[LABEL_RECORDED] != row.state->labels[set];
+    return count;
+}
+
+int64 *count_sizes(Reading *reading, int *highest)
+{
+    int64 *sizes = palloc0(MAX_CLUSTERS * sizeof(int64));
+
+    *highest = 0;
+    for_each_row (row, reading->rows) {
+        const int32 label = row.state->labels[LABEL_STORED];
+
+        if (label > NO_SEGMENT)
+            sizes[label - 1]++;
+        *highest = Max(*highest, label);
+    }
+    return sizes;
+}
+
+Parameter sizes_parameter(const int64 *sizes, int count)
+{
+    Datum *elements = palloc(count * sizeof(Datum));
+
+    for (int i = 0; i < count; i++)
+        elements[i] = Int64GetDatum(sizes[i]);
+    return array_parameter(INT8OID, elements, count);
+}

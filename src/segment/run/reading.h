@@ -1,0 +1,90 @@
+/* One read of a segmented table: each row's features, key and labels, and passes over them. */
+#ifndef SEGMENT_RUN_READING_H
+#define SEGMENT_RUN_READING_H
+
+#include "engine/kmeans/fit.h"
+#include "features/layout.h"
+#include "segment/run/spool.h"
+#include "segment/store/segmentation.h"
+
+/* A table that had rows.  An address means nothing once it has been rewritten. */
+typedef struct ReadPartition {
+    Oid table;
+    Oid file;
+} ReadPartition;
+
+typedef struct Reading {
+    const Segmentation *segmentation;
+    MemoryContext context;
+    Spool *rows;
+    Spool *deleted; /* the keys that the last run labelled, and that are gone */
+    List *partitions;
+    int64 labelled; /* rows that have a value in the segment column */
+
+    /* What the table of members held. */
+    int64 member_entries;
+    int next_chunk;
+
+    /* The levels that the rows' codes stand for; and today's, in order, as a Space has them. */
+    Vocabulary vocabulary;
+    const char **labels;
+    const int *level_start;
+} Reading;
+
+/* reading.c */
+
+/*
+ * Read the table as it is now, with the features of this model.  With no model it reads only keys
+ * and labels, under the active snapshot.
+ */
+Reading *read_table(const Segmentation *segmentation, const Model *model);
+void reading_free(Reading *reading);
+
+/* Refuse a source that lacks a feature of the model, or has it in a type that will not do. */
+void check_features(const Segmentation *segmentation, const Model *model);
+
+/* Refuse a key that is repeated in the target, or in the source for a row of the target. */
+void check_keys(const Segmentation *segmentation);
+
+/* The rows to fit, as the source argument of kmeans_fit. */
+char *rows_to_fit(const Segmentation *segmentation);
+
+/* A value of the segment column, as a RowState holds it. */
+int32 stored_label(ValueType type, Datum value, bool is_null);
+
+/* A table's primary key, or NIL. */
+List *primary_key(Oid table);
+
+/* measure.c */
+
+/* Give each row the label that kmeans_predict would. */
+void label_rows_by(Reading *reading, const Model *model, LabelSet set);
+
+/* Mark the few rows that lie absurdly far from their centroid. */
+void find_outliers(Reading *reading, const Model *model);
+
+/* The model with today's levels, and with the statistics of the rows that have each label. */
+Model summarise(Reading *reading, const Model *model, LabelSet set, bool with_outliers);
+
+/* The model with today's levels, and no statistics.  Shares of other levels are dropped. */
+Model with_todays_levels(const Reading *reading, const Model *model);
+
+/* The mean squared distance of a model's rows; NaN if it has none. */
+double mean_square(const Model *model);
+
+/* Whether both give every row the same label. */
+bool same_predictor(const Model *a, const Model *b);
+
+/* Whether they also have the same statistics, but for rounding. */
+bool same_summary(const Model *a, const Model *b);
+
+void copy_labels(Reading *reading, LabelSet from, LabelSet to);
+
+/* The rows with each stored label, from 1 to MAX_CLUSTERS.  Sets the highest that a row has. */
+int64 *count_sizes(Reading *reading, int *highest);
+Parameter sizes_parameter(const int64 *sizes, int count);
+
+/* The rows that had a segment at the last run, and have another label in this set. */
+int64 count_moves(Reading *reading, LabelSet set);
+
+#endif

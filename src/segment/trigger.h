@@ -1,0 +1,10 @@
+/* The trigger that labels a row as it is written. */
+#ifndef SEGMENT_TRIGGER_H
+#define SEGMENT_TRIGGER_H
+
+#include "segment/store/segmentation.h"
+
+/* Drop it from the target and its children, wherever it is. */
+void remove_trigger(const Segmentation *segmentation);
+
+#endif
