@@ -46,7 +46,7 @@ static double share_z_score(double share, double other_share)
 static Trait category_trait(const Describer *describer, int cluster, int other,
                             const Feature *category)
 {
-    const Space *space = &describer->profile->model->features.space;
+    const Space *space = &describer->profile->summary.features.space;
     Trait trait = {category, .strength = -1};
 
     if (category->level_count < 2 || space->mismatch[category->slot - space->numbers] == 0)
@@ -70,10 +70,10 @@ static bool is_flag(const Profile *profile, const Feature *number)
 {
     const double mean = profile_robust_mean(profile, ALL_CLUSTERS, number);
     const double variance = profile_robust_variance(profile, ALL_CLUSTERS, number);
-    const bool has_caps = profile->model->features.space.low != NULL;
+    const bool has_caps = profile->summary.features.space.low != NULL;
 
     return number->column->kind == KIND_NUMBER &&
-           profile->model->features.scalings[number->slot] == SCALING_TWO_VALUES &&
+           profile->summary.features.scalings[number->slot] == SCALING_TWO_VALUES &&
            fabs(variance - mean * (1 - mean)) < (has_caps ? 0.02 : 1e-9) * variance;
 }
 
@@ -121,7 +121,7 @@ static double signed_z_score(const Describer *describer, int cluster, Trait trai
 /* With two clusters, any features that split them cleanly look alike, so there is no telling. */
 static bool repeats(const Describer *describer, Trait a, Trait b)
 {
-    int k = describer->profile->model->tally.k;
+    int k = describer->profile->summary.tally.k;
     bool same = k > 2 && a.strength >= NOTABLE && is_category(a.feature) == is_category(b.feature);
 
     for (int cluster = 0; same && cluster < Min(k, CLUSTERS_COMPARED); cluster++)
@@ -308,7 +308,7 @@ static void write_trait(StringInfo out, const Describer *describer, int cluster,
         profile_shares(profile, cluster, feature, describer->shares);
         profile_shares(profile, ALL_CLUSTERS, feature, describer->other_shares);
         write_share(out, feature->name,
-                    profile->model->features.labels[feature->first_level + trait.level],
+                    profile->summary.features.labels[feature->first_level + trait.level],
                     describer->shares[trait.level], describer->other_shares[trait.level]);
     } else if (feature->column->kind == KIND_TIME)
         write_time(out, profile, cluster, feature);
@@ -390,8 +390,8 @@ static int *find_twins(Description *descriptions, int k)
 
 Description *describe_clusters(const Profile *profile)
 {
-    const int k = profile->model->tally.k;
-    const size_t share_bytes = space_levels(&profile->model->features.space) * sizeof(double);
+    const int k = profile->summary.tally.k;
+    const size_t share_bytes = space_levels(&profile->summary.features.space) * sizeof(double);
     const Describer describer = {profile, palloc(share_bytes), palloc(share_bytes)};
     Description *descriptions = palloc(k * sizeof(Description));
 

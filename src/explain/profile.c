@@ -1,4 +1,4 @@
-/* Means, deviations, shares and importances, worked out from the moments that a model keeps. */
+/* Means, deviations, shares and importances, worked out from the moments of each cluster. */
 #include "explain/profile.h"
 
 #include "miscadmin.h"
@@ -14,8 +14,8 @@
 
 static Tally one_cluster(const Profile *profile, int cluster)
 {
-    const Space *space = &profile->model->features.space;
-    const Tally *tally = &profile->model->tally;
+    const Space *space = &profile->summary.features.space;
+    const Tally *tally = &profile->summary.tally;
 
     if (cluster == ALL_CLUSTERS)
         return profile->overall;
@@ -38,7 +38,7 @@ static RobustMoments robust_moments(const Profile *profile, int cluster, int num
     if (cluster == ALL_CLUSTERS)
         return profile->robust_overall[number];
 
-    const Transform transform = feature_transform(&profile->model->features, number);
+    const Transform transform = feature_transform(&profile->summary.features, number);
     const double unit = transform.log_unit;
     const double scale = transform.scale;
     RobustMoments robust = {own->position_mean / scale,
@@ -75,7 +75,7 @@ static void pool_robust_moments(Profile *profile, int number)
     bool differs = false;
 
     CHECK_FOR_INTERRUPTS();
-    for (int cluster = 0; cluster < profile->model->tally.k; cluster++) {
+    for (int cluster = 0; cluster < profile->summary.tally.k; cluster++) {
         const Moments *own = one_cluster(profile, cluster).moments + number;
         const RobustMoments robust = robust_moments(profile, cluster, number);
 
@@ -89,18 +89,18 @@ static void pool_robust_moments(Profile *profile, int number)
     profile->robust_overall[number] = (RobustMoments){pooled.mean, pooled.squares / pooled.weight};
 }
 
-Profile profile_of(const Model *model)
+Profile profile_of(const Summary *summary)
 {
-    const Space *space = &model->features.space;
+    const Space *space = &summary->features.space;
     Profile profile = {
-        .model = model,
-        .features = feature_list(&model->features),
-        .feature_count = feature_count(&model->features),
+        .summary = *summary,
+        .features = feature_list(&summary->features),
+        .feature_count = feature_count(&summary->features),
         .overall = {1, palloc0(sizeof(ClusterTotals)), palloc0(space->numbers * sizeof(Moments)),
                     palloc0(space_levels(space) * sizeof(double))},
     };
 
-    for (int cluster = 0; cluster < model->tally.k; cluster++) {
+    for (int cluster = 0; cluster < summary->tally.k; cluster++) {
         Tally own = one_cluster(&profile, cluster);
 
         CHECK_FOR_INTERRUPTS();
@@ -137,7 +137,7 @@ static double category_squares(const Profile *profile, int cluster, const Featur
 /* A feature's sum of squares in the scaled space, its derived numbers included. */
 static double scaled_squares(const Profile *profile, int cluster, const Feature *feature)
 {
-    const Space *space = &profile->model->features.space;
+    const Space *space = &profile->summary.features.space;
     const Moments *moments = one_cluster(profile, cluster).moments;
     int slots[MOST_FEATURE_SLOTS];
     const int count = feature_slots(feature, slots);
@@ -168,7 +168,7 @@ static double share_explained(double within, double total)
 
 double profile_total_squares(const Profile *profile)
 {
-    const Space *space = &profile->model->features.space;
+    const Space *space = &profile->summary.features.space;
     double *centre = palloc0(space_centre_width(space) * sizeof(double));
 
     tally_move_centres(space, &profile->overall, centre);
@@ -208,7 +208,7 @@ double profile_importance(const Profile *profile, const Feature *feature)
     double within = 0;
 
     CHECK_FOR_INTERRUPTS();
-    for (int cluster = 0; cluster < profile->model->tally.k; cluster++)
+    for (int cluster = 0; cluster < profile->summary.tally.k; cluster++)
         within += squares(profile, cluster, feature);
     return share_explained(within, squares(profile, ALL_CLUSTERS, feature));
 }
@@ -320,7 +320,7 @@ const char *profile_transform_name(const Profile *profile, const Feature *featur
     if (is_category(feature))
         return kind_names[KIND_CATEGORY];
 
-    const char *name = scaling_names[profile->model->features.scalings[feature->slot]];
+    const char *name = scaling_names[profile->summary.features.scalings[feature->slot]];
     const Moments *all = profile_moments(profile, ALL_CLUSTERS, feature);
     const double variance = robust_moments(profile, ALL_CLUSTERS, feature->slot).variance;
 
@@ -367,5 +367,5 @@ const char *profile_typical(const Profile *profile, int cluster, const Feature *
 
     int level = profile_commonest(profile, cluster, feature);
 
-    return level >= 0 ? profile->model->features.labels[feature->first_level + level] : NULL;
+    return level >= 0 ? profile->summary.features.labels[feature->first_level + level] : NULL;
 }

@@ -1,8 +1,8 @@
-/* Statistics that follow from a model's tally.  NaN stands for one that is undefined. */
+/* Statistics that follow from a summary.  NaN stands for one that is undefined. */
 #ifndef EXPLAIN_PROFILE_H
 #define EXPLAIN_PROFILE_H
 
-#include "kmeans/model.h"
+#include "explain/summary.h"
 
 #define ALL_CLUSTERS (-1)
 
@@ -14,14 +14,15 @@ typedef struct RobustMoments {
 } RobustMoments;
 
 typedef struct Profile {
-    const Model *model;
+    Summary summary;
     const Feature *features; /* in the user's order */
     int feature_count;
     Tally overall;                 /* of all the rows, as one cluster */
-    RobustMoments *robust_overall; /* per number; NULL if the model has no caps */
+    RobustMoments *robust_overall; /* per number; NULL if no number has caps */
 } Profile;
 
-Profile profile_of(const Model *model);
+/* It points at the same arrays as the summary does. */
+Profile profile_of(const Summary *summary);
 
 /* The sum of squared distances to the overall mean. */
 double profile_total_squares(const Profile *profile);

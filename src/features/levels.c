@@ -1,3 +1,4 @@
+/* A hash table from labels to codes, and sorting the codes into the order of the labels. */
 #include "features/levels.h"
 
 #include "common/hashfn.h"

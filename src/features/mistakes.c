@@ -13,7 +13,6 @@
 #include "utils/lsyscache.h"
 
 #include "features/text_formats.h"
-#include "pg/backend.h"
 
 #include <float.h>
 #include <math.h>
@@ -331,17 +330,6 @@ static void find_mistakes(const Dataset *dataset, const Points *points)
 void refuse_mistakes(const Dataset *dataset, const Points *points)
 {
     find_mistakes(dataset, points);
-}
-
-void notice_fewer_clusters(Host *host, int clusters, int k)
-{
-    if (clusters >= k || !notice_is_allowed(host, NOTICE_FEWER_CLUSTERS))
-        return;
-    notice_disallow(host, NOTICE_FEWER_CLUSTERS);
-    ereport(NOTICE,
-            errmsg_plural("found only %d cluster, where k is %d",
-                          "found only %d clusters, where k is %d", clusters, clusters, k),
-            errdetail("There are too few different rows for more."));
 }
 
 void refuse_too_many_levels(const Dataset *dataset)

@@ -13,9 +13,6 @@ void refuse_types(const Input *input, const char *const *names, const List *attr
 /* Refuse ids, and numbers, dates and times stored as text. */
 void refuse_mistakes(const Dataset *dataset, const Points *points);
 
-/* Say, once a call, if there were too few different rows for k clusters. */
-void notice_fewer_clusters(Host *host, int clusters, int k);
-
 /* For a vocabulary that is full: say which mistake filled it, or else state the limit. */
 _Noreturn void refuse_too_many_levels(const Dataset *dataset);
 

@@ -115,3 +115,14 @@ void notice_idle_categories(Host *host, const FeatureSpace *features, const Tall
                     "\"feature_weights\"."),
             errhidecontext(true));
 }
+
+void notice_fewer_clusters(Host *host, int clusters, int k)
+{
+    if (clusters >= k || !notice_is_allowed(host, NOTICE_FEWER_CLUSTERS))
+        return;
+    notice_disallow(host, NOTICE_FEWER_CLUSTERS);
+    ereport(NOTICE,
+            errmsg_plural("found only %d cluster, where k is %d",
+                          "found only %d clusters, where k is %d", clusters, clusters, k),
+            errdetail("There are too few different rows for more."));
+}

@@ -11,4 +11,7 @@ void notice_placeholders(Host *host, const FeatureSpace *features, ColumnShape *
 /* Name the categories, if the numbers have drowned out every one of them. */
 void notice_idle_categories(Host *host, const FeatureSpace *features, const Tally *tally);
 
+/* Say if there were too few different rows for k clusters. */
+void notice_fewer_clusters(Host *host, int clusters, int k);
+
 #endif

@@ -1,3 +1,4 @@
+/* Writing the query that selects a layout's columns from a source. */
 #include "features/selection.h"
 
 #include "access/relation.h"

@@ -60,7 +60,7 @@ static double davies_bouldin(const Model *model)
 
 static double calinski_harabasz(const Profile *profile)
 {
-    const int k = profile->model->tally.k;
+    const int k = profile->summary.tally.k;
     const double rows = fmax(profile->overall.totals->rows, profile->overall.totals->weight);
     double within = 0;
 
@@ -73,7 +73,7 @@ static double calinski_harabasz(const Profile *profile)
 
 static ModelScores model_scores(const Model *model)
 {
-    const Profile profile = profile_of(model);
+    const Profile profile = model_profile(model);
     const ClusterTotals *all = profile.overall.totals;
     const bool is_cosine = model->features.space.metric == METRIC_COSINE;
     const double mean_distance = (is_cosine ? all->sse / 2 : all->distance) / all->weight;

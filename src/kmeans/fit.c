@@ -6,7 +6,6 @@
 
 #include "engine/centroids/centres.h"
 #include "engine/linkage/stages.h"
-#include "features/mistakes.h"
 #include "features/notices.h"
 #include "kmeans/start.h"
 #include "pg/backend.h"

@@ -1,6 +1,7 @@
 /* The functions that fit k-means. */
 #include "kmeans/source_points.h"
 
+#include "features/notices.h"
 #include "kmeans/predictor.h"
 #include "pg/backend.h"
 #include "pg/results.h"
@@ -23,8 +24,6 @@ static const Signature source_signature = {.features = 0,
                                            .k = 1,
                                            .columns = 2,
                                            .options = 3,
-                                           .weight = NO_ARGUMENT,
-                                           .id = NO_ARGUMENT,
                                            .option_table = &kmeans_option_table,
                                            .memory_hint = SOURCE_MEMORY_HINT};
 
@@ -49,7 +48,6 @@ Datum cluster_kmeans(PG_FUNCTION_ARGS)
                                         .k = 1,
                                         .options = 2,
                                         .weight = 3,
-                                        .id = NO_ARGUMENT,
                                         .option_table = &kmeans_option_table,
                                         .memory_hint = MEMORY_HINT};
     const uint16 *label = group_window_item(fcinfo, &signature, fit_labels, sizeof *label);
@@ -65,7 +63,6 @@ Datum cluster_kmeans_transition(PG_FUNCTION_ARGS)
                                         .k = 2,
                                         .options = 3,
                                         .weight = 4,
-                                        .id = NO_ARGUMENT,
                                         .option_table = &kmeans_option_table,
                                         .memory_hint = MEMORY_HINT};
 
@@ -83,7 +80,8 @@ static double fit_memory(const Host *host, const KmeansOptions *options, const S
     return kmeans_fit_memory(host, space, count, k);
 }
 
-static Model fit_source(const SourcePoints *points)
+/* If labels is given and the rows are in memory, it gets the fit's own, as from label_rows. */
+static Model fit_source(const SourcePoints *points, const uint16 **labels)
 {
     RowGroup *group = points->call.group;
 
@@ -93,6 +91,8 @@ static Model fit_source(const SourcePoints *points)
     KmeansFit fit =
         fit_prepared(kmeans_options(group->options), group->host, points->prepared, group->k);
 
+    if (labels != NULL)
+        *labels = label_rows(&group->dataset, points->prepared, &fit);
     return model_of_fit(&points->prepared->features, &fit);
 }
 
@@ -105,7 +105,7 @@ Datum cluster_kmeans_fit(PG_FUNCTION_ARGS)
     if (fcinfo->isnull)
         return end_work(caller, NULL);
 
-    Model model = fit_source(&points);
+    Model model = fit_source(&points, NULL);
 
     return end_work(caller, model_store(&model));
 }
@@ -117,15 +117,15 @@ typedef struct LabelWriter {
     FmgrInfo *key_output;
 } LabelWriter;
 
-static void add_label(const LabelWriter *writer, const char *id, bool is_placed)
+/* The cluster counts from 1, and is 0 for a row with no position.  The predictor holds the row. */
+static void add_label(const LabelWriter *writer, const char *id, int cluster, double squared)
 {
     Results *results = writer->results;
-    double squared;
 
     results_begin_row(results);
     results_add_text(results, id);
-    if (is_placed) {
-        results_add(results, Int32GetDatum(predictor_nearest(writer->predictor, &squared) + 1));
+    if (cluster > 0) {
+        results_add(results, Int32GetDatum(cluster));
         results_add_double(results, predictor_distance(writer->predictor, squared));
     } else {
         results_add_null(results);
@@ -134,22 +134,36 @@ static void add_label(const LabelWriter *writer, const char *id, bool is_placed)
     results_end_row(results);
 }
 
-/* As predictor_read, for a row in memory. */
-static bool read_kept_row(Predictor *predictor, const Rows *rows, int64 index)
+/* The fit has labelled the row, so only its distance is left to measure. */
+static void label_kept_row(const LabelWriter *writer, const RowGroup *group, int64 index,
+                           int cluster)
 {
-    const double *row = chunk_row(rows_chunk_of(rows, index), rows->width, index);
+    const Rows *rows = &group->dataset.rows;
+    Predictor *predictor = writer->predictor;
+    double squared = 0;
 
-    memcpy(predictor->row, row, rows->width * sizeof(double));
-    return space_place_known(&predictor->model.features.space, row, predictor->position);
+    if (cluster > 0) {
+        const double *row = chunk_row(rows_chunk_of(rows, index), rows->width, index);
+
+        memcpy(predictor->row, row, rows->width * sizeof(double));
+        space_place_known(&predictor->model.features.space, row, predictor->position);
+        squared = predictor_sqdist_to(predictor, cluster - 1);
+    }
+    add_label(writer, group->ids->texts[index], cluster, squared);
 }
 
 static void label_scanned_row(void *context, const Datum *values, const bool *nulls)
 {
     const LabelWriter *writer = context;
-    int key = writer->key;
+    const int key = writer->key;
+    double squared = 0;
+    const int cluster =
+        writer->predictor != NULL && predictor_read(writer->predictor, values, nulls)
+            ? predictor_nearest(writer->predictor, &squared) + 1
+            : 0;
 
-    add_label(writer, nulls[key] ? NULL : id_to_text(writer->key_output, values[key]),
-              writer->predictor != NULL && predictor_read(writer->predictor, values, nulls));
+    add_label(writer, nulls[key] ? NULL : id_to_text(writer->key_output, values[key]), cluster,
+              squared);
 }
 
 /* The rows were not kept, so read them once more. */
@@ -180,23 +194,21 @@ Datum cluster_kmeans_labels(PG_FUNCTION_ARGS)
                                         .k = 2,
                                         .columns = 3,
                                         .options = 4,
-                                        .weight = NO_ARGUMENT,
                                         .option_table = &kmeans_option_table,
                                         .memory_hint = SOURCE_MEMORY_HINT};
     LabelWriter writer = {.results = results_open(fcinfo)};
     MemoryContext caller = begin_work();
     SourcePoints points = source_points(fcinfo, &signature, fit_memory);
     const RowGroup *group = points.call.group;
+    const uint16 *labels = NULL;
 
     if (points.prepared != NULL) {
-        Model model = fit_source(&points);
+        Model model = fit_source(&points, &labels);
 
         writer.predictor = predictor_create(&model);
     }
     for (int64 i = 0; i < group->row_count; i++)
-        add_label(&writer, group->ids->texts[i],
-                  points.prepared != NULL &&
-                      read_kept_row(writer.predictor, &group->dataset.rows, i));
+        label_kept_row(&writer, group, i, labels != NULL ? labels[i] : 0);
     if (!points.is_in_memory)
         label_source(&writer, &points);
     return end_work(caller, NULL);
@@ -281,8 +293,11 @@ Datum cluster_kmeans_steps(PG_FUNCTION_ARGS)
         writer.arrivals = palloc(settings.k * sizeof(int64));
         settings.observer = write_step;
         settings.observer_context = &writer;
-        kmeans_fit_points(group->host, &prepared->points, &settings);
+
+        const KmeansFit fit = kmeans_fit_points(group->host, &prepared->points, &settings);
+
         host_join_threads(group->host);
+        notice_fewer_clusters(group->host, fit.k, group->k);
     }
     return end_work(caller, NULL);
 }

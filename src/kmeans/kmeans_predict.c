@@ -1,7 +1,7 @@
 /* The functions that apply a model to one row. */
 #include "kmeans/model_cache.h"
 
-#include "explain/explanation.h"
+#include "kmeans/explanation.h"
 #include "pg/results.h"
 
 PG_FUNCTION_INFO_V1(cluster_kmeans_predict);
@@ -61,7 +61,7 @@ Datum cluster_kmeans_distance(PG_FUNCTION_ARGS)
     if (PG_ARGISNULL(2))
         predictor_nearest(predictor, &squared);
     else
-        squared = predictor_distances(predictor)[PG_GETARG_INT32(2) - 1];
+        squared = predictor_sqdist_to(predictor, PG_GETARG_INT32(2) - 1);
     PG_RETURN_FLOAT8(predictor_distance(predictor, squared));
 }
 

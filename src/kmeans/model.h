@@ -2,8 +2,7 @@
 #ifndef KMEANS_MODEL_H
 #define KMEANS_MODEL_H
 
-#include "engine/centroids/tally.h"
-#include "features/feature_space.h"
+#include "explain/profile.h"
 
 /* The newest.  A model is written in the oldest format that can hold it. */
 #define MODEL_FORMAT 2
@@ -19,6 +18,11 @@ typedef struct Model {
     bool converged;
     uint64 parent; /* for one step over some rows, the fingerprint of the model before; or else 0 */
 } Model;
+
+static inline Profile model_profile(const Model *model)
+{
+    return profile_of(&(Summary){model->features, model->tally});
+}
 
 /* It goes on with the feature space, the centres, and the three arrays of the tally. */
 typedef struct StoredModel {

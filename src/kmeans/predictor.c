@@ -46,6 +46,29 @@ int predictor_nearest(const Predictor *predictor, double *squared_distance)
     return cluster;
 }
 
+/* The terms are added in the order that centres_nearest adds them in. */
+double predictor_sqdist_to(const Predictor *predictor, int cluster)
+{
+    const Space *space = &predictor->model.features.space;
+    const double *centre = predictor->model.centres + (size_t)cluster * space_centre_width(space);
+    const double *position = predictor->position;
+    const double *level_costs = centres_level_costs(predictor->centres);
+    const size_t stride = centres_stride(predictor->model.tally.k);
+    double sum = 0;
+
+    for (int j = 0; j < space->numbers; j++)
+        sum += isnan(position[j]) ? 0 : (position[j] - centre[j]) * (position[j] - centre[j]);
+    for (int j = 0; j < space->categories; j++) {
+        const double code = position[space->numbers + j];
+
+        if (!isnan(code))
+            sum += level_costs[(space->level_start[j] + (int)code) * stride + cluster];
+    }
+    if (unlikely(!isfinite(sum)))
+        refuse_out_of_reach();
+    return sum;
+}
+
 double *predictor_distances(const Predictor *predictor)
 {
     double *squared_distances = palloc(predictor->model.tally.k * sizeof(double));

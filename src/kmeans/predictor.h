@@ -24,6 +24,9 @@ bool predictor_read(Predictor *predictor, const Datum *values, const bool *nulls
 /* The cluster of the last row, from 0, and its squared distance. */
 int predictor_nearest(const Predictor *predictor, double *squared_distance);
 
+/* The same squared distance, bit for bit, to a cluster that is known: in 1 / k of the steps. */
+double predictor_sqdist_to(const Predictor *predictor, int cluster);
+
 /* The last row's squared distance to every centre, in a new array. */
 double *predictor_distances(const Predictor *predictor);
 

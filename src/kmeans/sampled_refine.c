@@ -103,7 +103,7 @@ static bool is_close_enough(const Sampled *sampled, const Refining *refining, co
     const KmeansOptions *options = sampled->options;
     const Model *model = refining->model;
     const Space *space = &model->features.space;
-    const Profile profile = profile_of(model);
+    const Profile profile = model_profile(model);
     double share = options->tolerance * options->tolerance;
     double sse = sse_of(model);
     double spread = profile_total_squares(&profile) / profile.overall.totals->weight;

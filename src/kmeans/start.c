@@ -1,3 +1,4 @@
+/* Turning the user's centroids, or a model's centres, into centres in a fit's feature space. */
 #include "kmeans/start.h"
 
 #include "miscadmin.h"

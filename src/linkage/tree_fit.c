@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 
 #include "engine/linkage/stages.h"
-#include "features/mistakes.h"
+#include "features/notices.h"
 
 static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared)
 {

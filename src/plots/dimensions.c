@@ -43,8 +43,8 @@ int *rank_largest_first(const double *values, int count)
 const Feature **rank_features(const Profile *profile)
 {
     const int count = profile->feature_count;
-    const int numbers = count - profile->model->features.space.categories;
-    const int derived = profile->model->features.space.numbers - numbers;
+    const int numbers = count - profile->summary.features.space.categories;
+    const int derived = profile->summary.features.space.numbers - numbers;
     const Feature **by_slot = palloc(count * sizeof(void *));
     const Feature **ranked = palloc(count * sizeof(void *));
     double *importances = palloc(count * sizeof(double));
@@ -82,7 +82,7 @@ static double relative_spread(const Profile *profile, int cluster, const Feature
 /* Whether one number only repeats another, as a charge does its minutes: they would plot a line. */
 static bool are_twins(const Profile *profile, const Feature *a, const Feature *b)
 {
-    const int k = profile->model->tally.k;
+    const int k = profile->summary.tally.k;
     bool are_alike = k > 1 && !is_category(a) && !is_category(b);
 
     for (int cluster = 0; are_alike && cluster < k; cluster++) {
@@ -131,7 +131,7 @@ static Dimension partner_of(const Profile *profile, const Feature **ranked, Dime
 static Dimension dimension_named(const Profile *profile, const char *name)
 {
     static const char *const component_names[COMPONENTS] = {"pc1", "pc2"};
-    const FeatureSpace *features = &profile->model->features;
+    const FeatureSpace *features = &profile->summary.features;
     const int component = name_index(name, component_names, COMPONENTS);
     int count;
     int slot = find_feature(features, name, component >= 0, &count);

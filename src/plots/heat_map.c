@@ -85,7 +85,7 @@ static void write_number_row(const Sheet *sheet, const Feature *number)
 static void write_level_row(const Sheet *sheet, const Feature *category, int level)
 {
     const Profile *profile = sheet->profile;
-    const char *label = profile->model->features.labels[category->first_level + level];
+    const char *label = profile->summary.features.labels[category->first_level + level];
     double *shares = palloc(category->level_count * sizeof(double));
     const double weight = profile_shares(profile, ALL_CLUSTERS, category, shares);
     const double overall = shares[level];
@@ -147,7 +147,7 @@ static void write_sheet(const Sheet *sheet, const char **names, const Row *rows,
 void write_heat_map(StringInfo out, const Profile *profile, const char **names)
 {
     const Feature **ranked = rank_features(profile);
-    const int k = profile->model->tally.k;
+    const int k = profile->summary.tally.k;
     const int columns = (int)divide_up(k, divide_up(k, MOST_COLUMNS));
     Row rows[ENOUGH_ROWS + MOST_LEVELS];
     int row_count = 0;

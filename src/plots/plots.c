@@ -29,10 +29,10 @@ Datum cluster_kmeans_plot(PG_FUNCTION_ARGS)
 
     MemoryContext caller = begin_work();
     const Model model = PG_GETARG_MODEL(0);
-    const Profile profile = profile_of(&model);
+    const Profile profile = model_profile(&model);
     const Source source = source_open(required_text(fcinfo, 1, "source"));
-    const Scatter scatter =
-        scatter_of(&profile, &source, text_or_null(fcinfo, 2), text_or_null(fcinfo, 3));
+    const Scatter scatter = scatter_of(&profile, model.centres, &source, text_or_null(fcinfo, 2),
+                                       text_or_null(fcinfo, 3));
     StringInfo picture = makeStringInfo();
 
     draw_scatter(picture, &scatter);

@@ -80,20 +80,21 @@ static bool has_component(const Scatter *scatter)
            scatter->dimensions[1].role == ROLE_COMPONENT;
 }
 
-static PlotSample sample_source(Host *host, Scatter *scatter, const Source *source)
+static PlotSample sample_source(Host *host, Scatter *scatter, const double *centres,
+                                const Source *source)
 {
-    const Model *model = scatter->profile->model;
-    const Space *space = &model->features.space;
-    const int k = model->tally.k;
+    const Summary *summary = &scatter->profile->summary;
+    const Space *space = &summary->features.space;
+    const int k = summary->tally.k;
     const int width = has_component(scatter) ? space->numbers : 0;
     const int room = MOST_SAMPLED_VALUES / Max(width, 1);
     const int reserves = Min(Min(MOST_RESERVES, room / 2) / k, MOST_RESERVES_EACH);
     int no_column = -1;
     Scan scan = {.scatter = scatter,
                  .space = space,
-                 .layout = layout_match(&source->input, &model->features),
-                 .vocabulary = vocabulary_create(space->categories, &model->features, false),
-                 .labeller = labeller_create(host, space, k, model->centres),
+                 .layout = layout_match(&source->input, &summary->features),
+                 .vocabulary = vocabulary_create(space->categories, &summary->features, false),
+                 .labeller = labeller_create(host, space, k, centres),
                  .sample = plot_sample_create(host, width, k,
                                               Min(MOST_MARKS - MARKS_PER_CENTROID * k, room),
                                               Max(reserves, 1)),
@@ -115,7 +116,7 @@ static double point_weight(const Scatter *scatter, const PlotSample *sample, con
 
 static Components components_of(Host *host, const Scatter *scatter, const PlotSample *sample)
 {
-    const int numbers = scatter->profile->model->features.space.numbers;
+    const int numbers = scatter->profile->summary.features.space.numbers;
     const int count = Min(sample->count, Max(MOST_COMPONENT_VALUES / numbers, 500));
     const double **positions = palloc(count * sizeof(double *));
     double *weights = palloc(count * sizeof(double));
@@ -137,12 +138,12 @@ static double commonest_level(const Profile *profile, int cluster, const Feature
 static double centroid_at(const Profile *profile, const Components *components, int cluster,
                           Dimension dimension)
 {
-    const Model *model = profile->model;
+    const Summary *summary = &profile->summary;
 
     if (dimension.role == ROLE_CLUSTER)
         return cluster;
     if (dimension.role == ROLE_COMPONENT) {
-        const Moments *moments = model->tally.moments + (size_t)cluster * components->numbers;
+        const Moments *moments = summary->tally.moments + (size_t)cluster * components->numbers;
         double *mean = palloc(components->numbers * sizeof(double));
 
         for (int j = 0; j < components->numbers; j++)
@@ -191,9 +192,10 @@ static void share_marks(Scatter *scatter, const PlotSample *sample, const Compon
     }
 }
 
-Scatter scatter_of(const Profile *profile, const Source *source, const char *x, const char *y)
+Scatter scatter_of(const Profile *profile, const double *centres, const Source *source,
+                   const char *x, const char *y)
 {
-    const int k = profile->model->tally.k;
+    const int k = profile->summary.tally.k;
     Host *host = backend_host("Or plot a smaller model, or two features that x and y name.");
     Scatter scatter = {.profile = profile,
                        .centroids = palloc(k * sizeof(Place)),
@@ -207,7 +209,7 @@ Scatter scatter_of(const Profile *profile, const Source *source, const char *x, 
                 errhint("Plot a model with a smaller k."));
     choose_dimensions(profile, x, y, scatter.dimensions);
 
-    const PlotSample sample = sample_source(host, &scatter, source);
+    const PlotSample sample = sample_source(host, &scatter, centres, source);
 
     if (has_component(&scatter))
         components = components_of(host, &scatter, &sample);

@@ -1,4 +1,4 @@
-/* The rows of a source, labelled by a model and sampled for a scatter plot. */
+/* The rows of a source, labelled and sampled for a scatter plot. */
 #ifndef PLOTS_SCATTER_H
 #define PLOTS_SCATTER_H
 
@@ -29,7 +29,11 @@ typedef struct Scatter {
     int mark_count;
 } Scatter;
 
-/* One scan, in constant memory.  The order of the rows has no effect.  x and y may be NULL. */
-Scatter scatter_of(const Profile *profile, const Source *source, const char *x, const char *y);
+/*
+ * One scan, in constant memory, which labels each row by the nearest of the centres.  The order of
+ * the rows has no effect.  x and y may be NULL.
+ */
+Scatter scatter_of(const Profile *profile, const double *centres, const Source *source,
+                   const char *x, const char *y);
 
 #endif

@@ -53,7 +53,7 @@ static void band_levels(ScatterAxis *axis, const Profile *profile, const Feature
     const int count = category->level_count;
     const int named = count <= most ? count : most - 1;
     const char **labels = palloc(most * sizeof(char *));
-    const char **all_labels = profile->model->features.labels + category->first_level;
+    const char **all_labels = profile->summary.features.labels + category->first_level;
     int *levels = rank_levels(profile, category);
 
     qsort_arg(levels, named, sizeof(int), compare_levels, all_labels);
@@ -151,19 +151,19 @@ static void span_numbers(ScatterAxis *spanned, const Scatter *scatter, int dimen
     spanned->jitter = jitter_for(scatter, axis);
     axis->low -= spanned->jitter;
     axis->high += spanned->jitter;
-    for (int cluster = 0; cluster < scatter->profile->model->tally.k; cluster++)
+    for (int cluster = 0; cluster < scatter->profile->summary.tally.k; cluster++)
         axis_include(axis, scatter->centroids[cluster].at[dimension]);
     axis_pad(axis, PADDING);
 }
 
 ScatterAxis scatter_axis(const Scatter *scatter, int dimension)
 {
-    const Model *model = scatter->profile->model;
+    const Summary *summary = &scatter->profile->summary;
     const Dimension *shown = &scatter->dimensions[dimension];
     ScatterAxis axis = {0};
 
     if (shown->role == ROLE_CLUSTER)
-        band_clusters(&axis, model->tally.k, most_bands[dimension]);
+        band_clusters(&axis, summary->tally.k, most_bands[dimension]);
     else if (shown->role == ROLE_COMPONENT) {
         axis.axis.title =
             psprintf("principal component %d (%s of the variance)", shown->component + 1,
@@ -174,7 +174,7 @@ ScatterAxis scatter_axis(const Scatter *scatter, int dimension)
         band_levels(&axis, scatter->profile, shown->feature, most_bands[dimension]);
     } else {
         axis.axis = (Axis){shown->feature->name, shown->feature->column->kind,
-                           .log_unit = model->features.space.log_unit[shown->feature->slot]};
+                           .log_unit = summary->features.space.log_unit[shown->feature->slot]};
         span_numbers(&axis, scatter, dimension);
     }
     return axis;

@@ -1,3 +1,4 @@
+/* Drawing a scatter plot: its axes, the rows' marks, the centroids and the legend. */
 #include "plots/scatter_plot.h"
 
 #include "engine/runtime/random.h"
@@ -40,7 +41,7 @@ typedef struct Drawing {
 
 static Drawing plan_drawing(StringInfo out, const Scatter *scatter)
 {
-    const int k = scatter->profile->model->tally.k;
+    const int k = scatter->profile->summary.tally.k;
     Drawing drawing = {out,
                        scatter,
                        k,
@@ -255,7 +256,7 @@ void draw_scatter(StringInfo out, const Scatter *scatter)
 {
     const Profile *profile = scatter->profile;
     const char *title = psprintf("%s in %s", figure_count(scatter->rows, "row"),
-                                 figure_count(profile->model->tally.k, "cluster"));
+                                 figure_count(profile->summary.tally.k, "cluster"));
 
     svg_open(out, PICTURE_WIDTH, HEADING_HEIGHT + CHART_HEIGHT + CAPTION_HEIGHT, title);
     svg_heading(out, title,

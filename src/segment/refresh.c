@@ -89,8 +89,8 @@ static void check_ready(Segmentation *segmentation, const Model *model)
 static char *what_is_gone(Reading *reading, const Model *last, const Model *today)
 {
     const int64 before = reading->segmentation->record.n;
-    const Profile then = profile_of(last);
-    const Profile now = profile_of(today);
+    const Profile then = model_profile(last);
+    const Profile now = model_profile(today);
     int64 placed = 0;
 
     for_each_row (row, reading->rows)

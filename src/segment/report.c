@@ -113,7 +113,7 @@ Datum cluster_segment_report(PG_FUNCTION_ARGS)
     MemoryContext caller = begin_work();
     Segmentation *segmentation = look_at_segmentation(address_of_call(fcinfo, 1));
     const Model summary = record_summary(&segmentation->record);
-    const Profile profile = profile_of(&summary);
+    const Profile profile = model_profile(&summary);
     History history = {get_rel_name(segmentation->target), segmentation->column, summary.tally.k,
                        .has_moves = segmentation->record.key != NIL};
     StringInfo page = makeStringInfo();
@@ -131,7 +131,7 @@ Datum cluster_segment_report(PG_FUNCTION_ARGS)
     read_runs(&history, segmentation);
 
     const Source source = source_open(rows_to_fit(segmentation));
-    const Scatter scatter = scatter_of(&profile, &source, NULL, NULL);
+    const Scatter scatter = scatter_of(&profile, summary.centres, &source, NULL, NULL);
 
     write_report(page, &history, &scatter);
     return end_work(caller, cstring_to_text_with_len(page->data, page->len));

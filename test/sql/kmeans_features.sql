@@ -138,5 +138,13 @@ SELECT alike(error_of('SELECT kmeans_predict(model, t) FROM permuted, (SELECT f1
              '42702: the row could be matched to the model by name or by position%', 'unless that could mean two things');
 SELECT is(kmeans_predict(model, ROW(NULL, NULL)), NULL, 'no features, no label') FROM fitted;
 
+SELECT is(count(*), 300::bigint, 'kmeans_labels gives the very distance that kmeans_distance does, whatever a row lacks')
+FROM (VALUES ($$SELECT i AS id, nullif(i % 7, 0) * exp(bell(i, 1)) AS a, bell(i, 2) AS b, noise(i, 3) AS c, nullif(chr(97 + i % 5), 'a') AS d,
+                       i % 3 AS w FROM generate_series(1, 300) i$$)) v (source),
+     kmeans_fit(source, 9, '{a, b, c, d}', '{"weight": "w"}') model, kmeans_labels(source, 'id', 9, '{a, b, c, d}', '{"weight": "w"}') l,
+     LATERAL (SELECT nullif(i % 7, 0) * exp(bell(i, 1)) AS a, bell(i, 2) AS b, noise(i, 3) AS c, nullif(chr(97 + i % 5), 'a') AS d
+              FROM int4(l.id::numeric) i) r
+WHERE l.cluster = kmeans_predict(model, r) AND l.distance = kmeans_distance(model, r);
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -97,7 +97,7 @@ static Clock start_clock(Reading *reading, int slot)
 /* NULL if the model has no date. */
 static ArrayType *clocks_to_array(const Clock *clocks, const Profile *profile)
 {
-    const int count = 3 * profile->model->features.space.numbers;
+    const int count = 3 * profile->summary.features.space.numbers;
     Datum *elements = palloc(count * sizeof(Datum));
     bool has_date = false;
 
@@ -122,7 +122,7 @@ static Clock *clocks_from_array(ArrayType *array, int numbers)
 
 ArrayType *start_clocks(Reading *reading, const Model *model)
 {
-    const Profile profile = profile_of(model);
+    const Profile profile = model_profile(model);
     Clock *clocks = clocks_from_array(NULL, model->features.space.numbers);
 
     for (int i = 0; i < profile.feature_count; i++) {
@@ -152,7 +152,7 @@ static double read_clock(Reading *reading, Clock *clock, int slot)
 ArrayType *let_time_pass(Reading *reading, ArrayType *stored, Model *model, Model *named)
 {
     const Model fit = *named;
-    const Profile profile = profile_of(&fit);
+    const Profile profile = model_profile(&fit);
     const int numbers = model->features.space.numbers;
     Clock *clocks = clocks_from_array(stored, numbers);
     double *doubtful = palloc0(numbers * sizeof(double));

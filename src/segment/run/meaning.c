@@ -19,10 +19,10 @@ static bool find_trait_today(const Profile *named, const Profile *today, Trait *
     if (!is_category(was) || trait->level == MISSING_LEVEL)
         return true;
 
-    const char *label = named->model->features.labels[was->first_level + trait->level];
+    const char *label = named->summary.features.labels[was->first_level + trait->level];
 
     for (trait->level = 0; trait->level < trait->feature->level_count; trait->level++) {
-        if (strcmp(today->model->features.labels[trait->feature->first_level + trait->level],
+        if (strcmp(today->summary.features.labels[trait->feature->first_level + trait->level],
                    label) == 0)
             return true;
     }
@@ -65,8 +65,8 @@ static char *lost_trait(const Profile *named, int was, Trait trait, const Profil
 
 char **find_lost_meanings(const Model *named, const Model *summary, const int *counterparts)
 {
-    const Profile then = profile_of(named);
-    const Profile today = profile_of(summary);
+    const Profile then = model_profile(named);
+    const Profile today = model_profile(summary);
     const Description *descriptions = describe_clusters(&then);
     char **losses = palloc0(summary->tally.k * sizeof(char *));
 

@@ -1,6 +1,5 @@
-#include "explain/explanation.h"
-
-#include "explain/profile.h"
+/* Ranking the centres by their distance from a row, and splitting the lead among the features. */
+#include "kmeans/explanation.h"
 
 #include <math.h>
 
@@ -89,7 +88,7 @@ static int largest_first(const void *first, const void *second)
 
 Reason *explain_row(const Predictor *predictor)
 {
-    const Profile profile = profile_of(&predictor->model);
+    const Profile profile = model_profile(&predictor->model);
     const Membership *ranked = rank_clusters(predictor);
     int own = ranked[0].cluster;
     int next = ranked[predictor->model.tally.k > 1].cluster;

@@ -1,6 +1,6 @@
 /* How firmly, and why, the row that a predictor has just placed belongs to its cluster. */
-#ifndef EXPLAIN_EXPLANATION_H
-#define EXPLAIN_EXPLANATION_H
+#ifndef KMEANS_EXPLANATION_H
+#define KMEANS_EXPLANATION_H
 
 #include "kmeans/predictor.h"
 

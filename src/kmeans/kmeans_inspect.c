@@ -5,6 +5,7 @@
 #include "utils/json.h"
 
 #include "explain/description.h"
+#include "kmeans/model.h"
 
 #include <math.h>
 
@@ -15,7 +16,7 @@ PG_FUNCTION_INFO_V1(cluster_kmeans_profile);
 Datum cluster_kmeans_summary(PG_FUNCTION_ARGS)
 {
     const Model model = PG_GETARG_MODEL(0);
-    const Profile profile = profile_of(&model);
+    const Profile profile = model_profile(&model);
     Datum values[] = {Int32GetDatum(model.tally.k),
                       Int64GetDatum((int64)fmin(profile.overall.totals->rows, 9e18)),
                       Float8GetDatum(profile.overall.totals->sse),
@@ -67,7 +68,7 @@ Datum cluster_kmeans_centroids(PG_FUNCTION_ARGS)
 {
     Results *results = results_open(fcinfo);
     const Model model = PG_GETARG_MODEL(0);
-    const Profile profile = profile_of(&model);
+    const Profile profile = model_profile(&model);
     const Description *descriptions = describe_clusters(&profile);
     double *centroid = palloc(model.features.space.numbers * sizeof(double));
 
@@ -133,7 +134,7 @@ static void add_level_rows(Results *results, const Profile *profile, int cluster
 
     for (int i = 0; i < category->level_count; i++)
         add_profile_row(
-            results, cluster, category, profile->model->features.labels[category->first_level + i],
+            results, cluster, category, profile->summary.features.labels[category->first_level + i],
             (Statistic){own[i], profile_share_deviation(profile, cluster, own[i], own_weight)},
             (Statistic){all[i], profile_share_deviation(profile, ALL_CLUSTERS, all[i], all_weight)},
             importance, profile_transform_name(profile, category));
@@ -144,7 +145,7 @@ Datum cluster_kmeans_profile(PG_FUNCTION_ARGS)
 {
     Results *results = results_open(fcinfo);
     const Model model = PG_GETARG_MODEL(0);
-    const Profile profile = profile_of(&model);
+    const Profile profile = model_profile(&model);
     double *importances = palloc(profile.feature_count * sizeof(double));
 
     for (int i = 0; i < profile.feature_count; i++)
