@@ -37,7 +37,7 @@ enum { MOST_PAIRS = MOST_KEPT * (MOST_KEPT - 1) / 2 };
 
 typedef struct Slab {
     int64_t count;
-    const double *rows[MOST_KEPT]; /* the first ones, which in the view's order are a fair sample */
+    const double *rows[MOST_KEPT]; /* the first ones, which in the draws' order are a fair sample */
 } Slab;
 
 /* A row's two nearest means. */
@@ -47,13 +47,19 @@ typedef struct Nearest {
 } Nearest;
 
 typedef struct Saddles {
-    const PointView *view;
+    const Points *draws;
+    double *positions;
     const double *means;
     double half_width;
     Nearest *nearest;
     Centres *two_means;
     double *sqdists; /* room for MOST_PAIRS, or k */
 } Saddles;
+
+static double *position_of(const Saddles *saddles, int64_t draw)
+{
+    return saddles->positions + draw * space_columns(saddles->draws->space);
+}
 
 static double row_sqdist(const Space *space, const double *a, const double *b)
 {
@@ -79,7 +85,7 @@ static int pair_sqdists(Host *host, const Saddles *saddles, const Slab *slab)
     for (int i = 1; i < smaller(slab->count, MOST_KEPT); i++) {
         for (int j = 0; j < i; j++)
             saddles->sqdists[pairs++] =
-                row_sqdist(saddles->view->space, slab->rows[i], slab->rows[j]);
+                row_sqdist(saddles->draws->space, slab->rows[i], slab->rows[j]);
         host_check(host);
     }
     return pairs;
@@ -113,7 +119,7 @@ static bool is_as_dense(Host *host, const Saddles *saddles, const Slab *border, 
 
 static bool is_cut(Host *host, const Saddles *saddles, int a, int b)
 {
-    const Space *space = saddles->view->space;
+    const Space *space = saddles->draws->space;
     const double *mean_a = saddles->means + (size_t)a * space_centre_width(space);
     const double *mean_b = saddles->means + (size_t)b * space_centre_width(space);
     const double apart = centre_sqdist(space, mean_a, mean_b);
@@ -121,13 +127,13 @@ static bool is_cut(Host *host, const Saddles *saddles, int a, int b)
 
     centres_replace(saddles->two_means, 0, mean_a);
     centres_replace(saddles->two_means, 1, mean_b);
-    for (int64_t i = 0; i < saddles->view->count && apart > 0; i++) {
+    for (int64_t i = 0; i < saddles->draws->count && apart > 0; i++) {
         const Nearest nearest = saddles->nearest[i];
 
         host_check_at(host, i, space_columns(space));
         if (nearest.first != a && nearest.first != b)
             continue;
-        centres_distances(saddles->two_means, saddles->view->rows[i], saddles->sqdists);
+        centres_distances(saddles->two_means, position_of(saddles, i), saddles->sqdists);
 
         const double along = (saddles->sqdists[0] - saddles->sqdists[1] + apart) / (2 * apart);
         const double place = rint(2 * along);
@@ -137,7 +143,7 @@ static bool is_cut(Host *host, const Saddles *saddles, int a, int b)
             Slab *slab = &slabs[(int)place];
 
             if (slab->count++ < MOST_KEPT)
-                slab->rows[slab->count - 1] = saddles->view->rows[i];
+                slab->rows[slab->count - 1] = position_of(saddles, i);
         }
     }
     return slabs[1].count >= FEWEST_ROWS && (is_as_dense(host, saddles, &slabs[1], &slabs[0]) ||
@@ -150,7 +156,7 @@ static Nearest find_nearest(const Saddles *saddles, const Centres *means, int k,
     const double *sqdists = saddles->sqdists;
     Nearest nearest = {0, NO_CLUSTER};
 
-    for (int j = 0; saddles->view->has_missing && j < space_columns(saddles->view->space); j++) {
+    for (int j = 0; saddles->draws->has_missing && j < space_columns(saddles->draws->space); j++) {
         if (isnan(row[j]))
             return (Nearest){NO_CLUSTER, NO_CLUSTER};
     }
@@ -164,40 +170,44 @@ static Nearest find_nearest(const Saddles *saddles, const Centres *means, int k,
     return nearest;
 }
 
-bool cuts_a_shape(Host *host, const PointView *view, const Tally *tally, const double *centres)
+bool cuts_a_shape(Host *host, const Points *draws, const Tally *tally, const double *centres)
 {
     const int k = tally->k;
-    double *means = plain_means(host, view->space, tally, centres);
-    Centres *all_means = centres_prepare(host, view->space, k, means);
+    double *means = plain_means(host, draws->space, tally, centres);
+    Centres *all_means = centres_prepare(host, draws->space, k, means);
     int32_t *shared = host_alloc_zero(host, (size_t)k * k, sizeof(int32_t));
-    const Saddles saddles = {view,
-                             means,
-                             view->count < SMALL_CLUSTER * (int64_t)k ? WIDE_HALF_WIDTH
-                                                                      : SLAB_HALF_WIDTH,
-                             host_alloc(host, view->count, sizeof(Nearest)),
-                             centres_prepare(host, view->space, 2, means),
-                             host_alloc(host, larger(MOST_PAIRS, k), sizeof(double))};
+    const Saddles saddles = {
+        draws,
+        host_alloc(host, draws->count, space_columns(draws->space) * sizeof(double)),
+        means,
+        draws->count < SMALL_CLUSTER * (int64_t)k ? WIDE_HALF_WIDTH : SLAB_HALF_WIDTH,
+        host_alloc(host, draws->count, sizeof(Nearest)),
+        centres_prepare(host, draws->space, 2, means),
+        host_alloc(host, larger(MOST_PAIRS, k), sizeof(double))};
     bool found = false;
 
-    for (int64_t i = 0; i < view->count; i++) {
+    for (int64_t i = 0; i < draws->count; i++) {
+        space_place(draws->space, &draws->rows[i], 1, position_of(&saddles, i));
+
         const Nearest nearest = saddles.nearest[i] =
-            find_nearest(&saddles, all_means, k, view->rows[i]);
+            find_nearest(&saddles, all_means, k, position_of(&saddles, i));
 
         if (nearest.first != NO_CLUSTER)
             shared[larger(nearest.first, nearest.second) * k +
                    smaller(nearest.first, nearest.second)]++;
-        host_check_at(host, i, (int64_t)k * space_columns(view->space));
+        host_check_at(host, i, (int64_t)k * space_columns(draws->space));
     }
     for (int pair = 0; pair < k * k && !found; pair++)
         found = shared[pair] >= FEWEST_ROWS && is_cut(host, &saddles, pair / k, pair % k);
     centres_free(host, saddles.two_means);
     centres_free(host, all_means);
-    host_free_all(host, saddles.sqdists, saddles.nearest, shared, means);
+    host_free_all(host, saddles.sqdists, saddles.nearest, saddles.positions, shared, means);
     return found;
 }
 
 double saddle_memory(const Space *space, int64_t count, int k)
 {
-    return centres_memory(space, k) + centres_memory(space, 2) + (double)count * sizeof(Nearest) +
+    return centres_memory(space, k) + centres_memory(space, 2) + points_memory(count, false) +
+           (double)(count * (sizeof(Nearest) + space_columns(space) * sizeof(double))) +
            (double)(((size_t)k * (space_centre_width(space) + k) + MOST_PAIRS) * sizeof(double));
 }

@@ -5,10 +5,13 @@
 
 #include "engine/centroids/tally.h"
 
-/* The arguments are those of measure_valley. */
-bool cuts_a_shape(Host *host, const PointView *view, const Tally *tally, const double *centres);
+/*
+ * The draws are from draw_points, and not blurred: only real rows on a border make it a cut.  The
+ * centres are those that the tally was made with.
+ */
+bool cuts_a_shape(Host *host, const Points *draws, const Tally *tally, const double *centres);
 
-/* No less than the bytes that it takes, for a view of count rows. */
+/* No less than the bytes that it takes, with count draws. */
 double saddle_memory(const Space *space, int64_t count, int k);
 
 #endif

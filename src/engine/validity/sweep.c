@@ -46,6 +46,7 @@ typedef struct Sweeper {
     const KmeansSettings *settings;
     Random random;
     int64_t sample_rows; /* of the search */
+    Points draws;        /* that valleys and saddles are measured on */
     PointView blurred;
     Points scored; /* the rows whose silhouettes are measured, unless all are */
     int64_t scored_room;
@@ -91,18 +92,18 @@ static void draw_samples(Host *host, Sweeper *sweeper)
     const Points *points = sweeper->points;
     const int max_k = sweeper->settings->k;
     const int64_t scored = silhouette_rows(points->count, max_k);
-    Points draws = draw_points(
+
+    sweeper->draws = draw_points(
         host, points,
         (int64_t)fmin(effective_rows(host, points), (double)blurred_rows(points->count, max_k)));
 
-    sweeper->blurred = blur_draws(host, &draws, random_bits(&sweeper->random));
-    points_free(host, &draws);
+    sweeper->blurred = blur_draws(host, &sweeper->draws, random_bits(&sweeper->random));
     if (scored == points->count)
         return;
 
     const int64_t room = sweeper->scored_room = scored + (int64_t)SPARE_ROWS_PER_CLUSTER * max_k;
+    Points draws = draw_points(host, points, scored);
 
-    draws = draw_points(host, points, scored);
     sweeper->scored = (Points){.space = points->space,
                                .rows = host_alloc(host, room, sizeof(double *)),
                                .weights = host_alloc(host, room, sizeof(double)),
@@ -315,7 +316,7 @@ static Suggestion suggest(Host *host, const Sweeper *sweeper)
         const KmeansFit *fit = &sweeper->sweep.fits[best.k - 1];
 
         if (best.clarity != CLARITY_CLEAR ||
-            !cuts_a_shape(host, &sweeper->blurred, &fit->tally, fit->centres))
+            !cuts_a_shape(host, &sweeper->draws, &fit->tally, fit->centres))
             return best;
         sweeper->evidence[best.k - 1].cuts_a_shape = true;
     }
@@ -357,8 +358,9 @@ Sweep kmeans_sweep(Host *host, const Points *points, const KmeansSettings *asked
 
     draw_samples(host, &sweeper);
     fit_every_k(host, &sweeper);
-    sweeper.sweep.suggestion = suggest(host, &sweeper);
     view_free(host, &sweeper.blurred);
+    sweeper.sweep.suggestion = suggest(host, &sweeper);
+    points_free(host, &sweeper.draws);
     average_silhouettes(host, &sweeper);
     points_free(host, &sweeper.scored);
     host_free(host, sweeper.evidence);
@@ -389,8 +391,7 @@ static double fitting_memory(const Host *host, const Space *space, int64_t count
            seeding_memory(space, larger(size, blurred), furthest) +
            sample_memory(space, pilot_size(count, max_k)) +
            lloyd_memory(host, space, blurred, furthest) +
-           tally_memory(host, space, blurred, furthest) + valley_memory(host, space, furthest) +
-           saddle_memory(space, blurred, max_k);
+           tally_memory(host, space, blurred, furthest) + valley_memory(host, space, furthest);
 }
 
 double kmeans_sweep_memory(const Host *host, const Space *space, int64_t count, int max_k,
@@ -404,6 +405,7 @@ double kmeans_sweep_memory(const Host *host, const Space *space, int64_t count, 
                         (double)scored * (sizeof(int32_t) + sizeof(double));
 
     return max_k * step + 8 * STEP_OVERHEADS + 2 * points_memory(scored, true) +
-           fmax(fitting_memory(host, space, count, max_k, effort),
+           fmax(fmax(fitting_memory(host, space, count, max_k, effort),
+                     saddle_memory(space, blurred_rows(count, max_k), max_k)),
                 silhouette_memory(host, space, scored, max_k, max_k));
 }
