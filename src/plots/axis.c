@@ -1,7 +1,8 @@
 /*
- * Ticks come at the finest round step that leaves room between their labels: 1, 2 or 5 times a
- * power of ten, or a step of the clock or the calendar.  A logarithmic axis takes the roundest
- * values first, wherever they fit.
+ * Choosing the ticks of an axis.  They come at the finest round step that leaves room between their
+ * labels: 1, 2 or 5 times a power of ten, or a step of the clock or the calendar.  Each try_*_step
+ * lays out the ticks for one step, and says whether they fit.  A logarithmic axis takes the powers
+ * of ten first, and then their multiples by 5 and 2 wherever there is room.
  */
 #include "plots/axis.h"
 
@@ -13,13 +14,13 @@
 
 #include <math.h>
 
-/* In pixels. */
-#define UPRIGHT_PITCH 40
-#define LEVEL_PITCH 56
+/* The least distance between ticks, in pixels.  Consecutive integers may be closer than others. */
+#define VERTICAL_PITCH 40
+#define HORIZONTAL_PITCH 56
 #define WHOLE_PITCH 26
 #define LABEL_GAP 14
 
-/* Ticks need this many figures to differ, and a time is kept to the microsecond. */
+/* The shortest axis whose ticks still differ: as a share of its values, as a number, in seconds. */
 #define FINEST_SHARE 1e-12
 #define FINEST_NUMBER 1e-290
 #define FINEST_TIME 1e-4
@@ -27,7 +28,7 @@
 #define FEWEST_LOG_TICKS 4
 #define MOST_DECADES 24
 #define SECS_PER_MONTH (365.2425 * SECS_PER_DAY / MONTHS_PER_YEAR)
-#define A_MONDAY (4.0 * SECS_PER_DAY)
+#define A_MONDAY (4.0 * SECS_PER_DAY) /* 1970-01-05, from which ticks a week apart count */
 
 void axis_include(Axis *axis, double value)
 {
@@ -37,9 +38,14 @@ void axis_include(Axis *axis, double value)
         axis->high = value;
 }
 
+static double magnitude(const Axis *axis)
+{
+    return fmax(fabs(axis->low), fabs(axis->high));
+}
+
 static double least_length(const Axis *axis)
 {
-    double size = fmax(fabs(axis->low), fabs(axis->high));
+    double size = magnitude(axis);
 
     if (axis->kind == KIND_DATE || (kind_is_moment(axis->kind) && axis->low == axis->high))
         return fmax(2 * SECS_PER_DAY, size * FINEST_SHARE);
@@ -70,12 +76,7 @@ double axis_pixel(const Axis *axis, double value)
     return axis->from + fmin(fmax(share, 0), 1) * (axis->to - axis->from);
 }
 
-static double magnitude(const Axis *axis)
-{
-    return fmax(fabs(axis->low), fabs(axis->high));
-}
-
-/* 1, 2, 5, 10, 20 and so on, for 0, 1, 2, 3, 4; and 0.5 for -1. */
+/* 1, 2, 5, 10, 20 and so on, for the ranks 0, 1, 2, 3, 4; and 0.5 for -1. */
 static double round_number(int rank)
 {
     static const double leads[] = {1, 2, 5};
@@ -84,6 +85,7 @@ static double round_number(int rank)
     return leads[rank - 3 * decade] * pow(10, decade);
 }
 
+/* The rank, as round_number has it, of the greatest power of ten that is at most the value. */
 static int rank_below(double value)
 {
     return 3 * (int)floor(log10(fmin(fmax(value, 1e-300), 1e300)));
@@ -116,16 +118,17 @@ static const char *number_label(double value, double step, double size)
 
 static bool are_apart(const Axis *axis, Tick a, Tick b)
 {
-    double gap = fabs(axis_pixel(axis, a.value) - axis_pixel(axis, b.value));
+    double distance = fabs(axis_pixel(axis, a.value) - axis_pixel(axis, b.value));
 
-    if (axis->is_upright)
-        return gap >= fmin(UPRIGHT_PITCH, fabs(axis->to - axis->from) / 6);
-    return gap >= (axis->is_whole && fabs(a.value - b.value) == 1 ? WHOLE_PITCH : LEVEL_PITCH) &&
-           gap >=
+    if (axis->is_vertical)
+        return distance >= fmin(VERTICAL_PITCH, fabs(axis->to - axis->from) / 6);
+    return distance >=
+               (axis->is_whole && fabs(a.value - b.value) == 1 ? WHOLE_PITCH : HORIZONTAL_PITCH) &&
+           distance >=
                (text_width(a.label, LABEL_SIZE) + text_width(b.label, LABEL_SIZE)) / 2 + LABEL_GAP;
 }
 
-/* False if it is too near another.  A tick beyond the ends is passed over. */
+/* Returns false if there is no room for it.  One beyond the ends is left out, and returns true. */
 static bool add_tick(Axis *axis, double value, const char *label)
 {
     Tick tick = {value, label};
@@ -261,11 +264,11 @@ static void choose_time_ticks(Axis *axis)
         fits = try_month_step(axis, MONTHS_PER_YEAR * (int)round_number(rank));
 }
 
-void axis_place(Axis *axis, double from, double to, bool is_upright)
+void axis_place(Axis *axis, double from, double to, bool is_vertical)
 {
     axis->from = from;
     axis->to = to;
-    axis->is_upright = is_upright;
+    axis->is_vertical = is_vertical;
     axis->unit = axis->kind == KIND_TIMESTAMPTZ ? "UTC" : NULL;
     axis->tick_count = 0;
     if (axis->kind == KIND_CATEGORY) {

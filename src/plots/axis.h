@@ -16,16 +16,16 @@ typedef struct Axis {
     Kind kind;
     double low; /* of the values that it shows */
     double high;
-    double log_unit;     /* if above 0, it is even in log1p(value / log_unit) */
+    double log_unit;     /* if above 0, pixels are linear in log1p(value / log_unit) */
     bool is_whole;       /* no tick lies between two integers */
-    double label_room;   /* the least width for its labels if it is upright, to line charts up */
+    double label_room;   /* the least width for its labels if it is vertical, to line charts up */
     const char **levels; /* a category's labels; level i lies at i */
     int level_count;
 
     /* Set by axis_place. */
     double from; /* the pixel of low */
     double to;
-    bool is_upright;
+    bool is_vertical;
     const char *unit; /* of the labels, or NULL */
     int tick_count;
     Tick ticks[MOST_TICKS];
@@ -34,11 +34,12 @@ typedef struct Axis {
 /* Start low at INFINITY and high at -INFINITY, and take in each value.  NaN has no effect. */
 void axis_include(Axis *axis, double value);
 
-/* Leave a share of its length free at each end.  An axis with one value or none gets a length. */
+/* Lengthen it by a share at each end.  An axis with one value or none is given some length first.
+ */
 void axis_pad(Axis *axis, double share);
 
 /* Lay it between two pixels, and choose its ticks. */
-void axis_place(Axis *axis, double from, double to, bool is_upright);
+void axis_place(Axis *axis, double from, double to, bool is_vertical);
 
 /* A value beyond an end lies at that end. */
 double axis_pixel(const Axis *axis, double value);

@@ -8,11 +8,11 @@
 
 #include <math.h>
 
-/* No two elements of a longer vector say much about it. */
+/* A longer vector is shown by its principal components, as no two elements say much about it. */
 #define LONGEST_PLAIN_VECTOR 10
 
-#define TWIN_TOLERANCE 0.005
-#define MOST_TWINS 16
+#define REDUNDANT_TOLERANCE 0.005
+#define MOST_CANDIDATES 16
 
 static bool varies(const Profile *profile, const Feature *feature)
 {
@@ -72,23 +72,27 @@ int *rank_levels(const Profile *profile, const Feature *category)
     return rank_largest_first(shares, category->level_count);
 }
 
-/* A number's spread within a cluster, over that among all the rows. */
-static double relative_spread(const Profile *profile, int cluster, const Feature *number)
+/* A number's deviation within a cluster, over that among all the rows. */
+static double relative_deviation(const Profile *profile, int cluster, const Feature *number)
 {
     return sqrt(profile_robust_variance(profile, cluster, number) /
                 profile_robust_variance(profile, ALL_CLUSTERS, number));
 }
 
-/* Whether one number only repeats another, as a charge does its minutes: they would plot a line. */
-static bool are_twins(const Profile *profile, const Feature *a, const Feature *b)
+/*
+ * Whether one number is only a rescaling of another, as a charge is of its minutes.  The two would
+ * plot as a line.  A model keeps no covariances, but such numbers vary alike within every cluster.
+ */
+static bool are_redundant(const Profile *profile, const Feature *a, const Feature *b)
 {
     const int k = profile->summary.tally.k;
     bool are_alike = k > 1 && !is_category(a) && !is_category(b);
 
     for (int cluster = 0; are_alike && cluster < k; cluster++) {
-        double spread = relative_spread(profile, cluster, a);
+        double deviation = relative_deviation(profile, cluster, a);
 
-        are_alike = fabs(spread - relative_spread(profile, cluster, b)) < TWIN_TOLERANCE * spread;
+        are_alike = fabs(deviation - relative_deviation(profile, cluster, b)) <
+                    REDUNDANT_TOLERANCE * deviation;
     }
     return are_alike;
 }
@@ -103,14 +107,14 @@ bool is_embedding(const Feature *feature)
     return feature->column->length > LONGEST_PLAIN_VECTOR;
 }
 
-/* The best dimension to go with another, which may be none. */
+/* The best dimension for one axis, given that of the other, which may be ROLE_NONE. */
 static Dimension partner_of(const Profile *profile, const Feature **ranked, Dimension other)
 {
-    const Feature *twin = NULL;
+    const Feature *redundant = NULL;
 
     if (other.role == ROLE_COMPONENT)
         return (Dimension){ROLE_COMPONENT, NULL, 1 - other.component};
-    for (int i = 0; i < Min(profile->feature_count, MOST_TWINS); i++) {
+    for (int i = 0; i < Min(profile->feature_count, MOST_CANDIDATES); i++) {
         const Feature *feature = ranked[i];
 
         CHECK_FOR_INTERRUPTS();
@@ -121,11 +125,11 @@ static Dimension partner_of(const Profile *profile, const Feature **ranked, Dime
             continue;
         if (is_embedding(feature) && !is_embedding(other.feature))
             return (Dimension){ROLE_COMPONENT, NULL, 0};
-        if (!are_twins(profile, other.feature, feature))
+        if (!are_redundant(profile, other.feature, feature))
             return of_feature(feature);
-        twin = twin != NULL ? twin : feature;
+        redundant = redundant != NULL ? redundant : feature;
     }
-    return twin != NULL ? of_feature(twin) : (Dimension){.role = ROLE_CLUSTER};
+    return redundant != NULL ? of_feature(redundant) : (Dimension){.role = ROLE_CLUSTER};
 }
 
 static Dimension dimension_named(const Profile *profile, const char *name)
@@ -152,8 +156,8 @@ static Dimension dimension_named(const Profile *profile, const char *name)
     return (Dimension){ROLE_COMPONENT, NULL, component};
 }
 
-/* The names of levels need the room beside an upright axis.  Otherwise keep the user's order. */
-static bool belongs_upright(const Feature *a, const Feature *b)
+/* Whether a rather than b goes on the y axis, which has more room for the names of levels. */
+static bool belongs_on_y(const Feature *a, const Feature *b)
 {
     if (is_category(a) && is_category(b))
         return a->level_count > b->level_count;
@@ -170,7 +174,7 @@ void choose_dimensions(const Profile *profile, const char *x, const char *y, Dim
         return;
     chosen[1] = partner_of(profile, ranked, chosen[0]);
     if (x == NULL && chosen[0].role == ROLE_FEATURE &&
-        (chosen[1].role == ROLE_FEATURE ? belongs_upright(chosen[0].feature, chosen[1].feature)
+        (chosen[1].role == ROLE_FEATURE ? belongs_on_y(chosen[0].feature, chosen[1].feature)
                                         : is_category(chosen[0].feature))) {
         Dimension first = chosen[0];
 

@@ -4,6 +4,7 @@
 
 #include "explain/profile.h"
 
+/* ROLE_COMPONENT is a principal component, and ROLE_CLUSTER a strip for each cluster. */
 typedef enum Role { ROLE_NONE, ROLE_FEATURE, ROLE_COMPONENT, ROLE_CLUSTER } Role;
 
 typedef struct Dimension {

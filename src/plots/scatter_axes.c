@@ -1,4 +1,8 @@
-/* The range, bands and jitter of each axis of a scatter plot. */
+/*
+ * The axes of a scatter plot.  A number gets a range that shows all but far outliers.  A category
+ * gets a band for each level.  Jitter is a small random shift, which spreads out marks of equal
+ * value.
+ */
 #include "plots/scatter_axes.h"
 
 #include "explain/description.h"
@@ -9,7 +13,7 @@
 
 #define PADDING 0.035
 
-/* An axis leaves out a stray that would lengthen it by more than this share. */
+/* An axis leaves out an outlier that would lengthen it by more than this share. */
 #define MOST_STRETCH 0.5
 
 /* As many bands as have room for their labels, along x and along y. */
@@ -87,6 +91,7 @@ bool scatter_is_piled(const Scatter *scatter)
            scatter->mark_count > 1.25 * scatter->dot_count;
 }
 
+/* In the axis's own units.  0.5 fills the space between two integers. */
 static double jitter_for(const Scatter *scatter, const Axis *axis)
 {
     double values = axis->high - axis->low + 1;
@@ -100,7 +105,7 @@ static double jitter_for(const Scatter *scatter, const Axis *axis)
     return values <= MANY_VALUES && scatter->mark_count > CROWDED_LINE * values ? 0.5 : 0;
 }
 
-/* The values that the axis must show: all but strays that would squeeze the others together. */
+/* The values that the axis must show: all but outliers that would squeeze the others together. */
 static void find_shown_range(const Scatter *scatter, int dimension, const Axis *axis,
                              double range[2])
 {

@@ -16,10 +16,10 @@ typedef struct ScatterAxis {
 /* The axis for dimension 0 or 1, not yet placed. */
 ScatterAxis scatter_axis(const Scatter *scatter, int dimension);
 
-/* Whether so many rows share their places that their numbers would not show. */
+/* Whether so many rows lie on top of each other that the picture would mislead. */
 bool scatter_is_piled(const Scatter *scatter);
 
-/* nudge is from -1 to 1. */
+/* nudge, from -1 to 1, is the share of the axis's jitter to add. */
 double scatter_axis_pixel(const ScatterAxis *axis, double value, double nudge);
 
 #endif

@@ -4,9 +4,9 @@
 
 #include "plots/scatter.h"
 
+void draw_scatter(StringInfo out, const Scatter *scatter);
+
 /* The same picture without its heading, for a page on which the clusters are named segments. */
 void draw_segment_scatter(StringInfo out, const Scatter *scatter, const char *const *names);
-
-void draw_scatter(StringInfo out, const Scatter *scatter);
 
 #endif
