@@ -1,6 +1,7 @@
 \set ECHO none
 \i test/prelude.sql
 SELECT no_plan();
+SET LOCAL client_min_messages = warning;
 
 -- Ties, duplicates, a category, missing values and weights.
 CREATE TABLE t AS
