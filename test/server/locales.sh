@@ -59,7 +59,8 @@ done
 
 # answers DATABASE FIT_STYLE REFRESH_STYLE: a line for each answer.
 answers() {
-    styled "$1" "$2" -c "SELECT name, md5(convert_to(answer, 'UTF8')) FROM answers" -f - <<'SQL'
+    styled "$1" "$2" -c 'SET client_min_messages = warning' \
+        -c "SELECT name, md5(convert_to(answer, 'UTF8')) FROM answers" -f - <<'SQL'
 SELECT 'segments', string_agg(concat(size, description), ',') FROM segment_table('t', 4, features(), options => '{"weight": "weight"}');
 SELECT 'segments from a source', string_agg(size::text, ',') FROM segment_table('t', 3, NULL, 'other', source => 'source');
 SQL
