@@ -236,7 +236,7 @@ static double centre_in_units(const Space *space, const KmeansFit *step, int clu
     return strtod(psprintf("%.15g", space_unplace(space, number, coordinate)), NULL);
 }
 
-static void write_step(void *context, const KmeansFit *step, int64_t moved)
+static void write_step(void *context, const KmeansFit *step)
 {
     const StepWriter *writer = context;
     const FeatureSpace *features = writer->features;

@@ -52,7 +52,7 @@ double predictor_sqdist_to(const Predictor *predictor, int cluster)
     const Space *space = &predictor->model.features.space;
     const double *centre = predictor->model.centres + (size_t)cluster * space_centre_width(space);
     const double *position = predictor->position;
-    const double *level_costs = centres_level_costs(predictor->centres);
+    const double *level_costs = predictor->centres->level_costs;
     const size_t stride = centres_stride(predictor->model.tally.k);
     double sum = 0;
 

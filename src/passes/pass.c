@@ -1,6 +1,6 @@
 #include "passes/pass.h"
 
-#include "engine/centroids/costs.h"
+#include "engine/centroids/assign.h"
 #include "engine/data/hash.h"
 #include "engine/runtime/random.h"
 #include "features/mistakes.h"
@@ -177,15 +177,11 @@ static void assign_batch(Pass *pass)
     PointView view = view_of_points(host, &points);
     Assigner assigner = assigner_create(host, &view, k);
 
-    assign(host, &assigner, k, pass->model.centres);
+    assign(host, &assigner, k, pass->model.centres, NULL);
     if (pass->request.kind == PASS_SAMPLE)
         sample_batch(pass, &assigner);
-    else {
-        Tally tally = tally_view(host, &view, k, assigner.centres, assigner.labels);
-
-        tally_merge(points.space, &pass->tally, &tally);
-        tally_free(host, &tally);
-    }
+    else
+        tally_add(host, &pass->tally, &view, assigner.centres, assigner.labels);
     assigner_free(host, &assigner);
     view_free(host, &view);
 }

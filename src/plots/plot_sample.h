@@ -4,21 +4,21 @@
 
 #include "postgres.h"
 
-#include "engine/runtime/host.h"
+#include "engine/sampling/reservoir.h"
 
 /* A place in a plot's two dimensions. */
 typedef struct Place {
     double at[2];
 } Place;
 
-/* One of the different things that were seen. */
+/* One of the distinct rows that were seen. */
 typedef struct PlotPoint {
     uint64 hash;
-    int64 copies;
+    double copies;
     Place place;
     double *numbers;
     int cluster;
-    bool is_drawn;   /* by a lot in which all clusters are alike */
+    bool is_drawn;   /* in a uniform sample of all the rows */
     bool is_reserve; /* among the few that each cluster keeps, however small it is */
 } PlotPoint;
 
@@ -28,15 +28,11 @@ typedef struct PlotSample {
     bool has_dropped;
 
     /* Private. */
-    int width;
     int k;
     int most_drawn;
     int most_reserves;
-    int capacity;
-    int32 *table; /* by hash: the index of a point, plus 1 */
-    uint64_t *salts;
-    uint64 *limits; /* per cluster: no higher hash can be in the sample */
-    int *reserves;
+    Reservoir *reservoirs; /* one for each cluster, then one for all */
+    double *record;
 } PlotSample;
 
 /* Each has width numbers.  Up to so many are drawn, and so many more kept for each cluster. */
@@ -44,7 +40,7 @@ PlotSample plot_sample_create(Host *host, int width, int k, int most_drawn, int 
 
 void plot_sample_add(PlotSample *sample, int cluster, Place place, const double *numbers);
 
-/* Leave just the sample, in the order of its hashes: the drawn points come first. */
+/* Set the points, in the order of their hashes: the drawn points come first. */
 void plot_sample_finish(PlotSample *sample);
 
 #endif

@@ -111,7 +111,7 @@ static double point_weight(const Scatter *scatter, const PlotSample *sample, con
 {
     double most = sample->has_dropped ? ceil(scatter->plottable_rows / sample->count) : INFINITY;
 
-    return point->is_drawn ? fmin((double)point->copies, most) : 0;
+    return point->is_drawn ? fmin(point->copies, most) : 0;
 }
 
 static Components components_of(Host *host, const Scatter *scatter, const PlotSample *sample)

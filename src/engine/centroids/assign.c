@@ -1,33 +1,45 @@
-/* Choosing a way to label the rows, and running a pass of it. */
+/*
+ * Choosing a method to label the rows by, and running one pass of it on the threads.
+ *
+ * On the benchmarks' shapes (docs/performance.md), each method is the quickest by about: 1.25
+ * to 1.5 times for the scan, with 3 to 8 features and few centres; 2 times for Hamerly's, with 200
+ * centres; and 1.5 times for Elkan's, with 384 features.  The thresholds below lie between those
+ * shapes.
+ */
 #include "engine/centroids/assign.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
 /* Below so many rows, the filter does not repay setting it up. */
 #define FILTER_ROWS 33
 /* From so long a scan, in nanoseconds, skipping rows repays gathering the others. */
-#define LEADS_NANOSECONDS 6
+#define HAMERLY_NANOSECONDS 6
 /* With so many columns, a scan waits for memory however few the centres are. */
-#define LEADS_COLUMNS 24
-/* Bounds repay from so many numbers, given many centres; with few, from four times as many. */
-#define BOUNDS_NUMBERS 48
+#define HAMERLY_COLUMNS 24
+/* Elkan's bounds repay from so many numbers, given many centres; with few, from four times as many.
+ */
+#define ELKAN_NUMBERS 48
 #define MANY_CENTRES 24
-/* Bounds may always take so many floats, and otherwise the room of the copy that they replace. */
-#define BOUNDS_FLOATS 2000000
+/* They may always take so many floats, and otherwise the room of the copy that they replace. */
+#define ELKAN_FLOATS 2000000
 
+/* Long enough to make taking a task cheap, and short enough to share a pass evenly. */
 #define TASK_NANOSECONDS 200e3
+/* A task that also measures costs reads its rows twice, so they should stay in cache. */
+#define CACHED_ROWS 512
 
 static AssignMethod choose_method(const Space *space, int64_t count, int capacity)
 {
     if (count < FILTER_ROWS)
         return ASSIGN_EXACT;
-    if (space->numbers >= (capacity >= MANY_CENTRES ? BOUNDS_NUMBERS : 4 * BOUNDS_NUMBERS) &&
+    if (space->numbers >= (capacity >= MANY_CENTRES ? ELKAN_NUMBERS : 4 * ELKAN_NUMBERS) &&
         space->categories == 0 &&
-        bounds_stride(capacity) <= larger(space->numbers, BOUNDS_FLOATS / count))
+        bounds_stride(capacity) <= larger(space->numbers, ELKAN_FLOATS / count))
         return ASSIGN_ELKAN;
-    return scan_nanoseconds(space, capacity) < LEADS_NANOSECONDS &&
-                   space_columns(space) < LEADS_COLUMNS
+    return filter_nanoseconds(space, capacity) < HAMERLY_NANOSECONDS &&
+                   space_columns(space) < HAMERLY_COLUMNS
                ? ASSIGN_SCAN
                : ASSIGN_HAMERLY;
 }
@@ -46,24 +58,24 @@ static void *cut(Cutter *cutter, size_t count, size_t size)
     return cutter->memory != NULL ? cutter->memory + start : NULL;
 }
 
-static void lay_out_benches(Assigner *assigner, Cutter *cutter, const Space *space, int threads)
+static void lay_out_workers(Assigner *assigner, Cutter *cutter, const Space *space, int threads)
 {
     const bool gathers = assigner->method >= ASSIGN_HAMERLY;
     const bool bounds = assigner->method == ASSIGN_ELKAN;
 
-    assigner->benches = cut(cutter, threads, sizeof(Bench));
+    assigner->workers = cut(cutter, threads, sizeof(WorkerScratch));
     for (int worker = 0; worker < threads; worker++) {
-        Bench bench = {.distances = cut(cutter, assigner->capacity, sizeof(double))};
+        WorkerScratch scratch = {.distances = cut(cutter, assigner->capacity, sizeof(double))};
 
-        bench.block = cut(cutter, gathers ? space_columns(space) : 0, BLOCK_ROWS * sizeof(float));
-        bench.rows = cut(cutter, bounds ? space_columns(space) * BLOCK_ROWS : 0, sizeof(float));
-        bench.bounds = cut(cutter, bounds ? assigner->capacity : 0, BLOCK_ROWS * sizeof(float));
-        if (assigner->benches != NULL)
-            assigner->benches[worker] = bench;
+        scratch.block = cut(cutter, gathers ? space_columns(space) : 0, BLOCK_ROWS * sizeof(float));
+        scratch.rows = cut(cutter, bounds ? space_columns(space) * BLOCK_ROWS : 0, sizeof(float));
+        scratch.bounds = cut(cutter, bounds ? assigner->capacity : 0, BLOCK_ROWS * sizeof(float));
+        if (assigner->workers != NULL)
+            assigner->workers[worker] = scratch;
     }
 }
 
-/* Returns the bytes. */
+/* Serves both to size the allocation, with memory NULL, and to fill it.  Returns the bytes. */
 static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int64_t count,
                       int threads)
 {
@@ -72,13 +84,14 @@ static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int6
     const size_t stride = bounds_stride(assigner->capacity);
     Cutter cutter = {memory, 0};
 
-    lay_out_benches(assigner, &cutter, space, threads);
+    lay_out_workers(assigner, &cutter, space, threads);
     assigner->changed = cut(&cutter, blocks, sizeof(uint64_t));
+    assigner->block_costs = cut(&cutter, blocks, sizeof(double));
     assigner->labels = cut(&cutter, rows, sizeof(int32_t));
     if (assigner->method == ASSIGN_SCAN || assigner->method == ASSIGN_HAMERLY)
         assigner->copy = cut(&cutter, rows * space_columns(space), sizeof(float));
     if (assigner->method == ASSIGN_HAMERLY)
-        assigner->leads = cut(&cutter, rows, sizeof(float));
+        assigner->margins = cut(&cutter, rows, sizeof(float));
     if (assigner->method == ASSIGN_ELKAN) {
         assigner->filter.by_centre =
             cut(&cutter, assigner->capacity, padded_numbers(space->numbers) * sizeof(float));
@@ -115,7 +128,7 @@ Assigner assigner_create(Host *host, const PointView *view, int capacity)
 
     /* The filter reads whole blocks, however few rows were put in them. */
     for (int worker = 0; worker < host->threads && assigner.method >= ASSIGN_HAMERLY; worker++)
-        memset(assigner.benches[worker].block, 0,
+        memset(assigner.workers[worker].block, 0,
                (size_t)space_columns(space) * BLOCK_ROWS * sizeof(float));
     return assigner;
 }
@@ -123,25 +136,24 @@ Assigner assigner_create(Host *host, const PointView *view, int capacity)
 void assigner_free(Host *host, Assigner *assigner)
 {
     filter_free(host, &assigner->filter);
-    host_free(host, assigner->benches);
-    centres_free(host, assigner->centres);
+    host_free_all(host, assigner->workers, assigner->centres);
 }
 
 int exact_label(const Assigner *assigner, int worker, const double *position)
 {
-    Bench *bench = &assigner->benches[worker];
+    WorkerScratch *scratch = &assigner->workers[worker];
     double least = INFINITY;
     int label = 0;
     int nearest_count = 0;
 
-    centres_distances(assigner->centres, position, bench->distances);
+    centres_distances(assigner->centres, position, scratch->distances);
     for (int c = 0; c < assigner->k; c++) {
-        label = bench->distances[c] < least ? c : label;
-        least = bench->distances[c] < least ? bench->distances[c] : least;
+        label = scratch->distances[c] < least ? c : label;
+        least = scratch->distances[c] < least ? scratch->distances[c] : least;
     }
     for (int c = 0; c < assigner->k; c++)
-        nearest_count += bench->distances[c] == least;
-    bench->tied |= nearest_count > 1;
+        nearest_count += scratch->distances[c] == least;
+    scratch->tied |= nearest_count > 1;
     return label;
 }
 
@@ -159,6 +171,48 @@ static void assign_exactly(void *argument, int64_t task, int worker)
     }
 }
 
+/* The costs are totalled by block, so that the SSE does not depend on the size of a task. */
+static void measure_task(void *argument, int64_t task, int worker)
+{
+    const Assigner *assigner = argument;
+    double scratch[WALK_BATCH];
+    Walk walk;
+
+    walk_start(&walk, assigner->view, worker, NULL, task * assigner->task_rows,
+               task_end(assigner, task));
+    while (walk_next(&walk)) {
+        double *costs = assigner->costs != NULL ? assigner->costs + walk.first : scratch;
+
+        prefetch_rows(&walk.prefetch, walk.count / 2);
+        centres_own_distances(assigner->centres, walk.positions, assigner->labels + walk.first,
+                              walk.count, costs);
+        if (assigner->wants_sse) {
+            double *total = &assigner->block_costs[walk.first / BLOCK_ROWS];
+            double sum = 0;
+
+            for (int i = 0; i < walk.count; i++)
+                sum += view_weight(assigner->view, walk.first + i) * costs[i];
+            *total = sum + (walk.first % BLOCK_ROWS > 0 ? *total : 0);
+        }
+    }
+}
+
+double measure_costs(Host *host, const Assigner *assigner, double *costs)
+{
+    const int64_t count = assigner->view->count;
+    Assigner job = *assigner;
+    double sse = 0;
+
+    assert(assigner->k > 0);
+    job.costs = costs;
+    job.wants_sse = true;
+    host_run(host, measure_task, &job, divide_up(count, job.task_rows),
+             (double)count * (2 + 0.3 * space_columns(assigner->view->space)));
+    for (int64_t block = 0; block < divide_up(count, BLOCK_ROWS); block++)
+        sse += job.block_costs[block];
+    return sse;
+}
+
 static void run_task(void *argument, int64_t task, int worker)
 {
     static const Task methods[] = {assign_exactly, assign_scanning, assign_hamerly, assign_elkan};
@@ -172,9 +226,11 @@ static void run_task(void *argument, int64_t task, int worker)
         memset(assigner->labels + first * BLOCK_ROWS, -1, blocks * BLOCK_ROWS * sizeof(int32_t));
     }
     methods[assigner->method](argument, task, worker);
+    if (assigner->costs != NULL)
+        measure_task(argument, task, worker);
 }
 
-/* A centre that has just come or gone has moved infinitely far. */
+/* A centre that has just been added or removed has moved infinitely far. */
 static void measure_drifts(Host *host, Assigner *assigner, int k, const double *centres)
 {
     const Space *space = assigner->view->space;
@@ -188,12 +244,12 @@ static void measure_drifts(Host *host, Assigner *assigner, int k, const double *
                 ? filter_above(&assigner->filter,
                                centre_sqdist(space, centres + c * width, previous))
                 : INFINITY;
-        host_check_at(host, c, 256);
+        host_check_at(host, c, (int64_t)width);
     }
 }
 
-/* A row's lead shrinks by no more than its own centre's drift and the largest of the others'. */
-static void drifts_to_losses(float *drifts, int k)
+/* A row's margin shrinks by no more than its own centre's drift and the largest of the others'. */
+static void drifts_to_margin_losses(float *drifts, int k)
 {
     float largest = 0;
     float second = 0;
@@ -206,38 +262,42 @@ static void drifts_to_losses(float *drifts, int k)
         drifts[c] = (drifts[c] + (drifts[c] == largest ? second : largest)) * ROUND_UP;
 }
 
-int64_t assign(Host *host, Assigner *assigner, int k, const double *centres)
+int64_t assign(Host *host, Assigner *assigner, int k, const double *centres, double *costs)
 {
     const int64_t count = assigner->view->count;
-    const double row_time = scan_nanoseconds(assigner->view->space, k);
-    const int64_t task_rows =
-        smaller(smaller((int64_t)(TASK_NANOSECONDS / row_time), count / 8), MAX_TASK_ROWS);
+    const double row_time = filter_nanoseconds(assigner->view->space, k);
+    const int64_t task_rows = smaller(smaller((int64_t)(TASK_NANOSECONDS / row_time), count / 8),
+                                      costs != NULL ? CACHED_ROWS : MAX_TASK_ROWS);
     const size_t bytes = k * sizeof(double) * space_centre_width(assigner->view->space);
     int64_t moved = 0;
 
-    if (k == assigner->k && memcmp(centres, assigner->previous, bytes) == 0)
+    assert(k >= 1 && k <= assigner->capacity);
+    if (k == assigner->k && costs == NULL && memcmp(centres, assigner->previous, bytes) == 0)
         return 0;
     centres_load(host, assigner->centres, k, centres);
     if (assigner->method != ASSIGN_EXACT)
-        filter_load(host, &assigner->filter, k, centres, assigner->centres);
+        filter_load(host, &assigner->filter, centres, assigner->centres);
     if (assigner->method >= ASSIGN_HAMERLY)
         measure_drifts(host, assigner, k, centres);
     if (assigner->method == ASSIGN_HAMERLY)
-        drifts_to_losses(assigner->drifts, k);
+        drifts_to_margin_losses(assigner->drifts, k);
     memcpy(assigner->previous, centres, bytes);
     assigner->is_first_pass = assigner->k == 0;
     assigner->k = k;
+    assigner->costs = costs;
 
     /* Several blocks, so that the rows which a task gathers can fill one. */
     assigner->task_rows = larger(task_rows / BLOCK_ROWS, row_time < 20e3 ? 8 : 1) * BLOCK_ROWS;
     host_run(host, run_task, assigner, divide_up(count, assigner->task_rows),
              (double)count * (row_time + (assigner->is_first_pass ? 8 : 0)));
     assigner->tied = false;
-    for (Bench *bench = assigner->benches; bench < assigner->benches + host->threads; bench++) {
-        moved += bench->moved;
-        assigner->tied |= bench->tied;
-        bench->moved = 0;
-        bench->tied = false;
+    for (WorkerScratch *scratch = assigner->workers; scratch < assigner->workers + host->threads;
+         scratch++) {
+        moved += scratch->moved;
+        assigner->tied |= scratch->tied;
+        scratch->moved = 0;
+        scratch->tied = false;
     }
+    assigner->changes += moved;
     return moved;
 }

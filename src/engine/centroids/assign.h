@@ -2,47 +2,51 @@
 #ifndef ENGINE_CENTROIDS_ASSIGN_H
 #define ENGINE_CENTROIDS_ASSIGN_H
 
-#include "engine/centroids/copy.h"
+#include "engine/centroids/pack.h"
 
-/* The ways differ in speed and memory alone. */
+/* The methods give the same labels, and differ in speed and memory alone. */
 typedef enum AssignMethod {
     ASSIGN_EXACT,   /* float8 throughout, for a few rows */
     ASSIGN_SCAN,    /* filter every row of a float32 copy */
-    ASSIGN_HAMERLY, /* filter only the rows whose lead the centres' moves may have used up */
+    ASSIGN_HAMERLY, /* filter only the rows that the centres' moves may have relabelled */
     ASSIGN_ELKAN    /* keep a bound per row and centre, and no copy: for many numbers */
 } AssignMethod;
 
 /* What one worker has to itself. */
-typedef struct Bench {
+typedef struct WorkerScratch {
     _Alignas(64) int64_t moved;
     bool tied;
     double *distances; /* [capacity] */
     float *block;
     float *rows;   /* a batch, on its way into the block */
     float *bounds; /* [capacity][BLOCK_ROWS] */
-} Bench;
+} WorkerScratch;
 
 typedef struct Assigner {
     const PointView *view;
     Centres *centres;  /* those last given */
     int32_t *labels;   /* -1 before the first pass */
     uint64_t *changed; /* a bit per row, set when its label changes, for the caller to clear */
+    int64_t changes;   /* how many times that has happened, likewise */
     bool tied;         /* in the last pass some row was as near to a second centre */
 
-    /* The rest is for assign*.c and costs.c. */
+    /* The rest is for assign*.c. */
     AssignMethod method;
     int capacity;
     int k;
     bool is_first_pass;
     int64_t task_rows;
-    Bench *benches;
+    WorkerScratch *workers;
     Filter filter;
     double *previous; /* the centres of the pass before */
-    float *drifts; /* how far each has moved since; for ASSIGN_HAMERLY, what that costs its rows */
-    float *copy;   /* in blocks for ASSIGN_SCAN, and row by row for ASSIGN_HAMERLY */
-    float *leads;
-    float *upper; /* per row */
-    float *lower; /* [row][bounds_stride(capacity)] */
+    float *drifts;    /* how far each has moved since; for Hamerly, what its rows' margins lose */
+    float *copy;      /* in blocks for ASSIGN_SCAN, and row by row for ASSIGN_HAMERLY */
+    float *margins;   /* for Hamerly, per row */
+    float *upper;     /* for Elkan, per row: a bound on the distance to its own centre */
+    float *lower;     /* for Elkan, [row][bounds_stride(capacity)] */
+    double *costs;    /* where this pass writes them, or NULL */
+    bool wants_sse;
+    double *block_costs; /* if so, their weighted sum in each block */
 } Assigner;
 
 /* For up to capacity centres.  The view must outlive it. */
@@ -50,17 +54,16 @@ Assigner assigner_create(Host *host, const PointView *view, int capacity);
 void assigner_free(Host *host, Assigner *assigner);
 double assigner_memory(const Host *host, const Space *space, int64_t count, int capacity);
 
-/* Label every row.  Returns how many labels changed. */
-int64_t assign(Host *host, Assigner *assigner, int k, const double *centres);
+/*
+ * Label every row, and return how many labels changed.  Unless costs is NULL it gets each row's
+ * cost, the squared float8 distance to its centre, measured while the row is still in cache.
+ */
+int64_t assign(Host *host, Assigner *assigner, int k, const double *centres, double *costs);
 
-/* Roughly the nanoseconds that filtering one row against k centres takes. */
-static inline double scan_nanoseconds(const Space *space, int k)
-{
-    return 0.4 + 0.03 * space->numbers +
-           k * (0.06 + 0.02 * space->numbers + 0.08 * space->categories);
-}
+/* The SSE of the rows as last assigned.  Each one's cost is written too, unless costs is NULL. */
+double measure_costs(Host *host, const Assigner *assigner, double *costs);
 
-/* What those files share. */
+/* What the methods' files share. */
 
 /* No task has more rows. */
 #define MAX_TASK_ROWS 8192
@@ -69,10 +72,7 @@ void assign_scanning(void *assigner, int64_t task, int worker);
 void assign_hamerly(void *assigner, int64_t task, int worker);
 void assign_elkan(void *assigner, int64_t task, int worker);
 
-/* The copy of the rows from first on.  It may lie on the worker's bench. */
-const float *block_at(const Assigner *assigner, int worker, int64_t first);
-
-/* The float8 label of a position. */
+/* The float8 label of a position.  It notes a tie. */
 int exact_label(const Assigner *assigner, int worker, const double *position);
 
 static inline int bounds_stride(int k)
@@ -91,7 +91,7 @@ static inline void set_label(const Assigner *assigner, int worker, int64_t row, 
 
     assigner->labels[row] = label;
     assigner->changed[(uint64_t)row / BLOCK_ROWS] |= differs << ((uint64_t)row % BLOCK_ROWS);
-    assigner->benches[worker].moved += (int64_t)differs;
+    assigner->workers[worker].moved += (int64_t)differs;
 }
 
 #endif

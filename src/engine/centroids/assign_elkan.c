@@ -1,8 +1,10 @@
 /*
- * Labelling with a lower bound from each row to each centre (Elkan, 2003): n * k steps, and one
- * distance for each pair that the bounds leave open.
+ * Labelling with a lower bound from each row to each centre (Elkan, "Using the triangle inequality
+ * to accelerate k-means", 2003): n * k steps, and one distance for each candidate.  A row's
+ * candidates are the centres whose lower bound is within the upper bound on the distance to its
+ * own.
  *
- * A row with few open pairs has them measured one by one.  A row with many goes through the float32
+ * A row with few candidates has them measured one by one.  A row with many goes through the float32
  * filter, which renews all of its bounds.
  */
 #include "engine/centroids/assign.h"
@@ -27,8 +29,8 @@ static float *bounds_of(const Assigner *assigner, int64_t row)
     return assigner->lower + row * bounds_stride(assigner->capacity);
 }
 
-/* Float8 distances to the open centres alone settle all but a near tie. */
-static int label_in_doubt(const Assigner *assigner, int worker, const OpenRow *row)
+/* Float8 distances to the candidates alone settle all but a near tie. */
+static int label_of_ambiguous(const Assigner *assigner, int worker, const ElkanRow *row)
 {
     double least = INFINITY;
     double second = INFINITY;
@@ -47,50 +49,52 @@ static int label_in_doubt(const Assigner *assigner, int worker, const OpenRow *r
     return least < second * (1 - NEAR_TIE) ? label : exact_label(assigner, worker, row->position);
 }
 
-static void measure_open_pairs(const Assigner *assigner, int worker, const Walk *walk, int i)
+static void measure_row(const Assigner *assigner, int worker, const Walk *walk, int i)
 {
     const int64_t row = walk_index(walk, i);
     const int label = assigner->labels[row];
-    const int64_t prefetch =
+    const int64_t next =
         smaller(walk->first + i + (assigner->view->placed ? 1 : walk->count), walk->end - 1);
-    OpenRow open = {.position = walk->positions[i],
-                    .next = assigner->view->rows[walk->indices[prefetch]],
-                    .room = assigner->benches[worker].block,
-                    .lower = bounds_of(assigner, row),
-                    .label = label >= 0 && label < assigner->k ? label : 0};
+    ElkanRow state = {.position = walk->positions[i],
+                      .next = assigner->view->rows[walk->indices[next]],
+                      .scratch = assigner->workers[worker].block,
+                      .lower = bounds_of(assigner, row),
+                      .label = label >= 0 && label < assigner->k ? label : 0};
 
-    if (!SIMD_PICK(elkan_kernels)->measure_open(&assigner->filter, &open))
-        open.label = label_in_doubt(assigner, worker, &open);
-    assigner->upper[row] = open.upper;
-    set_label(assigner, worker, row, open.label);
+    if (!SIMD_PICK(elkan_kernels)->measure_candidates(&assigner->filter, &state))
+        state.label = label_of_ambiguous(assigner, worker, &state);
+    assigner->upper[row] = state.upper;
+    set_label(assigner, worker, row, state.label);
 }
 
-/* The bench holds these rows.  Those left in doubt join the list. */
+/* The worker's scratch holds these rows.  Those that stay ambiguous join the list. */
 static void renew_block(const Assigner *assigner, int worker, const int32_t *rows, int count,
-                        RowList *doubtful)
+                        RowList *ambiguous)
 {
-    const Bench *bench = &assigner->benches[worker];
-    Verdict verdict;
+    const WorkerScratch *scratch = &assigner->workers[worker];
+    FilterResult result;
 
-    gather_run(assigner->filter.space->numbers, bench->rows, count, bench->block);
-    SIMD_PICK(filter_kernels)->judge_all(&assigner->filter, bench->block, &verdict, bench->bounds);
+    gather_consecutive(assigner->filter.space->numbers, scratch->rows, count, scratch->block);
+    SIMD_PICK(filter_kernels)
+        ->label_with_bounds(&assigner->filter, scratch->block, &result, scratch->bounds);
     for (int i = 0; i < count; i++) {
         float *lower = bounds_of(assigner, rows[i]);
 
         for (int c = 0; c < assigner->k; c++)
-            lower[c] = bench->bounds[(size_t)c * BLOCK_ROWS + i];
+            lower[c] = scratch->bounds[(size_t)c * BLOCK_ROWS + i];
         for (int c = assigner->k; c < bounds_stride(assigner->capacity); c++)
             lower[c] = 0;
-        if (verdict.doubts >> i & 1)
-            doubtful->rows[doubtful->count++] = rows[i];
+        if (result.ambiguous >> i & 1)
+            ambiguous->rows[ambiguous->count++] = rows[i];
         else {
-            assigner->upper[rows[i]] = sqrtf(verdict.upper[i]) * ROUND_UP;
-            set_label(assigner, worker, rows[i], verdict.labels[i]);
+            assigner->upper[rows[i]] = sqrtf(result.upper[i]) * ROUND_UP;
+            set_label(assigner, worker, rows[i], result.labels[i]);
         }
     }
 }
 
-static void renew_rows(const Assigner *assigner, int worker, const RowList *list, RowList *doubtful)
+static void renew_rows(const Assigner *assigner, int worker, const RowList *list,
+                       RowList *ambiguous)
 {
     Walk walk;
 
@@ -98,19 +102,19 @@ static void renew_rows(const Assigner *assigner, int worker, const RowList *list
     while (walk_next(&walk)) {
         int within = (int)(walk.first % BLOCK_ROWS);
 
-        SIMD_PICK(copy_kernels)
-            ->narrow(&assigner->filter, walk.positions, walk.count,
-                     assigner->benches[worker].rows +
-                         (size_t)within * assigner->filter.space->numbers,
-                     &walk.prefetch);
+        SIMD_PICK(pack_kernels)
+            ->convert(&assigner->filter, walk.positions, walk.count,
+                      assigner->workers[worker].rows +
+                          (size_t)within * assigner->filter.space->numbers,
+                      &walk.prefetch);
         if (within + walk.count == BLOCK_ROWS || walk.first + walk.count == list->count)
             renew_block(assigner, worker, list->rows + walk.first - within, within + walk.count,
-                        doubtful);
+                        ambiguous);
     }
 }
 
-/* How many centres besides its own a row may now be nearest to. */
-static int open_pairs(const Assigner *assigner, int64_t row)
+/* Update a row's bounds.  Returns how many centres besides its own a row may now be nearest to. */
+static int count_candidates(const Assigner *assigner, int64_t row)
 {
     const int k = assigner->k;
 
@@ -118,8 +122,9 @@ static int open_pairs(const Assigner *assigner, int64_t row)
         return INT32_MAX;
 
     float upper = (assigner->upper[row] + assigner->drifts[assigner->labels[row]]) * ROUND_UP;
-    int within = SIMD_PICK(elkan_kernels)
-                     ->loosen(bounds_of(assigner, row), assigner->drifts, bounds_stride(k), upper);
+    int within =
+        SIMD_PICK(elkan_kernels)
+            ->update_bounds(bounds_of(assigner, row), assigner->drifts, bounds_stride(k), upper);
 
     /* The entries past k have drifted infinitely, so they always count. */
     assigner->upper[row] = upper;
@@ -137,17 +142,17 @@ void assign_elkan(void *argument, int64_t task, int worker)
 
     few.count = many.count = 0;
     for (int64_t row = task * assigner->task_rows; row < end; row++) {
-        int open = open_pairs(assigner, row);
+        int candidates = count_candidates(assigner, row);
 
-        if (open > most_to_measure)
+        if (candidates > most_to_measure)
             many.rows[many.count++] = (int32_t)row;
-        else if (open > 0)
+        else if (candidates > 0)
             few.rows[few.count++] = (int32_t)row;
     }
     renew_rows(assigner, worker, &many, &few);
     walk_start(&walk, assigner->view, worker, few.rows, 0, few.count);
     while (walk_next(&walk)) {
         for (int i = 0; i < walk.count; i++)
-            measure_open_pairs(assigner, worker, &walk, i);
+            measure_row(assigner, worker, &walk, i);
     }
 }

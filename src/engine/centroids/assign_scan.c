@@ -1,8 +1,9 @@
 /*
  * Labelling from a float32 copy of the rows, which the first pass makes: n * k * columns steps.
  *
- * With leads, each row remembers how much nearer it was to its centre than to any other, and is
- * skipped until the centres have moved that far (Hamerly, 2010, with the two bounds held as one).
+ * The scan filters every row in every pass.  Hamerly's method ("Making k-means even faster", 2010)
+ * skips most of them.  His two bounds are held as their difference, the margin: how much nearer a
+ * row is to its centre than to any other.  A row is skipped until the centres have moved that far.
  */
 #include "engine/centroids/assign.h"
 
@@ -13,6 +14,7 @@ static float *copy_at(const Assigner *assigner, int64_t row)
     return assigner->copy + row * space_columns(assigner->view->space);
 }
 
+/* A bit for each of the first count rows of a block. */
 static uint64_t first_bits(int64_t count)
 {
     return count < BLOCK_ROWS ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
@@ -20,33 +22,20 @@ static uint64_t first_bits(int64_t count)
 
 static void make_copy(const Assigner *assigner, int worker, int64_t first, int64_t end)
 {
-    const CopyKernels *kernels = SIMD_PICK(copy_kernels);
+    const PackKernels *kernels = SIMD_PICK(pack_kernels);
     Walk walk;
 
     if (end % BLOCK_ROWS != 0)
         memset(copy_at(assigner, end - end % BLOCK_ROWS), 0,
                (size_t)space_columns(assigner->view->space) * BLOCK_ROWS * sizeof(float));
-    walk_start(&walk, assigner->view, worker, NULL, first, end);
-    while (walk_next(&walk)) {
-        int within = (int)(walk.first % BLOCK_ROWS);
-
+    for (walk_start(&walk, assigner->view, worker, NULL, first, end); walk_next(&walk);) {
         if (assigner->method == ASSIGN_HAMERLY)
-            kernels->narrow(&assigner->filter, walk.positions, walk.count,
-                            copy_at(assigner, walk.first), &walk.prefetch);
+            kernels->convert(&assigner->filter, walk.positions, walk.count,
+                             copy_at(assigner, walk.first), &walk.prefetch);
         else
-            kernels->pack(&assigner->filter, walk.positions, walk.count,
-                          copy_at(assigner, walk.first - within), within, &walk.prefetch);
+            kernels->pack(&assigner->filter, walk.positions, walk.count, copy_at(assigner, first),
+                          (int)(walk.first - first), &walk.prefetch);
     }
-}
-
-const float *block_at(const Assigner *assigner, int worker, int64_t first)
-{
-    float *block = assigner->benches[worker].block;
-
-    if (assigner->method == ASSIGN_SCAN)
-        return copy_at(assigner, first);
-    gather_run(space_columns(assigner->view->space), copy_at(assigner, first), BLOCK_ROWS, block);
-    return block;
 }
 
 static int label_of_row(const Assigner *assigner, int worker, int64_t row)
@@ -58,23 +47,29 @@ static void scan_block(const Assigner *assigner, int worker, int64_t first)
 {
     const FilterKernels *kernels = SIMD_PICK(filter_kernels);
     const uint64_t in_view = first_bits(assigner->view->count - first);
-    Verdict verdict;
+    float *block = copy_at(assigner, first);
+    FilterResult result;
 
-    kernels->judge(&assigner->filter, block_at(assigner, worker, first), &verdict, (Prefetch){0});
-    for (uint64_t doubts = verdict.doubts & in_view; doubts != 0;) {
-        int i = pop_bit(&doubts);
+    if (assigner->method == ASSIGN_HAMERLY) {
+        block = assigner->workers[worker].block;
+        gather_consecutive(space_columns(assigner->view->space), copy_at(assigner, first),
+                           BLOCK_ROWS, block);
+    }
+    kernels->label(&assigner->filter, block, &result, (Prefetch){0});
+    for (uint64_t ambiguous = result.ambiguous & in_view; ambiguous != 0;) {
+        int i = pop_bit(&ambiguous);
 
-        verdict.labels[i] = label_of_row(assigner, worker, first + i);
+        result.labels[i] = label_of_row(assigner, worker, first + i);
     }
 
-    uint64_t changed = kernels->copy_labels(verdict.labels, assigner->labels + first) & in_view;
+    uint64_t changed = kernels->copy_labels(result.labels, assigner->labels + first) & in_view;
 
     if (changed != 0) {
         assigner->changed[first / BLOCK_ROWS] |= changed;
-        assigner->benches[worker].moved += __builtin_popcountll(changed);
+        assigner->workers[worker].moved += __builtin_popcountll(changed);
     }
     if (assigner->method == ASSIGN_HAMERLY)
-        kernels->leads(&verdict, assigner->leads + first);
+        kernels->margins(&result, assigner->margins + first);
 }
 
 void assign_scanning(void *argument, int64_t task, int worker)
@@ -88,46 +83,48 @@ void assign_scanning(void *argument, int64_t task, int worker)
         scan_block(assigner, worker, first);
 }
 
-/* The rows whose leads are gone. */
-typedef struct Waiting {
+/* The rows whose margins are used up. */
+typedef struct RowsToScan {
     int32_t rows[MAX_TASK_ROWS];
     const float *copies[MAX_TASK_ROWS];
     int count;
-} Waiting;
+} RowsToScan;
 
-static void scan_gathered(const Assigner *assigner, int worker, const Waiting *waiting, int first)
+/* Filter one block's worth of those rows, from first on. */
+static void scan_gathered(const Assigner *assigner, int worker, const RowsToScan *to_scan,
+                          int first)
 {
     const FilterKernels *kernels = SIMD_PICK(filter_kernels);
     const int columns = space_columns(assigner->view->space);
-    const int count = (int)smaller(waiting->count - first, BLOCK_ROWS);
-    const int32_t *rows = waiting->rows + first;
-    const Prefetch prefetch = {waiting->copies + first + count,
-                               (int)smaller(waiting->count - first - count, BLOCK_ROWS),
+    const int count = (int)smaller(to_scan->count - first, BLOCK_ROWS);
+    const int32_t *rows = to_scan->rows + first;
+    const Prefetch prefetch = {to_scan->copies + first + count,
+                               (int)smaller(to_scan->count - first - count, BLOCK_ROWS),
                                columns * (int)sizeof(float)};
-    float *block = assigner->benches[worker].block;
-    float leads[BLOCK_ROWS];
+    float *block = assigner->workers[worker].block;
+    float margins[BLOCK_ROWS];
     int32_t old_labels[BLOCK_ROWS];
-    Verdict verdict;
+    FilterResult result;
 
-    SIMD_PICK(copy_kernels)->gather(columns, waiting->copies + first, count, block);
-    kernels->judge(&assigner->filter, block, &verdict,
+    SIMD_PICK(pack_kernels)->gather(columns, to_scan->copies + first, count, block);
+    kernels->label(&assigner->filter, block, &result,
                    assigner->view->is_cached ? (Prefetch){0} : prefetch);
-    kernels->leads(&verdict, leads);
-    for (uint64_t doubts = verdict.doubts & first_bits(count); doubts != 0;) {
-        int i = pop_bit(&doubts);
+    kernels->margins(&result, margins);
+    for (uint64_t ambiguous = result.ambiguous & first_bits(count); ambiguous != 0;) {
+        int i = pop_bit(&ambiguous);
 
-        verdict.labels[i] = label_of_row(assigner, worker, rows[i]);
+        result.labels[i] = label_of_row(assigner, worker, rows[i]);
     }
     for (int i = 0; i < count; i++) {
         old_labels[i] = assigner->labels[rows[i]];
-        assigner->leads[rows[i]] = leads[i];
+        assigner->margins[rows[i]] = margins[i];
     }
     memset(old_labels + count, 0, (BLOCK_ROWS - count) * sizeof(int32_t));
-    for (uint64_t changed = kernels->copy_labels(verdict.labels, old_labels) & first_bits(count);
+    for (uint64_t changed = kernels->copy_labels(result.labels, old_labels) & first_bits(count);
          changed != 0;) {
         int i = pop_bit(&changed);
 
-        set_label(assigner, worker, rows[i], verdict.labels[i]);
+        set_label(assigner, worker, rows[i], result.labels[i]);
     }
 }
 
@@ -138,7 +135,7 @@ void assign_hamerly(void *argument, int64_t task, int worker)
     const int64_t end = task_end(assigner, task);
     const size_t columns = space_columns(assigner->view->space);
     const float *copy = assigner->copy;
-    Waiting waiting;
+    RowsToScan to_scan;
     int count = 0;
 
     if (assigner->is_first_pass) {
@@ -146,18 +143,18 @@ void assign_hamerly(void *argument, int64_t task, int worker)
         return;
     }
     for (int64_t first = task * assigner->task_rows; first < end; first += BLOCK_ROWS) {
-        uint64_t gone = kernels->shorten_leads(assigner->leads + first, assigner->labels + first,
-                                               assigner->drifts) &
-                        first_bits(end - first);
+        uint64_t spent = kernels->shrink_margins(assigner->margins + first,
+                                                 assigner->labels + first, assigner->drifts) &
+                         first_bits(end - first);
 
-        for (; gone != 0; count++) {
-            const int64_t row = first + pop_bit(&gone);
+        for (; spent != 0; count++) {
+            const int64_t row = first + pop_bit(&spent);
 
-            waiting.rows[count] = (int32_t)row;
-            waiting.copies[count] = copy + row * columns;
+            to_scan.rows[count] = (int32_t)row;
+            to_scan.copies[count] = copy + row * columns;
         }
     }
-    waiting.count = count;
+    to_scan.count = count;
     for (int first = 0; first < count; first += BLOCK_ROWS)
-        scan_gathered(assigner, worker, &waiting, first);
+        scan_gathered(assigner, worker, &to_scan, first);
 }

@@ -1,10 +1,10 @@
 /*
- * Centres, laid out for measuring.
+ * Laying centres out for the float8 kernels, and the rules for moving a centre.
  *
  * A category costs a row one look-up per centre, however many levels it has: the distance from
  * each level to each centre's shares is worked out beforehand.
  */
-#include "engine/centroids/centres_kernels.h"
+#include "engine/centroids/centres.h"
 #include "engine/data/space_kernels.h"
 
 #include <math.h>
@@ -97,32 +97,6 @@ void centres_free(Host *host, Centres *centres)
     host_free(host, centres);
 }
 
-int centres_nearest(const Centres *centres, const double *position, double *squared_distance)
-{
-    return SIMD_PICK(centres_kernels)->nearest(centres, position, squared_distance);
-}
-
-void centres_distances(const Centres *centres, const double *position, double *squared_distances)
-{
-    SIMD_PICK(centres_kernels)->distances(centres, position, squared_distances);
-}
-
-const double *centres_level_costs(const Centres *centres)
-{
-    return centres->level_costs;
-}
-
-void centres_try(const Centres *centres, const Trial *trial, double *costs, double *totals)
-{
-    SIMD_PICK(centres_kernels)->try_out(centres, trial, costs, totals);
-}
-
-void centres_own_distances(const Centres *centres, const double *const *positions,
-                           const int32_t *labels, int count, double *squared_distances)
-{
-    SIMD_PICK(centres_kernels)->own_distances(centres, positions, labels, count, squared_distances);
-}
-
 double centre_sqdist(const Space *space, const double *a, const double *b)
 {
     const SpaceKernels *kernels = SIMD_PICK(space_kernels);
@@ -146,7 +120,8 @@ void centre_normalise(const Space *space, double *centre)
     for (int j = 0; j < space->numbers; j++)
         squares += centre[j] * centre[j];
 
-    /* The mean of equal positions must stay on them, rounding and all. */
+    /* Leave a length that is 1 but for rounding, so that the mean of equal positions stays on them.
+     */
     if (squares > 0 && fabs(squares - 1) > (space->numbers + 4) * 0x1p-52) {
         double length = sqrt(squares);
 
@@ -175,7 +150,7 @@ void centre_move_onto(const Space *space, double *centre, const double *position
     }
 }
 
-/* Rounding can leave a running sum just below it. */
+/* Rounding can leave a running sum of weights just below 0. */
 static double at_least_zero(double weight)
 {
     return weight > 0 ? weight : 0;

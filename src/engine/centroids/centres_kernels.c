@@ -1,9 +1,10 @@
 /* Float8 distances from a position to every centre, in k * columns steps: a centre per lane. */
-#include "engine/centroids/centres_kernels.h"
+#include "engine/centroids/centres.h"
 #include "engine/data/sqdist.h"
 
 #include <math.h>
 
+/* A tile is up to so many vectors of centres, whose sums stay in registers. */
 #define MAX_TILE 4
 
 /* The distances to so many vectors of centres, from the centre first on. */
@@ -67,29 +68,8 @@ KERNEL_INLINE double least_lane(Doubles vector)
     return lanes[0];
 }
 
-/* Up to two vectors of centres, with no running best to keep. */
-KERNEL_INLINE int nearest_of_few(const Centres *centres, const double *position,
-                                 double *squared_distance)
-{
-    Doubles sums[2];
-
-    measure_tile(centres, position, 0, 2, sums);
-
-    const double least = least_lane(doubles_min(sums[0], sums[1]));
-
-    /* Each double's mask gives two bits. */
-    uint32_t nearest = ints_bits((Ints)(sums[0] == least)) | ints_bits((Ints)(sums[1] == least))
-                                                                 << FLOAT_LANES;
-
-    *squared_distance = least;
-    return nearest != 0 ? __builtin_ctz(nearest) / 2 : 0;
-}
-
 static int nearest(const Centres *centres, const double *position, double *squared_distance)
 {
-    if (centres->k <= 2 * DOUBLE_LANES && centres->stride >= 2 * DOUBLE_LANES)
-        return nearest_of_few(centres, position, squared_distance);
-
     static const double lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
     Doubles numbers = doubles_load(lane_numbers);
     Doubles best = doubles_all(INFINITY);
@@ -128,35 +108,6 @@ static void distances(const Centres *centres, const double *position, double *to
     }
 }
 
-KERNEL_INLINE void try_vectors(Centres centres, Trial trial, int vectors, double *costs,
-                               double *totals)
-{
-    Doubles running[MAX_TRIALS / DOUBLE_LANES];
-    Doubles sums[MAX_TRIALS / DOUBLE_LANES];
-
-    for (int v = 0; v < vectors; v++)
-        running[v] = doubles_load(totals + (size_t)v * DOUBLE_LANES);
-    for (int i = 0; i < trial.count; i++, costs += MAX_TRIALS) {
-        measure_tile(&centres, trial.positions[i], 0, vectors, sums);
-        for (int v = 0; v < vectors; v++) {
-            Doubles cost = doubles_min(sums[v], doubles_all(trial.ceilings[i]));
-
-            doubles_store(costs + (size_t)v * DOUBLE_LANES, cost);
-            running[v] += trial.weights[i] * cost;
-        }
-    }
-    for (int v = 0; v < vectors; v++)
-        doubles_store(totals + (size_t)v * DOUBLE_LANES, running[v]);
-}
-
-static void try_out(const Centres *centres, const Trial *trial, double *costs, double *totals)
-{
-    if (centres->k <= DOUBLE_LANES)
-        try_vectors(*centres, *trial, 1, costs, totals);
-    else
-        try_vectors(*centres, *trial, MAX_TRIALS / DOUBLE_LANES, costs, totals);
-}
-
 KERNEL_INLINE void measure_own(int numbers, const Centres *centres, const double *const *positions,
                                const int32_t *labels, int count, double *restrict to)
 {
@@ -182,4 +133,31 @@ static void own_distances(const Centres *centres, const double *const *positions
     }
 }
 
-const CentresKernels SIMD_NAME(centres_kernels) = {nearest, distances, try_out, own_distances};
+KERNEL_INLINE void try_vectors(Centres centres, Trials trials, int vectors, double *costs,
+                               double *totals)
+{
+    Doubles running[MAX_TRIALS / DOUBLE_LANES] = {0};
+    Doubles sums[MAX_TRIALS / DOUBLE_LANES];
+
+    for (int i = 0; i < trials.count; i++, costs += MAX_TRIALS) {
+        const Doubles before =
+            doubles_all(trials.chosen >= 0 ? costs[trials.chosen] : trials.ceiling);
+
+        measure_tile(&centres, trials.positions[i], 0, vectors, sums);
+        for (int v = 0; v < vectors; v++) {
+            doubles_store(costs + (size_t)v * DOUBLE_LANES, doubles_min(sums[v], before));
+            running[v] += trials.weights[i] * doubles_min(sums[v], before);
+        }
+    }
+    memcpy(totals, running, sizeof running);
+}
+
+static void try_centres(const Centres *centres, Trials trials, double *costs, double *totals)
+{
+    if (centres->k <= DOUBLE_LANES)
+        try_vectors(*centres, trials, 1, costs, totals);
+    else
+        try_vectors(*centres, trials, MAX_TRIALS / DOUBLE_LANES, costs, totals);
+}
+
+const CentresKernels SIMD_NAME(centres_kernels) = {nearest, distances, own_distances, try_centres};

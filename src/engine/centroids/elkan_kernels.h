@@ -4,22 +4,21 @@
 
 #include "engine/centroids/filter.h"
 
-typedef struct OpenRow {
+typedef struct ElkanRow {
     const double *position;
     const double *next; /* a position to fetch meanwhile */
-    float *room;        /* for padded_numbers floats */
+    float *scratch;     /* for padded_numbers floats */
     float *lower;       /* its bound for each centre */
     float upper;        /* coming out, of the distance to the nearest */
     int label;          /* going in, any centre */
-} OpenRow;
+} ElkanRow;
 
 typedef struct ElkanKernels {
     /* Take the drifts from count bounds, a multiple of 16.  Returns how many end within upper. */
-    int (*loosen)(float *lower, const float *drifts, int count, float upper);
+    int (*update_bounds)(float *lower, const float *drifts, int count, float upper);
 
-    /* Measure each centre that the bounds leave open.  Returns whether the label is beyond doubt.
-     */
-    bool (*measure_open)(const Filter *filter, OpenRow *row);
+    /* Measure each candidate.  Returns false if the label is ambiguous. */
+    bool (*measure_candidates)(const Filter *filter, ElkanRow *row);
 } ElkanKernels;
 
 SIMD_DECLARE(ElkanKernels, elkan_kernels);

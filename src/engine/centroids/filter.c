@@ -7,13 +7,11 @@
  */
 #include "engine/centroids/filter.h"
 
-#include "engine/sampling/sample.h"
-
 #include <math.h>
 #include <string.h>
 
-/* A power of two that brings typical distances near 1, short of where float8 squares underflow. */
-static double choose_zoom(const Space *space, double reach)
+/* A power of two that brings a typical distance near 1.  Its square must stay within a double. */
+static double choose_magnification(const Space *space, double reach)
 {
     for (int j = 0; j < space->categories; j++)
         reach = fmax(reach, sqrt(space->mismatch[j]));
@@ -37,7 +35,7 @@ Filter filter_create(Host *host, const PointView *view, int capacity)
     double reach;
 
     filter.origin = view_middle(host, view, &reach);
-    filter.zoom = choose_zoom(space, reach);
+    filter.magnification = choose_magnification(space, reach);
     filter.error = (float)(space_columns(space) + 4 + 2 * view->has_missing) * 0x1p-23F;
     filter.level_costs = host_alloc(host, float_count(space, capacity), sizeof(float));
     filter.offsets =
@@ -59,7 +57,7 @@ static void load_numbers(Filter *filter, int index, const double *centre)
     double squares = 0;
 
     for (int j = 0; j < numbers; j++) {
-        double coordinate = (centre[j] - filter->origin[j]) * filter->zoom;
+        double coordinate = (centre[j] - filter->origin[j]) * filter->magnification;
 
         coordinate = coordinate < FILTER_LIMIT ? coordinate : FILTER_LIMIT;
         coordinate = coordinate > -FILTER_LIMIT ? coordinate : -FILTER_LIMIT;
@@ -79,18 +77,18 @@ static void load_levels(Filter *filter, const Centres *centres)
 {
     const size_t stride = centres_stride(filter->k);
     const size_t count = stride * space_levels(filter->space);
-    const double factor = (1 - filter->error) * filter->zoom * filter->zoom;
-    const double *costs = centres_level_costs(centres);
+    const double factor = (1 - filter->error) * filter->magnification * filter->magnification;
+    const double *costs = centres->level_costs;
 
     for (size_t i = 0; i < count; i++)
         filter->level_costs[i] = (float)(costs[i] * factor);
     memset(filter->level_costs + count, 0, stride * sizeof(float));
 }
 
-void filter_load(Host *host, Filter *filter, int k, const double *values, const Centres *centres)
+void filter_load(Host *host, Filter *filter, const double *values, const Centres *centres)
 {
-    filter->k = k;
-    for (int index = 0; index < k; index++) {
+    filter->k = centres->k;
+    for (int index = 0; index < filter->k; index++) {
         load_numbers(filter, index, values + (size_t)index * space_centre_width(filter->space));
         host_check_at(host, index, space_centre_width(filter->space));
     }
@@ -100,7 +98,7 @@ void filter_load(Host *host, Filter *filter, int k, const double *values, const 
 
 float filter_above(const Filter *filter, double squared_distance)
 {
-    double distance = sqrt(squared_distance) * filter->zoom;
+    double distance = sqrt(squared_distance) * filter->magnification;
 
     return distance < FILTER_LIMIT ? (float)distance * ROUND_UP + 0x1p-50F : INFINITY;
 }

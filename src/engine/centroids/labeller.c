@@ -1,11 +1,12 @@
-/* One pass of the float32 filter, k * columns steps a row, with float8 for the rows in doubt. */
+/*
+ * One pass of the float32 filter, k * columns steps a row, and float8 for the ambiguous rows.  An
+ * Assigner keeps the rows while the centres change; this keeps the centres while the rows change.
+ */
 #include "engine/centroids/labeller.h"
 
-#include "engine/centroids/copy.h"
+#include "engine/centroids/pack.h"
 
 #include <math.h>
-
-#define NANOSECONDS_PER_CELL 0.05
 
 /* A small model labels a block while that is still in cache.  A large one repays threads. */
 #define CELLS_WORTH_THREADS 16384
@@ -19,15 +20,6 @@ static int batch_rows(const Host *host, const Space *space, int k)
         smaller(BLOCKS_PER_THREAD * host->threads, MOST_BATCH_VALUES / BLOCK_ROWS / columns);
 
     return BLOCK_ROWS * (int)(host->threads > 1 && k * columns >= CELLS_WORTH_THREADS ? blocks : 1);
-}
-
-static Filter filter_around(Host *host, const PointView *middle, const double *values,
-                            const Centres *centres)
-{
-    Filter filter = filter_create(host, middle, (int)middle->count);
-
-    filter_load(host, &filter, (int)middle->count, values, centres);
-    return filter;
 }
 
 Labeller labeller_create(Host *host, const Space *space, int k, const double *values)
@@ -48,15 +40,23 @@ Labeller labeller_create(Host *host, const Space *space, int k, const double *va
                              : host_alloc(host, capacity * columns, sizeof(double));
 
     /* No row has come yet, so the centres must say where the rows will lie. */
-    PointView middle = {space, k, host_alloc(host, k, sizeof(double *)), .placed = true};
+    const PointView stand_in = {space, k, host_alloc(host, k, sizeof(double *)),
+                                .has_missing = true, .placed = true};
 
     for (int i = 0; i < k; i++)
-        middle.rows[i] = values + (size_t)i * space_centre_width(space);
-    labeller.whole = filter_around(host, &middle, values, labeller.centres);
-    middle.has_missing = true;
-    labeller.with_missing = filter_around(host, &middle, values, labeller.centres);
-    host_free(host, middle.rows);
+        stand_in.rows[i] = values + (size_t)i * space_centre_width(space);
+    labeller.filter = filter_create(host, &stand_in, k);
+    filter_load(host, &labeller.filter, values, labeller.centres);
+    host_free(host, stand_in.rows);
     return labeller;
+}
+
+void labeller_free(Host *host, Labeller *labeller)
+{
+    filter_free(host, &labeller->filter);
+    host_free_all(host, labeller->positions != labeller->rows ? labeller->positions : NULL,
+                  labeller->rows, labeller->labels, labeller->centres, labeller->blocks);
+    *labeller = (Labeller){0};
 }
 
 static bool any_missing(const double *values, size_t count)
@@ -77,30 +77,32 @@ static bool any_missing(const double *values, size_t count)
 static void label_block(void *job, int64_t task, int worker)
 {
     const Labeller *labeller = job;
-    const size_t columns = space_columns(labeller->whole.space);
+    const size_t columns = space_columns(labeller->filter.space);
     const size_t first = task * BLOCK_ROWS;
     const int count = (int)smaller(labeller->count - task * BLOCK_ROWS, BLOCK_ROWS);
     double *positions = labeller->positions + first * columns;
     float *block = labeller->blocks + worker * columns * BLOCK_ROWS;
     const double *rows[BLOCK_ROWS] = {0};
-    Verdict verdict;
+    FilterResult result;
 
     for (int i = 0; i < count; i++)
         rows[i] = labeller->rows + (first + i) * columns;
     if (labeller->positions != labeller->rows)
-        space_place(labeller->whole.space, rows, count, positions);
+        space_place(labeller->filter.space, rows, count, positions);
     for (int i = 0; i < count; i++)
         rows[i] = positions + i * columns;
 
-    const Filter *filter =
-        any_missing(positions, count * columns) ? &labeller->with_missing : &labeller->whole;
+    /* The filter is twice as quick on rows with no missing value. */
+    Filter filter = labeller->filter;
 
-    SIMD_PICK(copy_kernels)->pack(filter, rows, count, block, 0, &(Prefetch){0});
-    SIMD_PICK(filter_kernels)->judge(filter, block, &verdict, (Prefetch){0});
+    filter.has_missing = any_missing(positions, count * columns);
+    SIMD_PICK(pack_kernels)->pack(&filter, rows, count, block, 0, &(Prefetch){0});
+    SIMD_PICK(filter_kernels)->label(&filter, block, &result, (Prefetch){0});
     for (int i = 0; i < count; i++) {
         double squared = 0;
-        int label = verdict.doubts >> i & 1 ? centres_nearest(labeller->centres, rows[i], &squared)
-                                            : verdict.labels[i];
+        int label = result.ambiguous >> i & 1
+                        ? centres_nearest(labeller->centres, rows[i], &squared)
+                        : result.labels[i];
 
         labeller->labels[first + i] = isfinite(squared) ? label : OUT_OF_REACH;
     }
@@ -108,9 +110,7 @@ static void label_block(void *job, int64_t task, int worker)
 
 void labeller_label(Host *host, Labeller *labeller)
 {
-    const double cells = (double)labeller->whole.k * space_columns(labeller->whole.space);
-
     host_run(host, label_block, labeller, divide_up(labeller->count, BLOCK_ROWS),
-             labeller->count * cells * NANOSECONDS_PER_CELL);
+             labeller->count * filter_nanoseconds(labeller->filter.space, labeller->filter.k));
     host_join_threads(host);
 }

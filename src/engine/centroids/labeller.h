@@ -15,18 +15,18 @@ typedef struct Labeller {
     double *positions;
     int32_t *labels;
 
-    /* Private. */
     const Centres *centres;
-    Filter whole; /* for blocks with no missing value, on which it is twice as quick */
-    Filter with_missing;
+
+    /* Private. */
+    Filter filter;
     float *blocks; /* one for each worker */
 } Labeller;
 
 /* values holds the k centres, one after another. */
 Labeller labeller_create(Host *host, const Space *space, int k, const double *values);
+void labeller_free(Host *host, Labeller *labeller);
 
-/* Give the rows their positions, and the labels that centres_nearest would.  It ends its threads.
- */
+/* Give the rows their positions, and the labels of centres_nearest.  It joins its threads. */
 void labeller_label(Host *host, Labeller *labeller);
 
 #endif

@@ -1,17 +1,16 @@
 /*
- * Running float8 sums, at a cost in proportion to the rows that move.
+ * Running float8 sums, at a cost in proportion to the rows that change cluster.
  *
- * The rows are dealt into slices by their place alone.  Each slice has its own sums, changed in row
- * order, and the slices are totalled in order, so the thread count cannot change a result.  A huge
- * row that leaves a cluster takes the digits of the others with it; then all is summed afresh.
+ * Each row belongs to a slice, by its index alone.  A slice has its own sums, changed in row order
+ * by one task at a time, and the slices are totalled in order.  So the thread count cannot change a
+ * result.  Taking a huge row out of a sum leaves mostly rounding error; then all is summed afresh.
  */
 #include "engine/centroids/sums.h"
-
-#include "engine/sampling/sample.h"
 
 #include <math.h>
 #include <string.h>
 
+/* More slices let more threads work, but each costs a pass over the records to total. */
 #define MAX_SLICES 32
 #define SLICE_ROWS 2048
 /* The slices may always take so many bytes, and otherwise so many for each row. */
@@ -75,36 +74,34 @@ Sums sums_create(Host *host, const PointView *view, int capacity)
 
 void sums_free(Host *host, Sums *sums)
 {
-    host_free(host, sums->origin);
-    host_free(host, sums->counted);
-    host_free(host, sums->records);
+    host_free_all(host, sums->origin, sums->counted, sums->records);
 }
 
-typedef struct Update {
+typedef struct UpdateJob {
     const Sums *sums;
     Assigner *assigner;
     bool afresh;
     int64_t task_blocks;
     int64_t round;
-} Update;
+} UpdateJob;
 
-static void transfer(const Update *update, int64_t slice, int worker, const int32_t *rows,
+static void transfer(const UpdateJob *job, int64_t slice, int worker, const int32_t *rows,
                      int64_t first, int64_t end)
 {
-    const Sums *sums = update->sums;
+    const Sums *sums = job->sums;
     Walk walk;
 
     walk_start(&walk, sums->view, worker, rows, first, end);
     while (walk_next(&walk))
         SIMD_PICK(sums_kernels)
             ->transfer(sums, sums->slice_records + slice * sums->slice_size, &walk,
-                       update->assigner->labels);
+                       job->assigner->labels);
 }
 
-static void transfer_changed(const Update *update, int64_t slice, int worker, int64_t first_block,
+static void transfer_changed(const UpdateJob *job, int64_t slice, int worker, int64_t first_block,
                              int64_t end_block)
 {
-    uint64_t *changed = update->assigner->changed;
+    uint64_t *changed = job->assigner->changed;
     int32_t rows[LIST_ROWS + BLOCK_ROWS];
     int count = 0;
 
@@ -112,7 +109,7 @@ static void transfer_changed(const Update *update, int64_t slice, int worker, in
         while (changed[block] != 0)
             rows[count++] = (int32_t)(block * BLOCK_ROWS + pop_bit(&changed[block]));
         if (count >= LIST_ROWS || (count > 0 && block == end_block - 1)) {
-            transfer(update, slice, worker, rows, 0, count);
+            transfer(job, slice, worker, rows, 0, count);
             count = 0;
         }
     }
@@ -120,25 +117,25 @@ static void transfer_changed(const Update *update, int64_t slice, int worker, in
 
 static void update_slice(void *argument, int64_t slice, int worker)
 {
-    const Update *update = argument;
-    const Sums *sums = update->sums;
-    const int64_t first_block = (update->round * sums->slices + slice) * update->task_blocks;
+    const UpdateJob *job = argument;
+    const Sums *sums = job->sums;
+    const int64_t first_block = (job->round * sums->slices + slice) * job->task_blocks;
     const int64_t first = first_block * BLOCK_ROWS;
-    const int64_t end = smaller(first + update->task_blocks * BLOCK_ROWS, sums->view->count);
+    const int64_t end = smaller(first + job->task_blocks * BLOCK_ROWS, sums->view->count);
     const int64_t end_block = divide_up(end, BLOCK_ROWS);
 
-    if (update->afresh && update->round == 0)
+    if (job->afresh && job->round == 0)
         memset(sums->slice_records + slice * sums->slice_size, 0,
                sums->slice_size * sizeof(double));
     if (first >= end)
         return;
-    if (update->afresh) {
-        memset(update->assigner->changed + first_block, 0,
+    if (job->afresh) {
+        memset(job->assigner->changed + first_block, 0,
                (end_block - first_block) * sizeof(uint64_t));
         memset(sums->counted + first, 0xff, (end - first) * sizeof(uint16_t));
-        transfer(update, slice, worker, NULL, first, end);
+        transfer(job, slice, worker, NULL, first, end);
     } else
-        transfer_changed(update, slice, worker, first_block, end_block);
+        transfer_changed(job, slice, worker, first_block, end_block);
 }
 
 static void total_slices(Host *host, Sums *sums)
@@ -156,25 +153,26 @@ static void total_slices(Host *host, Sums *sums)
     }
 }
 
+/* In rounds, each of which gives every slice one task that is short enough for a cancel. */
 static void run_update(Host *host, Sums *sums, Assigner *assigner, int64_t moved, bool afresh)
 {
     const int columns = space_columns(sums->view->space);
     const int64_t slice_blocks = divide_up(sums->view->count, (int64_t)BLOCK_ROWS * sums->slices);
     const int64_t most_blocks = larger(TASK_VALUES / (columns + 8) / BLOCK_ROWS, 1);
     const int64_t rounds = divide_up(slice_blocks, most_blocks);
-    Update update = {sums, assigner, afresh, divide_up(slice_blocks, rounds), 0};
+    UpdateJob job = {sums, assigner, afresh, divide_up(slice_blocks, rounds), 0};
     double nanoseconds = (double)moved * (8 + 0.6 * columns) + (double)sums->view->count / 64;
 
     if (afresh)
         memset(sums->peaks, 0, 2 * (size_t)sums->capacity * sizeof(double));
-    for (; update.round < rounds; update.round++)
-        host_run(host, update_slice, &update, sums->slices, nanoseconds / (double)rounds);
+    for (; job.round < rounds; job.round++)
+        host_run(host, update_slice, &job, sums->slices, nanoseconds / (double)rounds);
     sums->k = assigner->k;
     total_slices(host, sums);
 }
 
-/* Notes the peaks too. */
-static bool has_lost_digits(Sums *sums)
+/* Whether a cluster has shrunk so far from its peak that rounding matters.  Updates the peaks. */
+static bool has_lost_precision(Sums *sums)
 {
     bool has_lost = false;
 
@@ -191,18 +189,21 @@ static bool has_lost_digits(Sums *sums)
     return has_lost;
 }
 
-void sums_update(Host *host, Sums *sums, Assigner *assigner, int64_t moved)
+void sums_update(Host *host, Sums *sums, Assigner *assigner)
 {
     const int64_t count = sums->view->count;
+    const int64_t moved = assigner->changes;
+
+    assigner->changes = 0;
 
     /* A move takes a row out and puts it in, so most of the rows are quicker summed afresh. */
     if (sums->k > 0 && moved <= count / 2) {
         run_update(host, sums, assigner, moved, false);
-        if (!has_lost_digits(sums))
+        if (!has_lost_precision(sums))
             return;
     }
     run_update(host, sums, assigner, count, true);
-    has_lost_digits(sums);
+    has_lost_precision(sums);
 }
 
 /* Returns whether any row has the number. */

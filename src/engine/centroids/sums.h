@@ -8,8 +8,9 @@
 #define UNCOUNTED UINT16_MAX
 
 /*
- * A cluster's record: these three, then the sum of x - origin for each number, the weight of each
- * level, and, if the view has gaps, the weight of the rows that lack each number.
+ * A cluster's record: its rows, its weight and the weighted sum of |x - origin|^2; then the sum of
+ * x - origin for each number, the weight of each level, and, if the view has missing values, the
+ * weight of the rows that lack each number.
  */
 enum { RECORD_ROWS, RECORD_WEIGHT, RECORD_SQUARES, RECORD_SUMS };
 
@@ -21,7 +22,7 @@ typedef struct Sums {
     double *records; /* [capacity] */
 
     /* The rest is for sums*.c. */
-    double *origin;
+    double *origin;    /* a median, so that an offset common to all rows costs no precision */
     uint16_t *counted; /* per row: the cluster whose sums hold it */
     int slices;
     size_t slice_size;
@@ -33,15 +34,15 @@ Sums sums_create(Host *host, const PointView *view, int capacity);
 void sums_free(Host *host, Sums *sums);
 double sums_memory(const Space *space, int64_t count, int capacity);
 
-/* Catch up with the assigner, in which about so many labels have changed. */
-void sums_update(Host *host, Sums *sums, Assigner *assigner, int64_t moved);
+/* Catch up with the assigner's labels, and clear its record of changes. */
+void sums_update(Host *host, Sums *sums, Assigner *assigner);
 
 static inline const double *sums_record(const Sums *sums, int cluster)
 {
     return sums->records + cluster * sums->record_size;
 }
 
-/* Move a centre to its cluster's mean, by the rules of tally_move_centres. */
+/* Move a centre to its cluster's mean, by the rules of tally_move_centre. */
 void sums_move_centre(const Sums *sums, int cluster, double *centre);
 
 /* The rows' mean squared distance from their mean. */

@@ -1,4 +1,4 @@
-/* Moving rows from one cluster's sums to another's: a number per lane. */
+/* Moving rows from one cluster's sums to another's, in a step per value: a number per lane. */
 #include "engine/centroids/sums.h"
 #include "engine/data/sqdist.h"
 

@@ -1,4 +1,7 @@
-/* Making, merging and reading tallies.  Moments merge as in Chan, Golub and LeVeque (1979). */
+/*
+ * Making, merging and reading tallies.  Moments merge as in Chan, Golub and LeVeque, "Updating
+ * formulae and a pairwise algorithm for computing sample variances" (1979).
+ */
 #include "engine/centroids/tally.h"
 
 #include <math.h>
@@ -19,30 +22,25 @@ void tally_free(Host *host, Tally *tally)
     *tally = (Tally){0};
 }
 
-/* The heavier side is a, so that the mean moves by the lesser part of the gap. */
-static void merge_mean(double *mean, double *squares, const double a[3], const double b[3])
-{
-    double share = b[0] / (a[0] + b[0]);
-    double difference = b[1] - a[1];
-
-    *mean = a[1] + difference * share;
-    *squares = a[2] + b[2] + difference * difference * share * a[0];
-}
-
 void moments_merge(Moments *moments, const Moments *other)
 {
-    if (other->weight == 0)
-        return;
-
+    /* Start from the heavier side, so that the mean moves by the lesser part of the difference. */
     const Moments a = moments->weight >= other->weight ? *moments : *other;
     const Moments b = moments->weight >= other->weight ? *other : *moments;
 
-    merge_mean(&moments->mean, &moments->squares, (double[]){a.weight, a.mean, a.squares},
-               (double[]){b.weight, b.mean, b.squares});
-    merge_mean(&moments->position_mean, &moments->position_squares,
-               (double[]){a.weight, a.position_mean, a.position_squares},
-               (double[]){b.weight, b.position_mean, b.position_squares});
-    moments->weight = a.weight + b.weight;
+    *moments = a;
+    if (b.weight == 0)
+        return;
+
+    const double share = b.weight / (a.weight + b.weight);
+    const double step = b.mean - a.mean;
+    const double position_step = b.position_mean - a.position_mean;
+
+    *moments = (Moments){a.weight + b.weight, a.mean + step * share,
+                         a.squares + b.squares + step * step * share * a.weight,
+                         a.position_mean + position_step * share,
+                         a.position_squares + b.position_squares +
+                             position_step * position_step * share * a.weight};
 }
 
 void totals_merge(ClusterTotals *totals, const ClusterTotals *other)
@@ -63,33 +61,30 @@ void tally_merge(const Space *space, Tally *tally, const Tally *other)
         tally->level_weights[i] += other->level_weights[i];
 }
 
-static bool has_direction(const Moments *moments, int numbers)
+void tally_move_centre(const Space *space, const Tally *tally, int cluster, double *centre)
 {
+    const bool cosine = space->metric == METRIC_COSINE;
+    const Moments *moments = tally->moments + (size_t)cluster * space->numbers;
     double squares = 0;
 
-    for (int j = 0; j < numbers; j++)
+    for (int j = 0; j < space->numbers && cosine; j++)
         squares += moments[j].position_mean * moments[j].position_mean;
-    return squares > SHORTEST_SQUARED_MEAN;
+    if (cosine && squares <= SHORTEST_SQUARED_MEAN)
+        return;
+    for (int j = 0; j < space->numbers; j++) {
+        if (moments[j].weight > 0 || cosine)
+            centre[j] = moments[j].position_mean;
+    }
+    centre_normalise(space, centre);
+    centre_set_shares(space, centre, tally->level_weights + (size_t)cluster * space_levels(space),
+                      0);
 }
 
 void tally_move_centres(const Space *space, const Tally *tally, double *centres)
 {
-    const bool cosine = space->metric == METRIC_COSINE;
-
-    for (int cluster = 0; cluster < tally->k; cluster++) {
-        const Moments *moments = tally->moments + (size_t)cluster * space->numbers;
-        double *centre = centres + (size_t)cluster * space_centre_width(space);
-
-        if (cosine && !has_direction(moments, space->numbers))
-            continue;
-        for (int j = 0; j < space->numbers; j++) {
-            if (moments[j].weight > 0 || cosine)
-                centre[j] = moments[j].position_mean;
-        }
-        centre_normalise(space, centre);
-        centre_set_shares(space, centre,
-                          tally->level_weights + (size_t)cluster * space_levels(space), 0);
-    }
+    for (int cluster = 0; cluster < tally->k; cluster++)
+        tally_move_centre(space, tally, cluster,
+                          centres + (size_t)cluster * space_centre_width(space));
 }
 
 static double category_squares_about(const double *weights, const double *shares, int levels)

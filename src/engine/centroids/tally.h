@@ -37,11 +37,11 @@ void tally_free(Host *host, Tally *tally);
 Tally tally_points(Host *host, const Points *points, int k, const double *centres,
                    const int32_t *labels);
 
-/* The same, for a caller that has the view and the centres at hand. */
-Tally tally_view(Host *host, const PointView *view, int k, const Centres *centres,
-                 const int32_t *labels);
+/* Add the rows of a view to a tally of the same centres. */
+void tally_add(Host *host, Tally *tally, const PointView *view, const Centres *centres,
+               const int32_t *labels);
 
-/* No less than the bytes that tally_view takes, its result included. */
+/* No less than the bytes of a tally, and of tally_add on count rows. */
 double tally_memory(const Host *host, const Space *space, int64_t count, int k);
 
 /* Add other's rows to the tally. */
@@ -52,9 +52,10 @@ void moments_merge(Moments *moments, const Moments *other);
 void totals_merge(ClusterTotals *totals, const ClusterTotals *other);
 
 /*
- * Move each centre to its cluster's mean.  A feature that none of its rows has stays put, or under
- * cosine becomes 0.
+ * Move a centre, or each, to its cluster's mean.  A feature that none of its rows has stays put, or
+ * under cosine becomes 0.
  */
+void tally_move_centre(const Space *space, const Tally *tally, int cluster, double *centre);
 void tally_move_centres(const Space *space, const Tally *tally, double *centres);
 
 /* What the SSE would be if the same rows were measured from these centres. */

@@ -7,16 +7,17 @@
 typedef double Pair __attribute__((vector_size(16)));
 typedef int64_t PairMask __attribute__((vector_size(16)));
 
-typedef struct Batch {
+typedef struct TallyBatch {
     const double *const *rows;
     const double *const *positions;
     const double *weights;
     int count;
     bool is_plain; /* every weight is 1, and no value is missing */
-} Batch;
+} TallyBatch;
 
-KERNEL_INLINE void add_side(ShiftedSums *to, int j, const double *const *rows, const Batch *batch,
-                            double *present_weights)
+/* Add the batch to a vector of numbers from j on: either their values, or their positions. */
+KERNEL_INLINE void add_vector(ShiftedSums *to, int j, const double *const *rows,
+                              const TallyBatch *batch, double *present_weights)
 {
     const Doubles shift = doubles_load(to->shifts + j);
     Doubles sum = doubles_load(to->sums + j);
@@ -44,7 +45,7 @@ KERNEL_INLINE void add_side(ShiftedSums *to, int j, const double *const *rows, c
 }
 
 /* The same arithmetic for one number, with its value in one lane and its position in the other. */
-KERNEL_INLINE void add_number(Partial *to, int j, const Batch *batch)
+KERNEL_INLINE void add_number(PartialTally *to, int j, const TallyBatch *batch)
 {
     const Pair shift = {to->values.shifts[j], to->positions.shifts[j]};
     Pair sum = {to->values.sums[j], to->positions.sums[j]};
@@ -73,7 +74,7 @@ KERNEL_INLINE void add_number(Partial *to, int j, const Batch *batch)
     to->weights[j] += present_weight[0];
 }
 
-KERNEL_INLINE void add_totals(ClusterTotals *to, const Batch *batch, const double *distances)
+KERNEL_INLINE void add_totals(ClusterTotals *to, const TallyBatch *batch, const double *distances)
 {
     ClusterTotals totals = {.rows = batch->count};
     double roots[WALK_BATCH];
@@ -90,11 +91,12 @@ KERNEL_INLINE void add_totals(ClusterTotals *to, const Batch *batch, const doubl
     totals_merge(to, &totals);
 }
 
-KERNEL_INLINE void add_batch(Partial *partial, Walk *walk, const double *weights,
+KERNEL_INLINE void add_batch(PartialTally *partial, Walk *walk, const double *weights,
                              const double *distances, bool is_plain)
 {
-    const Batch batch = {walk->rows, walk->positions, weights, walk->count, is_plain};
+    const TallyBatch batch = {walk->rows, walk->positions, weights, walk->count, is_plain};
     const int numbers = walk->view->space->numbers;
+    /* The rows to fetch are spread evenly over the steps below. */
     const int share = batch.count / (numbers / DOUBLE_LANES * 2 + numbers % DOUBLE_LANES + 1) + 1;
     Prefetch prefetch = walk->prefetch;
     int j = 0;
@@ -103,9 +105,9 @@ KERNEL_INLINE void add_batch(Partial *partial, Walk *walk, const double *weights
     add_totals(&partial->totals, &batch, distances);
     for (; j + DOUBLE_LANES <= numbers; j += DOUBLE_LANES) {
         prefetch_rows(&prefetch, share);
-        add_side(&partial->values, j, batch.rows, &batch, partial->weights);
+        add_vector(&partial->values, j, batch.rows, &batch, partial->weights);
         prefetch_rows(&prefetch, share);
-        add_side(&partial->positions, j, batch.positions, &batch, NULL);
+        add_vector(&partial->positions, j, batch.positions, &batch, NULL);
     }
     for (; j < numbers; j++) {
         prefetch_rows(&prefetch, share);
@@ -114,7 +116,7 @@ KERNEL_INLINE void add_batch(Partial *partial, Walk *walk, const double *weights
     walk->prefetch = prefetch;
 }
 
-static void add(Partial *partial, Walk *walk, const double *weights, const double *distances)
+static void add(PartialTally *partial, Walk *walk, const double *weights, const double *distances)
 {
     if (walk->view->weights == NULL && !walk->view->has_missing)
         add_batch(partial, walk, weights, distances, true);

@@ -1,3 +1,4 @@
+/* The inner loop of tally_points.c. */
 #ifndef ENGINE_CENTROIDS_TALLY_KERNELS_H
 #define ENGINE_CENTROIDS_TALLY_KERNELS_H
 
@@ -12,17 +13,17 @@ typedef struct ShiftedSums {
 } ShiftedSums;
 
 /* The running statistics of some rows of one cluster. */
-typedef struct Partial {
+typedef struct PartialTally {
     ClusterTotals totals;
     double *weights; /* per number, of the rows that have it */
     ShiftedSums values;
     ShiftedSums positions;
     double *level_weights;
-} Partial;
+} PartialTally;
 
 typedef struct TallyKernels {
     /* Add a batch's numbers and squared distances, leaving the shifts as they are. */
-    void (*add)(Partial *partial, Walk *walk, const double *weights, const double *distances);
+    void (*add)(PartialTally *partial, Walk *walk, const double *weights, const double *distances);
 } TallyKernels;
 
 SIMD_DECLARE(TallyKernels, tally_kernels);

@@ -1,29 +1,34 @@
 /*
  * Tallying labelled points, in one pass of n * columns steps.
  *
- * The points are sorted by label and cut into segments, which are summed on any thread and joined
- * in order.  Sums are taken from a shift that is one of the heavier rows' own values (Chan, Golub
- * and LeVeque, 1983).  So equal values give exactly that value, whole numbers stay whole until the
- * one division, and a large offset costs no digits.
+ * The points are sorted by label, and each cluster's are cut into pieces.  A round sums some pieces
+ * on the threads, and then joins them in order.
+ *
+ * The sums are of x - shift, where the shift is the value of one of the cluster's heavier rows
+ * (Chan, Golub and LeVeque, "Algorithms for computing the sample variance", 1983).  So equal values
+ * have exactly that mean, whole numbers stay whole until the one division, and a large offset costs
+ * no precision.
  */
 #include "engine/centroids/tally_kernels.h"
 #include "engine/runtime/counting_sort.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
-#define SEGMENT_ROWS 4096
-#define SEGMENT_VALUES 500000
-#define SEGMENTS_PER_THREAD 8
+/* A piece is one task, so it must be short enough for a cancel. */
+#define PIECE_ROWS 4096
+#define PIECE_VALUES 500000
+#define PIECES_PER_THREAD 8
 #define SORT_SLICE_ROWS 65536
 
 /* The rows of one cluster that lie together in the order. */
-typedef struct Segment {
+typedef struct Piece {
     int cluster;
     int32_t first;
     int32_t end;
-    Partial partial;
-} Segment;
+    PartialTally partial;
+} Piece;
 
 typedef struct TallyJob {
     const PointView *view;
@@ -33,7 +38,7 @@ typedef struct TallyJob {
     int64_t slices;
     int32_t *order;   /* the points, by label */
     int32_t *cursors; /* [slices][k]: where each slice's next row of each cluster goes */
-    Segment *segments;
+    Piece *pieces;
 } TallyJob;
 
 /* Slices are long when k is large, so that their cursors stay small beside the order. */
@@ -78,7 +83,8 @@ static void scatter_slice(void *argument, int64_t slice, int worker)
     }
 }
 
-/* Returns where each cluster ends in the order. */
+/* A counting sort, with a task for each slice of the rows.  Returns where each cluster ends in the
+ * order. */
 static const int32_t *sort_by_label(Host *host, TallyJob *job)
 {
     const int64_t stride = cursor_stride(job->k);
@@ -102,31 +108,33 @@ static int64_t partial_doubles(const Space *space)
     return divide_up(7 * (int64_t)space->numbers + space_levels(space), 8) * 8;
 }
 
-static Partial partial_in(double *room, size_t numbers)
+static PartialTally partial_in(double *scratch, size_t numbers)
 {
-    return (Partial){.weights = room,
-                     .values = {room + numbers, room + 2 * numbers, room + 3 * numbers},
-                     .positions = {room + 4 * numbers, room + 5 * numbers, room + 6 * numbers},
-                     .level_weights = room + 7 * numbers};
+    return (PartialTally){
+        .weights = scratch,
+        .values = {scratch + numbers, scratch + 2 * numbers, scratch + 3 * numbers},
+        .positions = {scratch + 4 * numbers, scratch + 5 * numbers, scratch + 6 * numbers},
+        .level_weights = scratch + 7 * numbers};
 }
 
-static void move_shift(ShiftedSums *side, int j, double weight, double shift)
+/* Change a number's shift, and its sums to match. */
+static void move_shift(ShiftedSums *shifted, int j, double weight, double shift)
 {
-    double step = side->shifts[j] - shift;
+    double step = shifted->shifts[j] - shift;
 
-    side->squares[j] += step * (2 * side->sums[j] + weight * step);
-    side->sums[j] += weight * step;
-    side->shifts[j] = shift;
+    shifted->squares[j] += step * (2 * shifted->sums[j] + weight * step);
+    shifted->sums[j] += weight * step;
+    shifted->shifts[j] = shift;
 }
 
-static void move_shifts(Partial *partial, int j, double value, double position)
+static void move_shifts(PartialTally *partial, int j, double value, double position)
 {
     move_shift(&partial->values, j, partial->weights[j], value);
     move_shift(&partial->positions, j, partial->weights[j], position);
 }
 
 /* Shift a number to the batch's heaviest row that has it, if that outweighs all before. */
-static void choose_shift(Partial *partial, int j, const Walk *walk, const double *weights)
+static void choose_shift(PartialTally *partial, int j, const Walk *walk, const double *weights)
 {
     double to_beat = partial->weights[j];
     int chosen = -1;
@@ -141,8 +149,9 @@ static void choose_shift(Partial *partial, int j, const Walk *walk, const double
         move_shifts(partial, j, walk->rows[chosen][j], walk->positions[chosen][j]);
 }
 
-static void choose_shifts(Partial *partial, int numbers, const Walk *walk, const double *weights,
-                          int heaviest)
+/* A number's first value becomes its shift, until a row outweighs all before it. */
+static void choose_shifts(PartialTally *partial, int numbers, const Walk *walk,
+                          const double *weights, int heaviest)
 {
     for (int j = 0; j < numbers; j++) {
         if (partial->weights[j] == 0 && !isnan(walk->rows[heaviest][j])) {
@@ -166,7 +175,7 @@ static void add_levels(double *level_weights, const Space *space, const Walk *wa
     }
 }
 
-static void add_batch(const TallyJob *job, int cluster, Walk *walk, Partial *partial)
+static void add_batch(const TallyJob *job, int cluster, Walk *walk, PartialTally *partial)
 {
     const PointView *view = job->view;
     int32_t labels[WALK_BATCH];
@@ -189,27 +198,27 @@ static void add_batch(const TallyJob *job, int cluster, Walk *walk, Partial *par
     add_levels(partial->level_weights, view->space, walk, weights);
 }
 
-static void sum_segment(void *argument, int64_t task, int worker)
+static void sum_piece(void *argument, int64_t task, int worker)
 {
     const TallyJob *job = argument;
-    Segment *segment = &job->segments[task];
-    Partial partial = segment->partial;
+    Piece *piece = &job->pieces[task];
+    PartialTally partial = piece->partial;
     Walk walk;
 
     partial.totals = (ClusterTotals){0};
     memset(partial.weights, 0, partial_doubles(job->view->space) * sizeof(double));
-    walk_start(&walk, job->view, worker, job->order, segment->first, segment->end);
+    walk_start(&walk, job->view, worker, job->order, piece->first, piece->end);
     while (walk_next(&walk))
-        add_batch(job, segment->cluster, &walk, &partial);
-    segment->partial.totals = partial.totals;
+        add_batch(job, piece->cluster, &walk, &partial);
+    piece->partial.totals = partial.totals;
 }
 
 /* Add other to the partial.  The lighter of the two takes the other's shift. */
-static void join_partials(const Space *space, Partial *partial, Partial *other)
+static void join_partials(const Space *space, PartialTally *partial, PartialTally *other)
 {
     totals_merge(&partial->totals, &other->totals);
     for (int j = 0; j < space->numbers; j++) {
-        const Partial *heavier = partial->weights[j] >= other->weights[j] ? partial : other;
+        const PartialTally *heavier = partial->weights[j] >= other->weights[j] ? partial : other;
 
         move_shifts(heavier == partial ? other : partial, j, heavier->values.shifts[j],
                     heavier->positions.shifts[j]);
@@ -228,126 +237,126 @@ static bool is_whole(double value)
     return fabs(value) < 0x1p52 && value == (double)(int64_t)value;
 }
 
-static inline void read_side(const ShiftedSums *side, int j, double weight, double *mean,
-                             double *squares)
+static inline void read_moments(const ShiftedSums *shifted, int j, double weight, double *mean,
+                                double *squares)
 {
-    double shift = side->shifts[j];
-    double sum = side->sums[j];
+    double shift = shifted->shifts[j];
+    double sum = shifted->sums[j];
     double offset = sum / weight;
-    double about_mean = side->squares[j] - sum * offset;
+    double about_mean = shifted->squares[j] - sum * offset;
     bool is_exact = is_whole(shift) && is_whole(weight) && is_whole(shift * weight);
 
     *mean = is_exact ? (shift * weight + sum) / weight : shift + offset;
     *squares = about_mean > 0 ? about_mean : 0;
 }
 
-static void write_cluster(const Space *space, const Partial *partial, Tally *tally, int cluster)
+static void add_cluster(const Space *space, const PartialTally *partial, Tally *tally, int cluster)
 {
     const size_t levels = space_levels(space);
 
-    tally->totals[cluster] = partial->totals;
+    totals_merge(&tally->totals[cluster], &partial->totals);
     for (int j = 0; j < space->numbers; j++) {
-        Moments *to = &tally->moments[(size_t)cluster * space->numbers + j];
+        Moments own = {.weight = partial->weights[j]};
 
-        to->weight = partial->weights[j];
-        if (to->weight > 0) {
-            read_side(&partial->values, j, to->weight, &to->mean, &to->squares);
-            read_side(&partial->positions, j, to->weight, &to->position_mean,
-                      &to->position_squares);
+        if (own.weight > 0) {
+            read_moments(&partial->values, j, own.weight, &own.mean, &own.squares);
+            read_moments(&partial->positions, j, own.weight, &own.position_mean,
+                         &own.position_squares);
+            moments_merge(&tally->moments[(size_t)cluster * space->numbers + j], &own);
         }
     }
-    if (levels > 0)
-        memcpy(tally->level_weights + cluster * levels, partial->level_weights,
-               levels * sizeof(double));
+    for (size_t level = 0; level < levels; level++)
+        tally->level_weights[cluster * levels + level] += partial->level_weights[level];
 }
 
-static int32_t segment_rows(const Space *space)
+static int32_t piece_rows(const Space *space)
 {
     return (int32_t)larger(WALK_BATCH,
-                           smaller(SEGMENT_ROWS, SEGMENT_VALUES / larger(space_columns(space), 1)));
+                           smaller(PIECE_ROWS, PIECE_VALUES / larger(space_columns(space), 1)));
 }
 
-/* The segments summed at once.  One more holds the cluster that they are being joined into. */
-static int64_t wave_segments(const Host *host, const Space *space, int64_t count, int k)
+/* The pieces summed at once.  One more holds the cluster that they are being joined into. */
+static int64_t round_pieces(const Host *host, const Space *space, int64_t count, int k)
 {
-    return smaller(k + count / segment_rows(space), (int64_t)SEGMENTS_PER_THREAD * host->threads);
+    return smaller(k + count / piece_rows(space), (int64_t)PIECES_PER_THREAD * host->threads);
 }
 
-/* Join the wave's segments in order, and write each cluster that ends in it. */
-static void join_wave(const TallyJob *job, int64_t count, Segment *open, const int32_t *ends,
-                      Tally *tally)
+/* Join the round's pieces in order, into the current cluster, and add each cluster that ends to the
+ * tally. */
+static void join_round(const TallyJob *job, int64_t count, Piece *current, const int32_t *ends,
+                       Tally *tally)
 {
-    for (Segment *segment = job->segments; segment < job->segments + count; segment++) {
-        if (segment->cluster == open->cluster) {
-            join_partials(job->view->space, &open->partial, &segment->partial);
-            open->end = segment->end;
+    for (Piece *piece = job->pieces; piece < job->pieces + count; piece++) {
+        if (piece->cluster == current->cluster) {
+            join_partials(job->view->space, &current->partial, &piece->partial);
+            current->end = piece->end;
         } else {
-            Segment spare = *open;
+            Piece spare = *current;
 
-            *open = *segment;
-            *segment = spare;
+            *current = *piece;
+            *piece = spare;
         }
-        if (open->end == ends[open->cluster])
-            write_cluster(job->view->space, &open->partial, tally, open->cluster);
+        if (current->end == ends[current->cluster])
+            add_cluster(job->view->space, &current->partial, tally, current->cluster);
     }
 }
 
-static void sum_clusters(Host *host, TallyJob *job, int64_t wave, Tally *tally)
+static void sum_clusters(Host *host, TallyJob *job, int64_t per_round, Tally *tally)
 {
     const Space *space = job->view->space;
     const int32_t *ends = sort_by_label(host, job);
-    const int32_t most_rows = segment_rows(space);
+    const int32_t most_rows = piece_rows(space);
     int cluster = 0;
 
     for (int32_t next = 0; next < job->view->count;) {
         int32_t first = next;
         int64_t count = 0;
 
-        for (; count < wave && next < job->view->count; count++) {
-            Segment *segment = &job->segments[count];
+        for (; count < per_round && next < job->view->count; count++) {
+            Piece *piece = &job->pieces[count];
 
             while (ends[cluster] == next)
                 cluster++;
-            segment->cluster = cluster;
-            segment->first = next;
-            segment->end = next += (int32_t)smaller(most_rows, ends[cluster] - next);
+            piece->cluster = cluster;
+            piece->first = next;
+            piece->end = next += (int32_t)smaller(most_rows, ends[cluster] - next);
         }
-        host_run(host, sum_segment, job, count, (next - first) * (6.0 + space_columns(space)));
-        join_wave(job, count, &job->segments[wave], ends, tally);
+        host_run(host, sum_piece, job, count, (next - first) * (6.0 + space_columns(space)));
+        join_round(job, count, &job->pieces[per_round], ends, tally);
     }
 }
 
-/* One allocation holds the sums, then the cursors, the segments and the order. */
-static size_t scratch_bytes(const Space *space, int64_t count, int k, int64_t wave)
+/* One allocation holds the sums, then the cursors, the pieces and the order. */
+static size_t scratch_bytes(const Space *space, int64_t count, int k, int64_t per_round)
 {
     int64_t slices = divide_up(count, slice_rows(k));
 
-    return (wave + 1) * (partial_doubles(space) * sizeof(double) + sizeof(Segment)) +
+    return (per_round + 1) * (partial_doubles(space) * sizeof(double) + sizeof(Piece)) +
            (slices * cursor_stride(k) + count) * sizeof(int32_t);
 }
 
-Tally tally_view(Host *host, const PointView *view, int k, const Centres *centres,
-                 const int32_t *labels)
+void tally_add(Host *host, Tally *tally, const PointView *view, const Centres *centres,
+               const int32_t *labels)
 {
     const Space *space = view->space;
-    Tally tally = tally_create(host, space, k);
+    const int k = tally->k;
 
+    assert(centres->k == k);
     if (view->count == 0)
-        return tally;
+        return;
 
-    const int64_t wave = wave_segments(host, space, view->count, k);
-    double *scratch = host_alloc(host, scratch_bytes(space, view->count, k, wave), 1);
+    const int64_t per_round = round_pieces(host, space, view->count, k);
+    double *scratch = host_alloc(host, scratch_bytes(space, view->count, k, per_round), 1);
     TallyJob job = {view, centres, labels, k, .slices = divide_up(view->count, slice_rows(k))};
 
-    job.cursors = (int32_t *)(scratch + (wave + 1) * partial_doubles(space));
-    job.segments = (Segment *)(job.cursors + job.slices * cursor_stride(k));
-    job.order = (int32_t *)(job.segments + wave + 1);
-    for (int64_t i = 0; i <= wave; i++)
-        job.segments[i] = (Segment){
+    job.cursors = (int32_t *)(scratch + (per_round + 1) * partial_doubles(space));
+    job.pieces = (Piece *)(job.cursors + job.slices * cursor_stride(k));
+    job.order = (int32_t *)(job.pieces + per_round + 1);
+    for (int64_t i = 0; i <= per_round; i++)
+        job.pieces[i] = (Piece){
             -1, .partial = partial_in(scratch + i * partial_doubles(space), space->numbers)};
-    sum_clusters(host, &job, wave, &tally);
+    sum_clusters(host, &job, per_round, tally);
     host_free(host, scratch);
-    return tally;
 }
 
 Tally tally_points(Host *host, const Points *points, int k, const double *centres,
@@ -355,8 +364,9 @@ Tally tally_points(Host *host, const Points *points, int k, const double *centre
 {
     PointView view = view_of_points(host, points);
     Centres *prepared = centres_prepare(host, points->space, k, centres);
-    Tally tally = tally_view(host, &view, k, prepared, labels);
+    Tally tally = tally_create(host, points->space, k);
 
+    tally_add(host, &tally, &view, prepared, labels);
     centres_free(host, prepared);
     view_free(host, &view);
     return tally;
@@ -368,5 +378,5 @@ double tally_memory(const Host *host, const Space *space, int64_t count, int k)
                            (double)space_levels(space) * sizeof(double);
 
     return k * cluster_bytes +
-           (double)scratch_bytes(space, count, k, wave_segments(host, space, count, k));
+           (double)scratch_bytes(space, count, k, round_pieces(host, space, count, k));
 }

@@ -1,8 +1,20 @@
+/*
+ * Walking over points.  In their order by hash the rows lie all over memory, so a walk finds the
+ * addresses of a batch two batches early, and its user prefetches them while working on this one.
+ */
 #include "engine/data/point_view.h"
 
+#include <math.h>
+#include <string.h>
+
 #define LINE_DOUBLES 8
+/* Longer rows come in smaller batches, so that a batch stays in the first-level cache. */
 #define SMALL_BATCH_COLUMNS 64
+/* So many doubles, 256 kB, stay in the second-level cache. */
 #define CACHED_VALUES 32768
+/* The middle need only be roughly right, but each number should be present in some of its rows. */
+#define MIDDLE_ROWS 15
+#define MIDDLE_ROWS_WITH_MISSING 63
 
 static int batch_rows(const Space *space)
 {
@@ -131,4 +143,77 @@ bool walk_next(Walk *walk)
         walk->positions = walk->position_room;
     }
     return true;
+}
+
+/* The median of the values that are not NaN, which lie step apart; or 0. */
+static double median_of_few(const double *values, int count, size_t step)
+{
+    double sorted[MIDDLE_ROWS_WITH_MISSING];
+    int present = 0;
+
+    for (int i = 0; i < count; i++) {
+        double value = values[i * step];
+
+        if (isnan(value))
+            continue;
+
+        /* An insertion with no branch to mispredict. */
+        for (int j = 0; j < present; j++) {
+            double other = sorted[j];
+
+            sorted[j] = other < value ? other : value;
+            value = other > value ? other : value;
+        }
+        sorted[present++] = value;
+    }
+    return present > 0 ? sorted[present / 2] : 0;
+}
+
+static double typical_reach(const double *positions, int count, const double *middle, int numbers)
+{
+    double reaches[MIDDLE_ROWS_WITH_MISSING];
+
+    for (int i = 0; i < count; i++) {
+        double reach = 0;
+
+        for (int j = 0; j < numbers; j++) {
+            double difference = fabs(positions[(size_t)i * numbers + j] - middle[j]);
+
+            reach = difference > reach ? difference : reach;
+        }
+        reaches[i] = reach > 0 ? reach : NAN;
+    }
+    return median_of_few(reaches, count, 1);
+}
+
+double middle_memory(const Space *space)
+{
+    return (space_centre_width(space) + (double)MIDDLE_ROWS_WITH_MISSING * space->numbers) *
+           sizeof(double);
+}
+
+double *view_middle(Host *host, const PointView *view, double *reach)
+{
+    const Space *space = view->space;
+    const size_t numbers = space->numbers;
+    const int count =
+        (int)smaller(view->count, view->has_missing ? MIDDLE_ROWS_WITH_MISSING : MIDDLE_ROWS);
+    double *middle = host_alloc(host, space_centre_width(space), sizeof(double));
+    double *positions = host_alloc(host, count * numbers, sizeof(double));
+
+    for (int i = 0; i < count; i++)
+        memcpy(positions + i * numbers, view_position(view, 0, i * view->count / count),
+               numbers * sizeof(double));
+    for (size_t j = 0; j < numbers; j++) {
+        middle[j] = median_of_few(positions + j, count, numbers);
+        host_check_at(host, j, 64);
+    }
+    for (int j = 0; j < space->categories; j++) {
+        for (int level = space->level_start[j]; level < space->level_start[j + 1]; level++)
+            middle[numbers + level] = 1.0 / (space->level_start[j + 1] - space->level_start[j]);
+    }
+    if (reach != NULL)
+        *reach = typical_reach(positions, count, middle, space->numbers);
+    host_free(host, positions);
+    return middle;
 }

@@ -1,4 +1,8 @@
-/* Weighted positions, read a batch at a time from rows that lie anywhere in memory. */
+/*
+ * A view gives the positions of weighted rows, a batch at a time.  Rows are stored in the user's
+ * units and scaled as they are read, which saves a second copy.  A placed view needs no scaling,
+ * because its rows are positions already: a sample is one.
+ */
 #ifndef ENGINE_DATA_POINT_VIEW_H
 #define ENGINE_DATA_POINT_VIEW_H
 
@@ -35,6 +39,13 @@ static inline double view_weight(const PointView *view, int64_t index)
 
 /* One position, which lasts until this worker next reads the view.  Safe in a task. */
 const double *view_position(const PointView *view, int worker, int64_t index);
+
+/*
+ * A centre among the bulk of the rows, whatever the outliers: the medians of a few rows, and equal
+ * shares of the levels.  Unless reach is NULL, it gets how far those rows typically lie from there.
+ */
+double *view_middle(Host *host, const PointView *view, double *reach);
+double middle_memory(const Space *space);
 
 /* A pass over some rows, a batch at a time.  It is quickest if its user calls prefetch_rows. */
 typedef struct Walk {

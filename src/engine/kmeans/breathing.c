@@ -1,47 +1,53 @@
 /*
- * Breathing k-means (Fritzke, 2020), with Ward's merges in place of removals.
+ * Breathing k-means (Fritzke, "Breathing K-Means", 2020), with merges in place of its removals.
  *
  * A breath splits some of the costliest clusters, iterates, merges the cheapest pairs until k
  * clusters are left, and iterates again.  A useless split is merged straight back; a useful one
- * takes a centre from where it did least.  The result is kept if its SSE is lower.  Breaths start
- * deep and halve when they fail.  Each costs some twenty Lloyd iterations.
+ * takes a centre from where it did least.  The result is kept if its SSE is lower.  The depth of a
+ * breath is how many clusters it splits: k / 2 at first, and halved whenever a breath fails.  A
+ * breath costs some twenty Lloyd iterations.
  */
 #include "engine/kmeans/breathing.h"
 
-#include "engine/kmeans/fit.h"
 #include "engine/kmeans/hartigan.h"
 #include "engine/kmeans/merge.h"
+#include "engine/kmeans/seeding.h"
+#include "engine/sampling/sample.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Iterations end once one gains less than this share of the SSE. */
+/*
+ * Iterations end once one gains less than this share of the SSE, or after so many: roughly before
+ * the merges, and finely after them.  These constants are checked as those of search.c are.
+ */
 #define ROUGH_GAIN 1e-3
-#define FINE_GAIN 5e-5
 #define ROUGH_ITERATIONS 8
+#define FINE_GAIN 5e-5
 #define FINE_ITERATIONS 50
 
 /* A breath that gains less than this share of the SSE is kept, but counts as a failure. */
 #define LEAST_PROGRESS 2e-4
 
-/* A row this many times costlier than its cluster's mean gets a centre of its own. */
+/* A split towards a row this many times costlier than its cluster's mean puts a centre on it. */
 #define FAR_ROW 4
-/* Otherwise the cluster is cut through its middle, by a centre this far towards the row. */
+/* Any other split halves the cluster, by a new centre this share of the way towards the row. */
 #define NUDGE 0.02
 
-/* With fewer rows a cluster than this, single moves matter enough to follow every breath. */
+/* Hartigan's moves follow each breath if a cluster has fewer rows, and a pass less work, than this.
+ */
 #define HARTIGAN_ROWS 100
-/* That is, unless a scan of the view takes longer than this. */
-#define HARTIGAN_NANOSECONDS 50e3
+#define HARTIGAN_WORK 2.5e6
 
 typedef struct Split {
     int cluster;
-    int32_t row; /* the one to split towards */
+    int32_t row; /* the one to split towards, drawn in proportion to its cost */
     double weight;
     double sse;
-    double ahead; /* the cost still to pass before that row */
-    double urge;
+    double cost_left; /* while drawing: the weighted cost still to pass before that row */
+    double priority;  /* the SSE times a random number, so that each breath tries other clusters */
 } Split;
 
 /* A breath adds half as many clusters again, as far as the rows and the labels allow. */
@@ -55,6 +61,7 @@ Breathing breathing_create(Host *host, const PointView *view, int max_k, uint64_
 {
     const size_t centre_bytes = space_centre_width(view->space) * sizeof(double);
 
+    assert(view->placed);
     return (Breathing){.best = {.centres = host_alloc(host, max_k, centre_bytes),
                                 .labels = host_alloc(host, view->count, sizeof(int32_t)),
                                 .costs = host_alloc(host, view->count, sizeof(double))},
@@ -66,38 +73,34 @@ Breathing breathing_create(Host *host, const PointView *view, int max_k, uint64_
 
 void breathing_free(Host *host, Breathing *search)
 {
-    host_free(host, search->splits);
-    host_free(host, search->trial_costs);
     lloyd_free(host, &search->lloyd);
-    host_free(host, search->best.costs);
-    host_free(host, search->best.labels);
-    host_free(host, search->best.centres);
+    host_free_all(host, search->splits, search->trial_costs, search->best.costs,
+                  search->best.labels, search->best.centres);
 }
 
 double breathing_memory(const Host *host, const Space *space, int64_t count, int max_k)
 {
     const int capacity = capacity_for(count, max_k);
 
+    /* Filling an empty cluster, merging and Hartigan's moves each take their memory in turn. */
     return max_k * ((double)space_centre_width(space) * sizeof(double) + sizeof(Split)) +
-           (double)count * (2 * sizeof(double) + sizeof(int32_t)) +
-           lloyd_memory(host, space, count, capacity) + merge_memory(capacity) +
-           costs_memory(count) + hartigan_memory(space, count, max_k);
-}
-
-static double scan_of(const Breathing *search, int k)
-{
-    return (double)search->lloyd.view->count * scan_nanoseconds(search->lloyd.view->space, k);
+           (double)count * (3 * sizeof(double) + sizeof(int32_t)) +
+           (double)capacity * MERGE_BYTES_PER_CLUSTER + centres_memory(space, max_k) +
+           lloyd_memory(host, space, count, capacity);
 }
 
 static void iterate(Host *host, Breathing *search, int wanted, int iterations, double gain)
 {
     Lloyd *lloyd = &search->lloyd;
-    Progress progress = lloyd_run(host, lloyd, wanted, (Limits){iterations, INFINITY, gain});
-    double pass = scan_of(search, lloyd->k) + 4.0 * lloyd->k * (double)lloyd->width;
+    const Progress progress =
+        lloyd_run(host, lloyd, wanted,
+                  (LloydOptions){.iterations = iterations, .tolerance = INFINITY, .gain = gain});
 
-    search->spent += (progress.iterations + 2) * pass;
+    /* The first assignment, and measuring the costs, count as two more passes. */
+    search->work += (progress.iterations + 2) * iteration_work(lloyd->view, lloyd->k);
 }
 
+/* Make the Lloyd's present state the best. */
 static void keep(Breathing *search, double sse)
 {
     const Lloyd *lloyd = &search->lloyd;
@@ -112,34 +115,47 @@ static void keep(Breathing *search, double sse)
 }
 
 /* Iterate to near a local optimum whose SSE is about the guess, and return its SSE. */
-static double settle(Host *host, Breathing *search, int k, double guess)
+static double converge(Host *host, Breathing *search, int k, double guess)
 {
-    Lloyd *lloyd = &search->lloyd;
-    const PointView *view = lloyd->view;
+    const PointView *view = search->lloyd.view;
 
     iterate(host, search, k, FINE_ITERATIONS, FINE_GAIN * guess);
     if (hartigan_applies(view->space, view->has_missing) &&
-        view->count < HARTIGAN_ROWS * (int64_t)k && scan_of(search, k) < HARTIGAN_NANOSECONDS) {
-        hartigan(host, view, lloyd->k, lloyd->centres, 3);
-        search->spent += 30 * scan_of(search, k);
+        view->count < HARTIGAN_ROWS * (int64_t)k && pass_work(view, k) < HARTIGAN_WORK) {
+        hartigan(host, &search->lloyd);
+        search->work += 4 * FLOAT8_TERM * pass_work(view, k);
         iterate(host, search, k, 0, 0);
     }
-
-    const double sse = measure_costs(host, &lloyd->assigner, search->trial_costs);
-
-    if (search->finalists != NULL)
-        finalists_offer(search->finalists, lloyd, sse);
-    return sse;
+    return measure_costs(host, &search->lloyd.assigner, search->trial_costs);
 }
 
 void breathing_start(Host *host, Breathing *search, int count, const double *centres, int k)
 {
     lloyd_set_centres(&search->lloyd, count, centres);
     iterate(host, search, k, 1, 0);
-    keep(search, settle(host, search, k, measure_costs(host, &search->lloyd.assigner, NULL)));
+    keep(search, converge(host, search, k, measure_costs(host, &search->lloyd.assigner, NULL)));
 }
 
-/* For each cluster of the best, draw a row by its cost, and an urge to be split. */
+void breathing_restart(Host *host, Breathing *search, Seeding seeding, int k)
+{
+    double *centres = search->best.centres;
+
+    breathing_start(host, search,
+                    seed_centres(host, search->lloyd.view, seeding, k, &search->random, centres),
+                    centres, k);
+}
+
+static int compare_priorities(const void *left, const void *right)
+{
+    const Split *a = left;
+    const Split *b = right;
+
+    if (a->priority != b->priority)
+        return a->priority < b->priority ? 1 : -1;
+    return a->cluster - b->cluster;
+}
+
+/* Draw a split for each cluster of the best, and sort them by priority. */
 static void draw_splits(Breathing *search)
 {
     const PointView *view = search->lloyd.view;
@@ -153,23 +169,16 @@ static void draw_splits(Breathing *search)
         splits[best->labels[row]].sse += view_weight(view, row) * best->costs[row];
     }
     for (Split *split = splits; split < splits + best->k; split++) {
-        split->ahead = split->sse * random_unit(&search->random);
-        split->urge = split->sse * random_unit(&search->random);
+        split->cost_left = split->sse * random_unit(&search->random);
+        split->priority = split->sse * random_unit(&search->random);
     }
     for (int64_t row = 0; row < view->count; row++) {
         Split *split = &splits[best->labels[row]];
 
-        split->row = split->ahead >= 0 ? (int32_t)row : split->row;
-        split->ahead -= view_weight(view, row) * best->costs[row];
+        split->row = split->cost_left >= 0 ? (int32_t)row : split->row;
+        split->cost_left -= view_weight(view, row) * best->costs[row];
     }
-}
-
-static int compare_urges(const void *left, const void *right)
-{
-    const Split *a = left;
-    const Split *b = right;
-
-    return a->urge != b->urge ? (a->urge < b->urge ? 1 : -1) : a->cluster - b->cluster;
+    qsort(splits, best->k, sizeof(Split), compare_priorities);
 }
 
 static void add_centre(Breathing *search, const Split *split)
@@ -187,12 +196,7 @@ static void add_centre(Breathing *search, const Split *split)
     centre_normalise(lloyd->view->space, centre);
 }
 
-static double merge_nanoseconds(const Lloyd *lloyd, int clusters)
-{
-    return (double)clusters * clusters * (5 + 0.1 * (double)lloyd->width);
-}
-
-/* Breathe in up to depth clusters more than the best has, and out to k.  Returns the SSE. */
+/* Split up to depth clusters of the best, and merge down to k.  Returns the SSE. */
 static double breathe(Host *host, Breathing *search, int depth, int k)
 {
     Lloyd *lloyd = &search->lloyd;
@@ -201,13 +205,12 @@ static double breathe(Host *host, Breathing *search, int depth, int k)
     depth = (int)smaller(smaller(depth, best->k), lloyd->capacity - best->k);
     lloyd_set_centres(lloyd, best->k, best->centres);
     draw_splits(search);
-    qsort(search->splits, best->k, sizeof(Split), compare_urges);
     for (int i = 0; i < depth && search->splits[i].sse > 0; i++)
         add_centre(search, &search->splits[i]);
     iterate(host, search, lloyd->k, ROUGH_ITERATIONS, ROUGH_GAIN * best->sse * depth / k);
-    search->spent += merge_nanoseconds(lloyd, lloyd->k);
+    search->work += merge_work(lloyd->view, lloyd->k);
     merge_clusters(host, lloyd, k);
-    return settle(host, search, k, best->sse);
+    return converge(host, search, k, best->sse);
 }
 
 void breathing_grow(Host *host, Breathing *search)
@@ -217,32 +220,29 @@ void breathing_grow(Host *host, Breathing *search)
     if (search->best.sse == 0)
         return;
 
-    /* Splitting many clusters finds the best one to split.  Splitting just one cannot lose. */
-    double sse = breathe(host, search, k, k);
+    /* Splitting every cluster finds the best one to split.  Splitting one never raises the SSE. */
+    const double sse = breathe(host, search, k, k);
 
     keep(search, sse < search->best.sse ? sse : breathe(host, search, 1, k));
 }
 
-void breathing_improve(Host *host, Breathing *search, Patience patience)
+void breathing_improve(Host *host, Breathing *search, int failures, double budget)
 {
     const int k = search->best.k;
-    const double limit =
-        search->spent + patience.budget - merge_nanoseconds(&search->lloyd, k + k / 2);
     const int deepest = (k + 1) / 2;
-    int depth = deepest;
-    int failures = 0;
 
-    while (failures < patience.failures && search->spent < limit && search->best.sse > 0 && k > 1) {
+    /* With a very large k, the merges of one breath alone could be far past the budget. */
+    const double limit = search->work + budget - merge_work(search->lloyd.view, k + k / 2);
+
+    for (int depth = deepest, failed = 0;
+         failed < failures && search->work < limit && search->best.sse > 0 && k > 1;) {
         const double before = search->best.sse;
         const double sse = breathe(host, search, depth, k);
 
         if (sse < before)
             keep(search, sse);
-        if (sse < before * (1 - LEAST_PROGRESS))
-            failures = 0;
-        else {
-            failures++;
+        failed = sse < before * (1 - LEAST_PROGRESS) ? 0 : failed + 1;
+        if (failed > 0)
             depth = depth > 1 ? depth / 2 : deepest;
-        }
     }
 }

@@ -2,7 +2,8 @@
 #ifndef ENGINE_KMEANS_BREATHING_H
 #define ENGINE_KMEANS_BREATHING_H
 
-#include "engine/kmeans/finalists.h"
+#include "engine/kmeans/lloyd.h"
+#include "engine/kmeans/work.h"
 #include "engine/runtime/random.h"
 
 typedef struct Solution {
@@ -14,9 +15,8 @@ typedef struct Solution {
 } Solution;
 
 typedef struct Breathing {
-    Solution best;
-    double spent;         /* nominal nanoseconds: the same on any machine */
-    Finalists *finalists; /* if the caller sets it, it is offered every solution */
+    Solution best; /* since the last start */
+    double work;   /* done so far, as work.h counts it */
 
     /* The rest is for breathing.c. */
     Lloyd lloyd;
@@ -24,12 +24,6 @@ typedef struct Breathing {
     double *trial_costs;
     struct Split *splits;
 } Breathing;
-
-/* How long to search. */
-typedef struct Patience {
-    int failures;  /* of the smallest breath, in a row */
-    double budget; /* in nominal nanoseconds */
-} Patience;
 
 /* For up to max_k clusters of a placed view, which must outlive it. */
 Breathing breathing_create(Host *host, const PointView *view, int max_k, uint64_t seed);
@@ -42,10 +36,13 @@ double breathing_memory(const Host *host, const Space *space, int64_t count, int
  */
 void breathing_start(Host *host, Breathing *search, int count, const double *centres, int k);
 
+/* The same from a fresh seeding. */
+void breathing_restart(Host *host, Breathing *search, Seeding seeding, int k);
+
 /* Give the best one more cluster.  Its SSE does not rise. */
 void breathing_grow(Host *host, Breathing *search);
 
-/* Look for a better solution with as many clusters. */
-void breathing_improve(Host *host, Breathing *search, Patience patience);
+/* Breathe until so many breaths in a row have failed, or so much more work is done. */
+void breathing_improve(Host *host, Breathing *search, int failures, double budget);
 
 #endif

@@ -1,100 +1,33 @@
 /*
- * The end of a fit: tally, fill empty clusters, take exact means, and number.
+ * The end of every fit: tally the rows, fill empty clusters, take exact means, and number the
+ * clusters.  It nearly always takes one pass of n * columns steps.
  *
- * Each of these can change a label, and numbering does so through ties, which go to the lower
- * number.  So they repeat until none does: nearly always after one tally.
+ * Each of these can change a label.  Numbering does so through ties, which go to the lower number.
+ * So they repeat until none does.
  */
 #include "engine/kmeans/finish.h"
 
 #include "engine/kmeans/numbering.h"
-#include "engine/sampling/sample.h"
 
-#include <math.h>
-#include <string.h>
-
-/* Tied rows can swap two means for ever.  After so many tries, exact labels come first. */
+/* Tied rows can swap two means for ever.  After so many tries, the numbers stay as they are. */
 #define MAX_RENUMBERINGS 16
 
-/* A huge page of labels, so that no two threads wait for the same one. */
+/* A task writes one huge page of labels, so that no two threads fault in the same page. */
 #define RELABEL_ROWS ((int64_t)(HUGE_PAGE / sizeof(int32_t)))
 
-#define MANY_ROWS 1000
-#define NEGLIGIBLE_MOVE 1e-26 /* squared, as a share of a row's mean cost */
-
-/* Tally the rows, once no cluster is empty.  Adds to moved what it took to fill them. */
-static Tally tally_filled(Host *host, Lloyd *lloyd, int wanted, int64_t *moved)
+/* Tally the rows.  If they have settled, also iterate until the centres are the tally's means. */
+static void take_exact_means(Host *host, Lloyd *lloyd, const KmeansSettings *settings,
+                             Progress *progress)
 {
-    for (;;) {
-        const Assigner *assigner = &lloyd->assigner;
-        Tally tally = tally_view(host, lloyd->view, lloyd->k, assigner->centres, assigner->labels);
+    const bool has_settled = progress->ending == ENDED_SETTLED;
+    const int left = (int)larger(settings->max_iterations - progress->iterations, 0);
+    const Progress more =
+        lloyd_run(host, lloyd, settings->k,
+                  (LloydOptions){.iterations = has_settled ? left + 1 : 0, .is_exact = true});
 
-        if (!lloyd_fill(host, lloyd, wanted, &tally.totals->rows,
-                        sizeof(ClusterTotals) / sizeof(double)))
-            return tally;
-        tally_free(host, &tally);
-        *moved += lloyd_assign(host, lloyd);
-    }
-}
-
-/* Move the centres to the means.  Returns the largest squared move, or -1 if no bit changed. */
-static double take_means(Host *host, Lloyd *lloyd, const Tally *tally, double *before)
-{
-    const size_t bytes = lloyd->k * lloyd->width * sizeof(double);
-    double largest = 0;
-
-    memcpy(before, lloyd->centres, bytes);
-    host_check(host);
-    tally_move_centres(lloyd->view->space, tally, lloyd->centres);
-    host_check(host);
-    if (memcmp(before, lloyd->centres, bytes) == 0)
-        return -1;
-    for (int cluster = 0; cluster < lloyd->k; cluster++)
-        largest = fmax(largest, centre_sqdist(lloyd->view->space, lloyd_centre(lloyd, cluster),
-                                              before + cluster * lloyd->width));
-    return largest;
-}
-
-/* Over many rows, a move this small is lost in the rounding of the sums. */
-static bool changes_distances(const Tally *tally, double squared_move)
-{
-    for (const ClusterTotals *totals = tally->totals; totals < tally->totals + tally->k; totals++) {
-        if (squared_move * totals->weight >= NEGLIGIBLE_MOVE * totals->sse)
-            return true;
-    }
-    return tally_totals(tally).rows < MANY_ROWS;
-}
-
-/* The centres have moved and the labels have not, so only the distances are out of date. */
-static void measure_again(Host *host, const Lloyd *lloyd, Tally *tally)
-{
-    const PointView *view = lloyd->view;
-    double *costs = host_alloc(host, view->count, sizeof(double));
-
-    measure_costs(host, &lloyd->assigner, costs);
-    for (int cluster = 0; cluster < tally->k; cluster++)
-        tally->totals[cluster].sse = tally->totals[cluster].distance = 0;
-    for (int64_t row = 0; row < view->count; row++) {
-        ClusterTotals *totals = &tally->totals[lloyd->assigner.labels[row]];
-
-        totals->sse += view_weight(view, row) * costs[row];
-        totals->distance += view_weight(view, row) * sqrt(costs[row]);
-        host_check_at(host, row, 1);
-    }
-    host_free(host, costs);
-}
-
-/* Copy item i, of so many bytes, to place numbers[i]. */
-static void permute(void *to, const void *from, size_t bytes, const int32_t *numbers, int k)
-{
-    for (int i = 0; i < k && bytes > 0; i++)
-        memcpy((char *)to + numbers[i] * bytes, (const char *)from + i * bytes, bytes);
-}
-
-static void renumber_lloyd(Host *host, Lloyd *lloyd, const int32_t *numbers, double *scratch)
-{
-    permute(scratch, lloyd->centres, lloyd->width * sizeof(double), numbers, lloyd->k);
-    lloyd_set_centres(lloyd, lloyd->k, scratch);
-    lloyd_assign(host, lloyd);
+    /* The first of these only repeats the last iteration, with less rounding. */
+    if (has_settled)
+        *progress = (Progress){progress->iterations + more.iterations - 1, more.ending};
 }
 
 static void renumber_tally(Host *host, const Space *space, Tally *tally, const int32_t *numbers)
@@ -109,60 +42,19 @@ static void renumber_tally(Host *host, const Space *space, Tally *tally, const i
     tally_free(host, &old);
 }
 
-/* The rows that an exact mean moves make one more iteration, if the limit allows. */
-static void count_iteration(Progress *progress, int limit)
-{
-    if (progress->iterations < limit)
-        progress->iterations++;
-    else
-        progress->ending = ENDED_AT_LIMIT;
-}
-
-/* Repeat until the tally's means, and the numbers that it gives, would change no label. */
-static bool settle(Host *host, Lloyd *lloyd, const KmeansSettings *settings, Progress *progress,
-                   KmeansFit *fit, int32_t *numbers)
-{
-    Numbering numbering = settings->numbering;
-    int64_t moved = 0;
-
-    for (int renumberings = 0;; tally_free(host, &fit->tally)) {
-        fit->tally = tally_filled(host, lloyd, settings->k, &moved);
-
-        const double squared_move = progress->ending == ENDED_SETTLED
-                                        ? take_means(host, lloyd, &fit->tally, fit->centres)
-                                        : -1;
-
-        if (squared_move >= 0) {
-            if (lloyd_assign(host, lloyd) > 0) {
-                count_iteration(progress, settings->max_iterations);
-                continue;
-            }
-            if (changes_distances(&fit->tally, squared_move))
-                measure_again(host, lloyd, &fit->tally);
-        }
-        numbering.as_started |= renumberings++ == MAX_RENUMBERINGS;
-
-        bool renumbers = number_clusters(host, lloyd->view->space, &fit->tally, numbering, numbers);
-
-        if (!renumbers || !lloyd->assigner.tied)
-            return renumbers;
-        renumber_lloyd(host, lloyd, numbers, fit->centres);
-    }
-}
-
-typedef struct Relabelling {
+typedef struct RelabelJob {
     const Assigner *assigner;
     const int32_t *numbers;
     int32_t *labels;
-} Relabelling;
+} RelabelJob;
 
-static void relabel_piece(void *argument, int64_t piece, int worker)
+static void relabel_task(void *argument, int64_t task, int worker)
 {
-    const Relabelling job = *(const Relabelling *)argument;
+    const RelabelJob job = *(const RelabelJob *)argument;
     const int32_t *old_labels = job.assigner->labels;
-    const int64_t end = smaller((piece + 1) * RELABEL_ROWS, job.assigner->view->count);
+    const int64_t end = smaller((task + 1) * RELABEL_ROWS, job.assigner->view->count);
 
-    for (int64_t row = piece * RELABEL_ROWS; row < end; row++)
+    for (int64_t row = task * RELABEL_ROWS; row < end; row++)
         job.labels[row] = job.numbers[old_labels[row]];
 }
 
@@ -170,79 +62,43 @@ KmeansFit finish_fit(Host *host, Lloyd *lloyd, const KmeansSettings *settings, P
 {
     const PointView *view = lloyd->view;
     const size_t centre_bytes = lloyd->width * sizeof(double);
-    const int most = (int)smaller(settings->k, lloyd->capacity);
-    KmeansFit fit = {.centres = host_alloc(host, most, centre_bytes + sizeof(int32_t))};
-    int32_t *numbers = (int32_t *)(fit.centres + most * lloyd->width);
+    double *centres = host_alloc(host, settings->k, centre_bytes + sizeof(int32_t));
+    int32_t *numbers = (int32_t *)(centres + settings->k * lloyd->width);
+    Numbering numbering = settings->numbering;
+    bool is_renumbered;
 
     host->stage = "summing up";
-    if (settle(host, lloyd, settings, &progress, &fit, numbers))
-        renumber_tally(host, view->space, &fit.tally, numbers);
-    permute(fit.centres, lloyd->centres, centre_bytes, numbers, lloyd->k);
-    fit.labels = host_alloc(host, view->count, sizeof(int32_t));
-    host_run(host, relabel_piece, &(Relabelling){&lloyd->assigner, numbers, fit.labels},
+    for (int renumberings = 0;; renumberings++) {
+        take_exact_means(host, lloyd, settings, &progress);
+        numbering.as_started |= renumberings == MAX_RENUMBERINGS;
+        is_renumbered = number_clusters(host, view->space, &lloyd->tally, numbering, numbers);
+        permute(centres, lloyd->centres, centre_bytes, numbers, lloyd->k);
+
+        /* With no tied row, the labels can simply be mapped to the new numbers. */
+        if (!is_renumbered || !lloyd->assigner.tied)
+            break;
+        lloyd_set_centres(lloyd, lloyd->k, centres);
+    }
+    if (is_renumbered)
+        renumber_tally(host, view->space, &lloyd->tally, numbers);
+
+    KmeansFit fit = {.k = lloyd->k,
+                     .centres = centres,
+                     .labels = host_alloc(host, view->count, sizeof(int32_t)),
+                     .tally = lloyd->tally,
+                     .iterations = progress.iterations,
+                     .converged = progress.ending != ENDED_AT_LIMIT};
+
+    lloyd->tally = (Tally){0};
+    host_run(host, relabel_task, &(RelabelJob){&lloyd->assigner, numbers, fit.labels},
              divide_up(view->count, RELABEL_ROWS), 2.0 * (double)view->count);
-    fit.k = lloyd->k;
-    fit.iterations = progress.iterations;
-    fit.converged = progress.ending != ENDED_AT_LIMIT;
     return fit;
-}
-
-static void show_step(Host *host, const Lloyd *lloyd, const KmeansSettings *settings,
-                      const Tally *tally, Progress progress, int64_t moved)
-{
-    const KmeansFit step = {lloyd->k, lloyd->centres,      lloyd->assigner.labels,
-                            *tally,   progress.iterations, progress.ending != ENDED_AT_LIMIT};
-
-    host_join_threads(host);
-    settings->observer(settings->observer_context, &step, smaller(moved, lloyd->view->count));
-}
-
-/* Steps cannot be renumbered once shown, so the start is numbered by the rule. */
-static Tally number_start(Host *host, Lloyd *lloyd, const KmeansSettings *settings, double *scratch)
-{
-    int32_t *numbers = host_alloc(host, lloyd->capacity, sizeof(int32_t));
-    int64_t moved = lloyd_assign(host, lloyd);
-    Tally tally = tally_filled(host, lloyd, settings->k, &moved);
-
-    if (number_clusters(host, lloyd->view->space, &tally, settings->numbering, numbers)) {
-        tally_free(host, &tally);
-        renumber_lloyd(host, lloyd, numbers, scratch);
-        tally = tally_filled(host, lloyd, settings->k, &moved);
-    }
-    host_free(host, numbers);
-    return tally;
-}
-
-Progress observe_steps(Host *host, Lloyd *lloyd, const KmeansSettings *settings, double tolerance)
-{
-    double *scratch = host_alloc(host, lloyd->capacity, lloyd->width * sizeof(double));
-    Tally tally = number_start(host, lloyd, settings, scratch);
-    const double limit = tolerance > 0 ? tolerance * tolerance * lloyd_variance(host, lloyd) : 0;
-    Progress progress = {0, ENDED_AT_LIMIT};
-
-    show_step(host, lloyd, settings, &tally, progress, lloyd->view->count);
-    while (progress.ending == ENDED_AT_LIMIT && progress.iterations < settings->max_iterations) {
-        double squared_move = take_means(host, lloyd, &tally, scratch);
-        int64_t moved = lloyd_assign(host, lloyd);
-
-        tally_free(host, &tally);
-        tally = tally_filled(host, lloyd, settings->k, &moved);
-        progress.iterations++;
-        if (moved == 0 || squared_move < limit)
-            progress.ending = moved == 0 ? ENDED_SETTLED : ENDED_CLOSE;
-        show_step(host, lloyd, settings, &tally, progress, moved);
-    }
-    tally_free(host, &tally);
-    host_free(host, scratch);
-    return progress;
 }
 
 double finish_memory(const Host *host, const Space *space, int64_t count, int k)
 {
-    double centres = k * ((double)space_centre_width(space) * sizeof(double) + sizeof(int32_t));
-    double tally = tally_memory(host, space, 0, k);
-
-    return centres +
-           fmax(tally_memory(host, space, count, k),
-                tally + fmax(costs_memory(count), fmax(tally, numbering_memory(space, k))));
+    /* The second tally is for renumbering.  Filling an empty cluster takes 4 more bytes a row. */
+    return k * ((double)space_centre_width(space) * sizeof(double) + sizeof(int32_t)) +
+           tally_memory(host, space, count, k) + tally_memory(host, space, 0, k) +
+           4 * (double)count;
 }

@@ -31,9 +31,9 @@ typedef struct KmeansFit {
 
 /*
  * Sees the centres after so many Lloyd iterations, 0 being the start, with the rows assigned to
- * them, and how many rows that assignment moved.  No thread is alive, so it may jump out.
+ * them.  No thread is alive, so it may raise an error.
  */
-typedef void (*StepObserver)(void *context, const KmeansFit *step, int64_t moved);
+typedef void (*StepObserver)(void *context, const KmeansFit *step);
 
 typedef struct KmeansSettings {
     int k;

@@ -9,7 +9,7 @@ typedef struct Growth Growth;
 
 /*
  * Start with one cluster, from this centre, and make room for one more than the settings' k.  The
- * sample is placed.  It, the settings and the generator must outlive the growth.
+ * sample is placed.  It and the settings must outlive the growth.
  */
 Growth *growth_create(Host *host, const PointView *sample, const double *centre,
                       const KmeansSettings *settings, Random *random);

@@ -1,51 +1,56 @@
 /*
- * Exact k-means on a line, by dynamic programming with a price on each cluster (Grønlund, Larsen,
- * Mathiasen, Nielsen, Schneider and Song, 2017).  It takes n log n steps a price, for any k.
+ * Exact k-means of one number, by dynamic programming with a penalty for each cluster (Grønlund and
+ * others, "Fast Exact k-Means, k-Medians and Bregman Divergence Clustering in 1D", 2017).  One
+ * penalty takes n log n steps, for any k, and a few penalties are tried.
  *
- * Clusters are runs of marks, and their SSE obeys the quadrangle inequality.  So a later start that
- * once beats an earlier one always will, and a queue of starts finds the cheapest cutting at a
- * given price (Hirschberg and Larmore, 1987).  The least SSE is convex in k, so some price gives k
- * clusters, or else ties a cutting with fewer and one with more, which splice into one with k.
+ * Clusters are ranges of the sorted values, and their SSE obeys the quadrangle inequality.  So once
+ * a later start for the last cluster beats an earlier one, it does for every later end, and a queue
+ * of starts finds the cheapest partition (Hirschberg and Larmore, "The least weight subsequence
+ * problem", 1987).  The least SSE is convex in k.  So either some penalty gives k clusters, or one
+ * ties a partition with fewer and a partition with more, and those can be spliced into one with k.
  */
 #include "engine/kmeans/kmeans_1d.h"
 
-#include "engine/sampling/sample.h"
-
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
-/* A longer line first finds its price on a sketch of about so many marks. */
-#define SKETCH_MARKS 4096
-#define SKETCH_MARKS_PER_CLUSTER 32
+/*
+ * Many values are first merged into a sketch of about so many, to find the penalty cheaply.  That
+ * halves the time for a million values.
+ */
+#define SKETCH_VALUES 4096
+#define SKETCH_VALUES_PER_CLUSTER 32
+/* So many penalties are extrapolated, before the search falls back on the slope of the SSE. */
 #define GUESSES 4
 
-/* What the marks before some place add up to, measured from the middle of their stretch. */
+/* What the values before some index add up to, measured from the middle of their range. */
 typedef struct Prefix {
     double weight;
     double sum;
-    double cost; /* of their cheapest cutting, less their sum of squares */
+    double cost; /* of their cheapest partition, less their sum of squares */
 } Prefix;
 
-/* The last cluster best starts at this place, for the ends from since on. */
-typedef struct Start {
-    int32_t place;
+/* The last cluster is best begun at start, for the ends from since on. */
+typedef struct Candidate {
+    int32_t start;
     int32_t since;
-} Start;
+} Candidate;
 
-/* Cluster c has the marks from cuts[c] to cuts[c + 1] - 1. */
-typedef struct Cutting {
+/* Cluster c has the values from cuts[c] to cuts[c + 1] - 1. */
+typedef struct Cuts {
     int32_t clusters;
     int32_t *cuts;
     double sse;
-} Cutting;
+} Cuts;
 
 typedef struct Solver {
     Host *host;
-    const Mark *marks;
+    const WeightedValue *values;
     int32_t count;
     Prefix *prefixes;
-    Start *queue;
-    int32_t *last_starts; /* of the cheapest cutting that ends at each place */
+    Candidate *queue;
+    int32_t *last_starts; /* of the cheapest partition that ends at each index */
 } Solver;
 
 static inline double cost_through(const Prefix *start, const Prefix *end)
@@ -63,8 +68,8 @@ static inline bool beats(const Prefix *prefixes, int32_t later, int32_t earlier,
 }
 
 /* The first end after low at which the later start wins, or last + 1. */
-static int32_t takeover(const Prefix *prefixes, int32_t later, int32_t earlier, int64_t low,
-                        int32_t last)
+static int32_t first_win(const Prefix *prefixes, int32_t later, int32_t earlier, int64_t low,
+                         int32_t last)
 {
     int64_t high = low + 1;
 
@@ -82,65 +87,69 @@ static int32_t takeover(const Prefix *prefixes, int32_t later, int32_t earlier, 
     return (int32_t)high;
 }
 
-/* Queue the place behind the starts that it does not outdo.  Returns the queue's new tail. */
-static Start *enqueue(const Prefix *prefixes, const Start *head, Start *tail, int32_t place,
-                      int32_t last)
+/* Queue a start, dropping those that it always beats.  Returns the queue's new tail. */
+static Candidate *enqueue(const Prefix *prefixes, const Candidate *head, Candidate *tail,
+                          int32_t start, int32_t last)
 {
     for (; tail > head; tail--) {
-        int32_t since = (int32_t)larger(tail[-1].since, place + 1);
+        int32_t since = (int32_t)larger(tail[-1].since, start + 1);
 
-        if (!beats(prefixes, place, tail[-1].place, since)) {
-            *tail = (Start){place, takeover(prefixes, place, tail[-1].place, since, last)};
+        if (!beats(prefixes, start, tail[-1].start, since)) {
+            *tail = (Candidate){start, first_win(prefixes, start, tail[-1].start, since, last)};
             return tail + (tail->since <= last);
         }
     }
-    *tail = (Start){place, place + 1};
+    *tail = (Candidate){start, start + 1};
     return tail + 1;
 }
 
-static void cut_stretch(Solver *solver, int32_t first, int32_t last, double price)
+static void solve_range(Solver *solver, int32_t first, int32_t last, double penalty)
 {
-    const Mark *marks = solver->marks;
-    const double middle = marks[first + (last - first) / 2].value;
+    const WeightedValue *values = solver->values;
+    const double middle = values[first + (last - first) / 2].value;
     Prefix *prefixes = solver->prefixes;
-    Start *head = solver->queue;
-    Start *tail = head;
+    Candidate *head = solver->queue;
+    Candidate *tail = head;
 
     prefixes[first] = (Prefix){0};
     for (int32_t i = first; i < last; i++) {
-        prefixes[i + 1].weight = prefixes[i].weight + marks[i].weight;
-        prefixes[i + 1].sum = prefixes[i].sum + marks[i].weight * (marks[i].value - middle);
+        prefixes[i + 1].weight = prefixes[i].weight + values[i].weight;
+        prefixes[i + 1].sum = prefixes[i].sum + values[i].weight * (values[i].value - middle);
         host_check_at(solver->host, i, 1);
     }
     for (int32_t end = first + 1; end <= last; end++) {
         tail = enqueue(prefixes, head, tail, end - 1, last);
         head += tail - head > 1 && head[1].since <= end;
-        prefixes[end].cost = cost_through(&prefixes[head->place], &prefixes[end]) + price;
-        solver->last_starts[end] = head->place;
+        prefixes[end].cost = cost_through(&prefixes[head->start], &prefixes[end]) + penalty;
+        solver->last_starts[end] = head->start;
         host_check_at(solver->host, end, 1);
     }
 }
 
-/* No cluster spans such a gap.  Sums start afresh after it, so a far mark costs no digits. */
-static bool is_sure_cut(const Mark *before, const Mark *after, double price)
+/*
+ * Whether joining two neighbours alone would cost more than the penalty.  The prefix sums start
+ * afresh at such a cut, so that an outlier does not take the precision of the other values.
+ */
+static bool is_sure_cut(const WeightedValue *before, const WeightedValue *after, double penalty)
 {
     double difference = after->value - before->value;
 
     return difference * difference * before->weight *
                (after->weight / (before->weight + after->weight)) >
-           price;
+           penalty;
 }
 
-/* The marks as one.  Adds their SSE to sse. */
-static Mark join_marks(Host *host, const Mark *marks, int32_t first, int32_t end, double *sse)
+/* The mean and the weight of a range.  Adds their SSE to sse. */
+static WeightedValue merge_range(Host *host, const WeightedValue *values, int32_t first,
+                                 int32_t end, double *sse)
 {
-    const double shift = marks[first + (end - first) / 2].value;
+    const double shift = values[first + (end - first) / 2].value;
     double weight = 0;
     double sum = 0;
 
     for (int32_t i = first; i < end; i++) {
-        weight += marks[i].weight;
-        sum += marks[i].weight * (marks[i].value - shift);
+        weight += values[i].weight;
+        sum += values[i].weight * (values[i].value - shift);
         host_check_at(host, i, 1);
     }
 
@@ -148,39 +157,40 @@ static Mark join_marks(Host *host, const Mark *marks, int32_t first, int32_t end
     double squares = 0;
 
     for (int32_t i = first; i < end; i++) {
-        squares += marks[i].weight * (marks[i].value - mean) * (marks[i].value - mean);
+        squares += values[i].weight * (values[i].value - mean) * (values[i].value - mean);
         host_check_at(host, i, 1);
     }
     *sse += squares;
-    return (Mark){mean, weight};
+    return (WeightedValue){mean, weight};
 }
 
-/* Of a cutting with more clusters than room, only the first cuts are kept. */
-static void cut_at_price(Solver *solver, double price, int32_t room, Cutting *cutting)
+/* Of a partition with more clusters than the capacity, only the first cuts are kept. */
+static void cut_with_penalty(Solver *solver, double penalty, int32_t capacity, Cuts *result)
 {
-    const Mark *marks = solver->marks;
+    const WeightedValue *values = solver->values;
 
     for (int32_t first = 0, end = 1; end <= solver->count; end++) {
-        if (end == solver->count || is_sure_cut(&marks[end - 1], &marks[end], price)) {
-            cut_stretch(solver, first, end, price);
+        if (end == solver->count || is_sure_cut(&values[end - 1], &values[end], penalty)) {
+            solve_range(solver, first, end, penalty);
             first = end;
         }
         host_check_at(solver->host, end, 1);
     }
-    cutting->clusters = 0;
-    cutting->sse = 0;
+    result->clusters = 0;
+    result->sse = 0;
     for (int32_t end = solver->count; end > 0; end = solver->last_starts[end])
-        cutting->clusters++;
-    for (int32_t end = solver->count, c = cutting->clusters; end > 0; c--) {
-        if (c <= room)
-            cutting->cuts[c] = end;
-        join_marks(solver->host, marks, solver->last_starts[end], end, &cutting->sse);
+        result->clusters++;
+    for (int32_t end = solver->count, c = result->clusters; end > 0; c--) {
+        if (c <= capacity)
+            result->cuts[c] = end;
+        merge_range(solver->host, values, solver->last_starts[end], end, &result->sse);
         end = solver->last_starts[end];
     }
 }
 
-/* The start of more and the end of fewer, joined where a cluster of one lies within the other's. */
-static void splice(const Cutting *fewer, Cutting *more, int k)
+/* Make more a partition into k: its first cuts, then the last of fewer, joined where a cluster of
+ * the first lies within one of the second. */
+static void splice(const Cuts *fewer, Cuts *more, int k)
 {
     const int extra = k - fewer->clusters;
     int c = 1;
@@ -191,42 +201,42 @@ static void splice(const Cutting *fewer, Cutting *more, int k)
     more->clusters = k;
 }
 
-static void swap_cuttings(Cutting *a, Cutting *b)
+static void swap_cuts(Cuts *a, Cuts *b)
 {
-    Cutting was_a = *a;
+    Cuts was_a = *a;
 
     *a = *b;
     *b = was_a;
 }
 
 /*
- * Narrow in from both sides, starting at the price given unless that is 0, and leave the last price
- * there.  Returns the cuts, which lie in the room of 3 * (k + 1).
+ * Close in on k clusters from both sides, starting at the penalty given unless that is 0, and leave
+ * the last penalty there.  Returns the cuts, which lie in the scratch of 3 * (k + 1) integers.
  */
-static const int32_t *find_cuts(Solver *solver, int k, double *price, int32_t *room)
+static const int32_t *find_cuts(Solver *solver, int k, double *penalty, int32_t *scratch)
 {
-    Cutting fewer = {.clusters = 1, .cuts = room};
-    Cutting more = {.clusters = solver->count, .cuts = room + k + 1};
-    Cutting trial = {.cuts = more.cuts + k + 1};
-    double guess = *price;
+    Cuts fewer = {.clusters = 1, .cuts = scratch};
+    Cuts more = {.clusters = solver->count, .cuts = scratch + k + 1};
+    Cuts trial = {.cuts = more.cuts + k + 1};
+    double guess = *penalty;
 
     for (int c = 0; c <= k; c++) {
         fewer.cuts[c] = c == 0 ? 0 : solver->count;
         more.cuts[c] = trial.cuts[c] = c;
     }
-    join_marks(solver->host, solver->marks, 0, solver->count, &fewer.sse);
+    merge_range(solver->host, solver->values, 0, solver->count, &fewer.sse);
     for (int round = 0; fewer.clusters < k && more.clusters > k; round++) {
         const bool is_guess = guess > 0 && round < GUESSES;
 
-        *price = is_guess ? guess : (fewer.sse - more.sse) / (more.clusters - fewer.clusters);
-        cut_at_price(solver, *price, k, &trial);
+        *penalty = is_guess ? guess : (fewer.sse - more.sse) / (more.clusters - fewer.clusters);
+        cut_with_penalty(solver, *penalty, k, &trial);
 
-        /* Where the marks are dense, the SSE falls as k^-2 and so the price as k^-3. */
+        /* Where the values are dense, the SSE falls as k^-2 and so the penalty as k^-3. */
         const double ratio = (double)trial.clusters / k;
 
-        guess = *price * ratio * ratio * ratio;
+        guess = *penalty * ratio * ratio * ratio;
         if (trial.clusters > fewer.clusters && trial.clusters < more.clusters)
-            swap_cuttings(&trial, trial.clusters <= k ? &fewer : &more);
+            swap_cuts(&trial, trial.clusters <= k ? &fewer : &more);
         else if (is_guess)
             guess = 0;
         else
@@ -237,58 +247,60 @@ static const int32_t *find_cuts(Solver *solver, int k, double *price, int32_t *r
 
 static size_t solver_bytes(int64_t count, int k)
 {
-    return (count + 1) * (sizeof(Prefix) + sizeof(Start) + sizeof(int32_t)) +
+    return (count + 1) * (sizeof(Prefix) + sizeof(Candidate) + sizeof(int32_t)) +
            3 * ((size_t)k + 1) * sizeof(int32_t);
 }
 
-/* There must be k marks. */
-static void solve(Host *host, const Line *line, int k, double *price, double *centres)
+static void solve(Host *host, const SortedValues *sorted, int k, double *penalty, double *centres)
 {
-    Solver solver = {host, line->marks, line->count,
-                     .prefixes = host_alloc(host, solver_bytes(line->count, k), 1)};
+    Solver solver = {host, sorted->values, sorted->count,
+                     .prefixes = host_alloc(host, solver_bytes(sorted->count, k), 1)};
     double sse = 0;
 
-    solver.queue = (Start *)(solver.prefixes + line->count + 1);
-    solver.last_starts = (int32_t *)(solver.queue + line->count + 1);
+    assert(sorted->count >= k);
+    solver.queue = (Candidate *)(solver.prefixes + sorted->count + 1);
+    solver.last_starts = (int32_t *)(solver.queue + sorted->count + 1);
 
-    const int32_t *cuts = find_cuts(&solver, k, price, solver.last_starts + line->count + 1);
+    const int32_t *cuts = find_cuts(&solver, k, penalty, solver.last_starts + sorted->count + 1);
 
     for (int c = 0; c < k; c++)
-        centres[c] = join_marks(host, line->marks, cuts[c], cuts[c + 1], &sse).value;
+        centres[c] = merge_range(host, sorted->values, cuts[c], cuts[c + 1], &sse).value;
     host_free(host, solver.prefixes);
 }
 
-/* Join runs of so many marks, and shorter ones towards the ends, where outliers lie. */
-static Line sketch_of(Host *host, const Line *line, int32_t run)
+/* Merge ranges of so many values, and shorter ones towards the ends, where outliers lie. */
+static SortedValues sketch_of(Host *host, const SortedValues *sorted, int32_t run)
 {
-    const int32_t tapering = 2 * 16 * 32;
-    Line sketch = {.marks = host_alloc(host, line->count / run + tapering, sizeof(Mark))};
+    const int32_t tapering = 2 * 16 * 32; /* the most ranges that are shorter */
+    SortedValues sketch = {
+        .values = host_alloc(host, sorted->count / run + tapering, sizeof(WeightedValue))};
     double sse = 0;
 
-    for (int32_t first = 0, end; first < line->count; first = end) {
-        end = first + (int32_t)smaller(run, 1 + smaller(first, line->count - first) / 16);
-        sketch.marks[sketch.count++] = join_marks(host, line->marks, first, end, &sse);
+    for (int32_t first = 0, end; first < sorted->count; first = end) {
+        end = first + (int32_t)smaller(run, 1 + smaller(first, sorted->count - first) / 16);
+        sketch.values[sketch.count++] = merge_range(host, sorted->values, first, end, &sse);
     }
     return sketch;
 }
 
-int line_centres(Host *host, const Line *line, int k, double *centres)
+int kmeans_1d(Host *host, const SortedValues *sorted, int k, double *centres)
 {
-    const int64_t run = line->count / larger(SKETCH_MARKS, SKETCH_MARKS_PER_CLUSTER * (int64_t)k);
-    double price = 0;
+    const int64_t run =
+        sorted->count / larger(SKETCH_VALUES, SKETCH_VALUES_PER_CLUSTER * (int64_t)k);
+    double penalty = 0;
 
-    k = (int)smaller(k, line->count);
+    k = (int)smaller(k, sorted->count);
     if (run >= 3) {
-        Line sketch = sketch_of(host, line, (int32_t)run);
+        SortedValues sketch = sketch_of(host, sorted, (int32_t)run);
 
-        solve(host, &sketch, k, &price, centres);
-        line_free(host, &sketch);
+        solve(host, &sketch, k, &penalty, centres);
+        host_free(host, sketch.values);
     }
-    solve(host, line, k, &price, centres);
+    solve(host, sorted, k, &penalty, centres);
     return k;
 }
 
-double line_memory(int64_t count, int k)
+double kmeans_1d_memory(int64_t count, int k)
 {
-    return (double)(count * sizeof(Mark) + solver_bytes(count, k));
+    return (double)(count * sizeof(WeightedValue) + solver_bytes(count, k));
 }

@@ -4,29 +4,29 @@
 
 #include "engine/data/point_view.h"
 
-typedef struct Mark {
+typedef struct WeightedValue {
     double value;
     double weight;
-} Mark;
+} WeightedValue;
 
 /* The different positions of a view, in ascending order. */
-typedef struct Line {
-    Mark *marks;
+typedef struct SortedValues {
+    WeightedValue *values;
     int32_t count;
-} Line;
+} SortedValues;
 
-static inline bool is_line(const Space *space)
+static inline bool is_1d(const Space *space)
 {
     return space->numbers == 1 && space->categories == 0 && space->metric != METRIC_COSINE;
 }
 
-Line line_of_view(Host *host, const PointView *view);
-void line_free(Host *host, Line *line);
+/* The caller frees the values. */
+SortedValues sort_values(Host *host, const PointView *view);
 
-/* Write the k centres of least SSE, or one per mark if there are fewer.  Returns how many. */
-int line_centres(Host *host, const Line *line, int k, double *centres);
+/* Write the k centres of least SSE, or one per value if there are fewer.  Returns how many. */
+int kmeans_1d(Host *host, const SortedValues *sorted, int k, double *centres);
 
-/* The most bytes that a line and line_centres take. */
-double line_memory(int64_t count, int k);
+/* The most bytes that sort_values and kmeans_1d take. */
+double kmeans_1d_memory(int64_t count, int k);
 
 #endif

@@ -1,39 +1,38 @@
 /* Sorting a view of one number: a radix sort on the bits of its positions, in linear time. */
 #include "engine/kmeans/kmeans_1d.h"
 
-#include "engine/sampling/sample.h"
-
 #include <string.h>
 
 #define DIGIT_BITS 11
 #define DIGITS 6
 #define BUCKETS (1 << DIGIT_BITS)
-#define INSERTION_MARKS 200
+/* Up to so many values, clearing the counts would cost more than an insertion sort. */
+#define INSERTION_SORT_VALUES 200
 
-/* Returns how many marks are left once equal neighbours are one. */
-static int32_t merge_equal_marks(Host *host, Mark *marks, int64_t count)
+/* Returns how many values are left once equal neighbours are one. */
+static int32_t merge_equal_values(Host *host, WeightedValue *values, int64_t count)
 {
     int32_t kept = 1;
 
     for (int64_t i = 1; i < count; i++) {
-        if (marks[i].value == marks[kept - 1].value)
-            marks[kept - 1].weight += marks[i].weight;
+        if (values[i].value == values[kept - 1].value)
+            values[kept - 1].weight += values[i].weight;
         else
-            marks[kept++] = marks[i];
+            values[kept++] = values[i];
         host_check_at(host, i, 1);
     }
     return kept;
 }
 
-static void insertion_sort(Mark *marks, int32_t count)
+static void insertion_sort(WeightedValue *values, int32_t count)
 {
     for (int32_t i = 1; i < count; i++) {
-        Mark mark = marks[i];
+        WeightedValue item = values[i];
         int32_t j = i;
 
-        for (; j > 0 && marks[j - 1].value > mark.value; j--)
-            marks[j] = marks[j - 1];
-        marks[j] = mark;
+        for (; j > 0 && values[j - 1].value > item.value; j--)
+            values[j] = values[j - 1];
+        values[j] = item;
     }
 }
 
@@ -47,9 +46,9 @@ static unsigned digit_of(double value, int digit)
     return bits >> (digit * DIGIT_BITS) & (BUCKETS - 1);
 }
 
-/* Returns false, and does nothing, if all the marks have the same digit. */
-static bool sort_by_digit(Host *host, const Mark *from, Mark *to, int32_t count, int digit,
-                          int32_t *places)
+/* Returns false, and does nothing, if all the values have the same digit. */
+static bool sort_by_digit(Host *host, const WeightedValue *from, WeightedValue *to, int32_t count,
+                          int digit, int32_t *places)
 {
     if (places[digit_of(from->value, digit)] == count)
         return false;
@@ -64,51 +63,48 @@ static bool sort_by_digit(Host *host, const Mark *from, Mark *to, int32_t count,
     return true;
 }
 
-static void radix_sort(Host *host, Line *line)
+static void radix_sort(Host *host, SortedValues *sorted)
 {
     int32_t places[DIGITS][BUCKETS] = {0};
-    Mark *spare = host_alloc(host, line->count, sizeof(Mark));
+    WeightedValue *spare = host_alloc(host, sorted->count, sizeof(WeightedValue));
 
-    for (int32_t i = 0; i < line->count; i++) {
+    for (int32_t i = 0; i < sorted->count; i++) {
         for (int digit = 0; digit < DIGITS; digit++)
-            places[digit][digit_of(line->marks[i].value, digit)]++;
+            places[digit][digit_of(sorted->values[i].value, digit)]++;
         host_check_at(host, i, 1);
     }
     for (int digit = 0; digit < DIGITS; digit++) {
-        if (sort_by_digit(host, line->marks, spare, line->count, digit, places[digit])) {
-            Mark *sorted = spare;
+        if (sort_by_digit(host, sorted->values, spare, sorted->count, digit, places[digit])) {
+            WeightedValue *result = spare;
 
-            spare = line->marks;
-            line->marks = sorted;
+            spare = sorted->values;
+            sorted->values = result;
         }
         host_check(host);
     }
     host_free(host, spare);
 }
 
-Line line_of_view(Host *host, const PointView *view)
+SortedValues sort_values(Host *host, const PointView *view)
 {
-    Line line = {.marks = host_alloc(host, view->count, sizeof(Mark))};
+    SortedValues sorted = {.values = host_alloc(host, view->count, sizeof(WeightedValue))};
     Walk walk;
 
     for (walk_start(&walk, view, 0, NULL, 0, view->count); walk_next(&walk);) {
         for (int i = 0; i < walk.count; i++) {
             prefetch_rows(&walk.prefetch, 1);
-            line.marks[walk.first + i] =
-                (Mark){walk.positions[i][0], view_weight(view, walk.first + i)};
+            sorted.values[walk.first + i] =
+                (WeightedValue){walk.positions[i][0], view_weight(view, walk.first + i)};
             host_check_at(host, walk.first + i, 1);
         }
     }
-    line.count = merge_equal_marks(host, line.marks, view->count);
-    if (line.count <= INSERTION_MARKS)
-        insertion_sort(line.marks, line.count);
-    else
-        radix_sort(host, &line);
-    line.count = merge_equal_marks(host, line.marks, line.count);
-    return line;
-}
 
-void line_free(Host *host, Line *line)
-{
-    host_free(host, line->marks);
+    /* Equal rows are neighbours already, but different rows can be scaled to one position. */
+    sorted.count = merge_equal_values(host, sorted.values, view->count);
+    if (sorted.count <= INSERTION_SORT_VALUES)
+        insertion_sort(sorted.values, sorted.count);
+    else
+        radix_sort(host, &sorted);
+    sorted.count = merge_equal_values(host, sorted.values, sorted.count);
+    return sorted;
 }

@@ -1,13 +1,24 @@
 /*
- * Lloyd's algorithm (1982): label each row by its nearest centre, move each centre to the mean of
- * its rows, and repeat.  An iteration takes at most n * k * columns steps.
+ * Lloyd's algorithm ("Least squares quantization in PCM", 1982): label each row by its nearest
+ * centre, move each centre to the mean of its rows, and repeat.  An iteration takes at most
+ * n * k * columns steps.
+ *
+ * lloyd_run is the only such loop over rows in memory.  It gets the means in one of two ways: from
+ * running sums, which read only the rows that changed cluster, or from a tally of every row, which
+ * is slower but gives the means that a model reports, to the last bit.
  */
 #include "engine/kmeans/lloyd.h"
 
-#include "engine/sampling/sample.h"
-
+#include <assert.h>
 #include <math.h>
 #include <string.h>
+
+/*
+ * A tally is not taken again for a move of the centres that is lost in the rounding of its SSE:
+ * one that gains less than this share of it, about (1000 * DBL_EPSILON)^2, over so many rows.
+ */
+#define NEGLIGIBLE_GAIN 1e-26
+#define NEGLIGIBLE_FROM_ROWS 1000
 
 Lloyd lloyd_create(Host *host, const PointView *view, int capacity)
 {
@@ -23,6 +34,7 @@ Lloyd lloyd_create(Host *host, const PointView *view, int capacity)
 void lloyd_free(Host *host, Lloyd *lloyd)
 {
     sums_free(host, &lloyd->sums);
+    tally_free(host, &lloyd->tally);
     assigner_free(host, &lloyd->assigner);
     host_free(host, lloyd->centres);
 }
@@ -35,58 +47,58 @@ double lloyd_memory(const Host *host, const Space *space, int64_t count, int cap
 
 void lloyd_set_centres(Lloyd *lloyd, int k, const double *centres)
 {
+    assert(k <= lloyd->capacity);
     lloyd->k = k;
     memcpy(lloyd->centres, centres, k * lloyd->width * sizeof(double));
 }
 
 int64_t lloyd_assign(Host *host, Lloyd *lloyd)
 {
-    int64_t moved = assign(host, &lloyd->assigner, lloyd->k, lloyd->centres);
-
-    lloyd->uncounted += moved;
-    return moved;
+    return assign(host, &lloyd->assigner, lloyd->k, lloyd->centres, NULL);
 }
 
-/* The row of this range that is farthest from its centre, or -1 if all lie on theirs. */
-static int64_t farthest_row(Host *host, const double *costs, int64_t first, int64_t end)
+/* By the tally, or if that is NULL by the running sums. */
+static bool is_empty(const Lloyd *lloyd, const Tally *tally, int cluster)
 {
-    int64_t farthest = -1;
-    double largest = 0;
-
-    for (int64_t row = first; row < end; row++) {
-        if (costs[row] > largest) {
-            largest = costs[row];
-            farthest = row;
-        }
-        host_check_at(host, row, 1);
-    }
-    return farthest;
+    return (tally != NULL ? tally->totals[cluster].rows
+                          : sums_record(&lloyd->sums, cluster)[RECORD_ROWS]) == 0;
 }
 
-/* Each centre to place takes the farthest row of its own stretch of the view. */
-static bool place_on_far_rows(Host *host, Lloyd *lloyd, int places, const double *sizes,
-                              size_t step)
+/* The rows are cut into one range per centre to place, which takes its range's costliest row. */
+bool lloyd_fill_empty(Host *host, Lloyd *lloyd, const Tally *tally, int wanted)
 {
     const PointView *view = lloyd->view;
     const int old_k = lloyd->k;
-    double *costs = host_alloc(host, view->count, sizeof(double));
+    int64_t ranges = larger(wanted - old_k, 0);
     int next = 0;
 
-    measure_costs(host, &lloyd->assigner, costs);
-    for (int64_t place = 0; place < places; place++) {
-        int64_t row = farthest_row(host, costs, place * view->count / places,
-                                   (place + 1) * view->count / places);
+    assert(wanted <= lloyd->capacity);
+    for (int cluster = 0; cluster < old_k; cluster++)
+        ranges += is_empty(lloyd, tally, cluster);
+    if (ranges == 0)
+        return false;
 
-        if (row < 0)
+    double *costs = host_alloc(host, view->count, sizeof(double));
+
+    measure_costs(host, &lloyd->assigner, costs);
+    for (int64_t range = 0, row = 0; range < ranges; range++) {
+        int64_t farthest = row;
+
+        for (; row < (range + 1) * view->count / ranges; row++) {
+            farthest = costs[row] > costs[farthest] ? row : farthest;
+            host_check_at(host, row, 1);
+        }
+        if (farthest == row || costs[farthest] == 0)
             continue;
-        while (next < old_k && sizes[next * step] > 0)
+        while (next < old_k && !is_empty(lloyd, tally, next))
             next++;
 
         double *centre = lloyd_centre(lloyd, next++);
 
-        memcpy(centre, lloyd_centre(lloyd, lloyd->assigner.labels[row]),
-               lloyd->width * sizeof(double));
-        centre_move_onto(view->space, centre, view_position(view, 0, row));
+        /* For the features that the row lacks, the centre takes those of the row's old centre. */
+        memmove(centre, lloyd_centre(lloyd, lloyd->assigner.labels[farthest]),
+                lloyd->width * sizeof(double));
+        centre_move_onto(view->space, centre, view_position(view, 0, farthest));
         host_check(host);
     }
     host_free(host, costs);
@@ -94,97 +106,114 @@ static bool place_on_far_rows(Host *host, Lloyd *lloyd, int places, const double
     return next > 0;
 }
 
-static void drop_empty(Lloyd *lloyd, const double *sizes, size_t step)
+/* Returns whether there was any to drop. */
+static bool drop_empty(Lloyd *lloyd, const Tally *tally)
 {
-    int kept = 0;
+    const int old_k = lloyd->k;
 
-    for (int cluster = 0; cluster < lloyd->k; cluster++) {
-        if (sizes[cluster * step] > 0)
-            memmove(lloyd_centre(lloyd, kept++), lloyd_centre(lloyd, cluster),
-                    lloyd->width * sizeof(double));
+    lloyd->k = 0;
+    for (int cluster = 0; cluster < old_k; cluster++) {
+        if (!is_empty(lloyd, tally, cluster) && lloyd->k++ < cluster)
+            memcpy(lloyd_centre(lloyd, lloyd->k - 1), lloyd_centre(lloyd, cluster),
+                   lloyd->width * sizeof(double));
     }
-    lloyd->k = kept;
-}
-
-bool lloyd_fill(Host *host, Lloyd *lloyd, int wanted, const double *sizes, size_t step)
-{
-    int empty = 0;
-
-    for (int cluster = 0; cluster < lloyd->k; cluster++)
-        empty += sizes[cluster * step] == 0;
-
-    int places = empty + (int)larger(wanted - lloyd->k, 0);
-
-    if (places > 0 && place_on_far_rows(host, lloyd, places, sizes, step))
-        return true;
-    if (empty > 0)
-        drop_empty(lloyd, sizes, step);
-    return empty > 0;
+    return lloyd->k < old_k;
 }
 
 static void update_sums(Host *host, Lloyd *lloyd)
 {
     if (lloyd->sums.view == NULL)
         lloyd->sums = sums_create(host, lloyd->view, lloyd->capacity);
-    sums_update(host, &lloyd->sums, &lloyd->assigner, lloyd->uncounted);
-    lloyd->uncounted = 0;
+    sums_update(host, &lloyd->sums, &lloyd->assigner);
 }
 
-double lloyd_variance(Host *host, Lloyd *lloyd)
-{
-    update_sums(host, lloyd);
-    return sums_variance(&lloyd->sums);
-}
-
-/* Returns how many labels changed. */
-static int64_t assign_and_sum(Host *host, Lloyd *lloyd, int wanted)
+/*
+ * The assignment step, repeated until no cluster is empty.  It brings the tally up to date, or if
+ * that is NULL the running sums, and returns how many labels changed.
+ */
+static int64_t assign_rows(Host *host, Lloyd *lloyd, int wanted, Tally *tally, bool is_stale)
 {
     int64_t moved = 0;
 
     do {
         moved += lloyd_assign(host, lloyd);
-        update_sums(host, lloyd);
-    } while (lloyd_fill(host, lloyd, wanted, lloyd->sums.records + RECORD_ROWS,
-                        lloyd->sums.record_size));
+        if (tally == NULL)
+            update_sums(host, lloyd);
+        else if (moved > 0 || is_stale) {
+            tally_free(host, tally);
+            *tally = tally_create(host, lloyd->view->space, lloyd->k);
+            tally_add(host, tally, lloyd->view, lloyd->assigner.centres, lloyd->assigner.labels);
+        }
+        is_stale = true;
+    } while (lloyd_fill_empty(host, lloyd, tally, wanted) || drop_empty(lloyd, tally));
     return moved;
 }
 
-/* Returns whether the moves were within the limits. */
-static bool move_centres(Host *host, Lloyd *lloyd, double squared_move_limit, double gain_limit)
+typedef struct Movement {
+    double largest;      /* squared distance that any centre moved */
+    double gain;         /* what the moves took off the SSE */
+    bool outdates_tally; /* its distances are no longer those to the centres */
+} Movement;
+
+/* The update step: move each centre to its mean in the tally, or if that is NULL in the sums. */
+static Movement move_centres(Host *host, Lloyd *lloyd, const Tally *tally)
 {
+    const Space *space = lloyd->view->space;
+    const double negligible = lloyd->view->count >= NEGLIGIBLE_FROM_ROWS ? NEGLIGIBLE_GAIN : 0;
     double *before = lloyd_centre(lloyd, lloyd->capacity);
-    double largest = 0;
-    double gain = 0;
+    Movement movement = {0};
 
     for (int cluster = 0; cluster < lloyd->k; cluster++) {
         double *centre = lloyd_centre(lloyd, cluster);
+        double weight = tally != NULL ? tally->totals[cluster].weight
+                                      : sums_record(&lloyd->sums, cluster)[RECORD_WEIGHT];
 
         memcpy(before, centre, lloyd->width * sizeof(double));
-        sums_move_centre(&lloyd->sums, cluster, centre);
+        if (tally != NULL)
+            tally_move_centre(space, tally, cluster, centre);
+        else
+            sums_move_centre(&lloyd->sums, cluster, centre);
 
-        double squared_move = centre_sqdist(lloyd->view->space, before, centre);
+        const double move = centre_sqdist(space, before, centre);
 
-        largest = squared_move > largest ? squared_move : largest;
-        gain += squared_move * sums_record(&lloyd->sums, cluster)[RECORD_WEIGHT];
+        movement.largest = move > movement.largest ? move : movement.largest;
+        movement.gain += move * weight;
+        movement.outdates_tally |=
+            tally != NULL && move > 0 && move * weight >= negligible * tally->totals[cluster].sse;
         host_check_at(host, cluster, (int64_t)lloyd->width);
     }
-    return largest < squared_move_limit && gain < gain_limit;
+    return movement;
 }
 
-Progress lloyd_run(Host *host, Lloyd *lloyd, int wanted, Limits limits)
+Progress lloyd_run(Host *host, Lloyd *lloyd, int wanted, LloydOptions options)
 {
-    double squared_move_limit = limits.tolerance * limits.tolerance;
+    Tally *tally = options.is_exact ? &lloyd->tally : NULL;
+    double close_move = options.tolerance * options.tolerance;
+    Progress progress = {0, ENDED_AT_LIMIT};
 
-    assign_and_sum(host, lloyd, wanted);
-    if (limits.tolerance > 0 && isfinite(limits.tolerance))
-        squared_move_limit *= sums_variance(&lloyd->sums);
-    for (int done = 0; done < limits.iterations; done++) {
-        bool is_close = move_centres(host, lloyd, squared_move_limit, limits.gain);
-
-        if (assign_and_sum(host, lloyd, wanted) == 0)
-            return (Progress){done + 1, ENDED_SETTLED};
-        if (is_close)
-            return (Progress){done + 1, ENDED_CLOSE};
+    assert(options.is_exact || options.observer == NULL);
+    assign_rows(host, lloyd, wanted, tally, true);
+    if (options.tolerance > 0 && isfinite(options.tolerance)) {
+        if (options.is_exact)
+            update_sums(host, lloyd);
+        close_move *= sums_variance(&lloyd->sums);
     }
-    return (Progress){limits.iterations, ENDED_AT_LIMIT};
+    for (;; progress.iterations++) {
+        if (options.observer != NULL) {
+            host_join_threads(host);
+            options.observer(options.observer_context,
+                             &(KmeansFit){lloyd->k, lloyd->centres, lloyd->assigner.labels,
+                                          lloyd->tally, progress.iterations,
+                                          progress.ending != ENDED_AT_LIMIT});
+        }
+        if (progress.ending != ENDED_AT_LIMIT || progress.iterations >= options.iterations)
+            return progress;
+
+        const Movement movement = move_centres(host, lloyd, tally);
+
+        if (assign_rows(host, lloyd, wanted, tally, movement.outdates_tally) == 0)
+            progress.ending = ENDED_SETTLED;
+        else if (movement.largest < close_move && movement.gain < options.gain)
+            progress.ending = ENDED_CLOSE;
+    }
 }

@@ -1,13 +1,13 @@
-/* Lloyd's iterations on a view. */
+/* Lloyd's iterations on a view of some points. */
 #ifndef ENGINE_KMEANS_LLOYD_H
 #define ENGINE_KMEANS_LLOYD_H
 
-#include "engine/centroids/costs.h"
 #include "engine/centroids/sums.h"
+#include "engine/kmeans/fit.h"
 
 /*
- * Callers may change k and the centres as they like, and then call lloyd_assign or lloyd_run.  What
- * was learnt about the rows carries over, and the more so if centres keep their numbers.
+ * Callers may change k and the centres as they like, and then call lloyd_assign or lloyd_run.  The
+ * bounds and sums that save work carry over, and save the most if centres keep their numbers.
  */
 typedef struct Lloyd {
     const PointView *view;
@@ -16,21 +16,27 @@ typedef struct Lloyd {
     int k;
     double *centres; /* [capacity + 1][width]: the last is scratch */
     Assigner assigner;
-    Sums sums;         /* made when first needed; up to date after lloyd_run */
-    int64_t uncounted; /* label changes that the sums have yet to see */
+    Sums sums;   /* of the labels, after a run that is not exact */
+    Tally tally; /* of the labels, after an exact run */
 } Lloyd;
 
-/* When to stop short of a fixed point: after an iteration that is within both limits. */
-typedef struct Limits {
-    int iterations;
-    double tolerance; /* of the largest move, as a share of the spread */
-    double gain;      /* of what moving the centres took off the SSE */
-} Limits;
+typedef struct LloydOptions {
+    int iterations; /* at most */
+
+    /* A run also stops after an iteration that stays below both of these. */
+    double
+        tolerance; /* any centre's move, over the rows' root mean square distance from their mean */
+    double gain;   /* what moving the centres takes off the SSE */
+
+    bool is_exact;         /* take the means from a tally, and not from running sums */
+    StepObserver observer; /* for an exact run; or NULL */
+    void *observer_context;
+} LloydOptions;
 
 typedef enum Ending {
     ENDED_AT_LIMIT, /* of the iterations */
-    ENDED_CLOSE,
-    ENDED_SETTLED /* no row changed cluster */
+    ENDED_CLOSE,    /* within the tolerance and the gain */
+    ENDED_SETTLED   /* no row changed cluster */
 } Ending;
 
 typedef struct Progress {
@@ -54,16 +60,15 @@ void lloyd_set_centres(Lloyd *lloyd, int k, const double *centres);
 int64_t lloyd_assign(Host *host, Lloyd *lloyd);
 
 /*
- * Move the centres of empty clusters onto far rows, and add more up to the k wanted; or, if every
- * row lies on its centre, drop the empty ones.  The sizes are the clusters' rows, and lie step
- * doubles apart.  Returns whether anything changed; if so, assign and ask again.
+ * After lloyd_assign, move the centres whose clusters the tally has as empty onto far rows, and add
+ * more up to the k wanted.  Returns false if there was none to place, or every row is on a centre.
  */
-bool lloyd_fill(Host *host, Lloyd *lloyd, int wanted, const double *sizes, size_t step);
+bool lloyd_fill_empty(Host *host, Lloyd *lloyd, const Tally *tally, int wanted);
 
-/* The rows' mean squared distance from their mean.  They must have been assigned. */
-double lloyd_variance(Host *host, Lloyd *lloyd);
-
-/* Iterate.  The labels end as those of the centres, with no cluster empty. */
-Progress lloyd_run(Host *host, Lloyd *lloyd, int wanted, Limits limits);
+/*
+ * Iterate.  The labels end as those of the centres, and no cluster is empty.  There are fewer
+ * centres than wanted only if every row lies on one.
+ */
+Progress lloyd_run(Host *host, Lloyd *lloyd, int wanted, LloydOptions options);
 
 #endif

@@ -1,8 +1,9 @@
 /*
- * Merging clusters greedily by Ward's cost (1963), in about k * k * width steps.
+ * Merging clusters greedily by Ward's cost, the rise in SSE ("Hierarchical grouping to optimize an
+ * objective function", 1963), in about k * k * width steps.
  *
- * A merge brings no cluster closer to a third, so only those that were paired with one of the two
- * need a new partner.
+ * Each cluster remembers its cheapest partner.  A merge brings no cluster closer to a third, so
+ * only those that were paired with one of the two need a new partner.
  */
 #include "engine/kmeans/merge.h"
 
@@ -13,8 +14,10 @@ typedef struct Member {
     double weight;
     double cost; /* of merging with its partner */
     int partner; /* the cheapest among the later clusters, or -1 */
-    bool gone;
+    bool is_merged;
 } Member;
+
+_Static_assert(sizeof(Member) <= MERGE_BYTES_PER_CLUSTER, "see merge.h");
 
 static void find_partner(Host *host, const Lloyd *lloyd, Member *members, int a)
 {
@@ -23,7 +26,7 @@ static void find_partner(Host *host, const Lloyd *lloyd, Member *members, int a)
     member->cost = INFINITY;
     member->partner = -1;
     for (int b = a + 1; b < lloyd->k; b++) {
-        if (members[b].gone)
+        if (members[b].is_merged)
             continue;
 
         double sqdist =
@@ -58,7 +61,7 @@ static void merge_pair(const Lloyd *lloyd, Member *members, int a, int b)
         centre[j] += share * (other[j] - centre[j]);
     centre_normalise(lloyd->view->space, centre);
     members[a].weight += members[b].weight;
-    members[b] = (Member){.cost = INFINITY, .partner = -1, .gone = true};
+    members[b] = (Member){.cost = INFINITY, .partner = -1, .is_merged = true};
 }
 
 /* The last centres fill the holes, so that most keep their numbers. */
@@ -67,18 +70,13 @@ static void close_holes(Lloyd *lloyd, const Member *members, int k)
     int last = lloyd->k;
 
     for (int hole = 0; hole < k; hole++) {
-        if (!members[hole].gone)
+        if (!members[hole].is_merged)
             continue;
-        while (members[--last].gone)
+        while (members[--last].is_merged)
             ;
         memcpy(lloyd_centre(lloyd, hole), lloyd_centre(lloyd, last), lloyd->width * sizeof(double));
     }
     lloyd->k = k;
-}
-
-double merge_memory(int capacity)
-{
-    return (double)capacity * sizeof(Member);
 }
 
 void merge_clusters(Host *host, Lloyd *lloyd, int k)

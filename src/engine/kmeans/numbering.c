@@ -1,14 +1,18 @@
-/* Sorting clusters by their reported means.  One that lacks a feature comes after those with it. */
+/*
+ * Sorting clusters by their reported means, so that their numbers do not depend on the search.  A
+ * cluster that lacks a feature comes after those that have it.
+ */
 #include "engine/kmeans/numbering.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-typedef struct Entry {
-    const double *keys;
+typedef struct ClusterKeys {
+    const double *keys; /* the column to order by, then every column */
     int key_count;
     int cluster;
-} Entry;
+} ClusterKeys;
 
 /* The lowest of the commonest levels. */
 static double commonest_level(const Space *space, const double *level_weights, int category)
@@ -37,10 +41,10 @@ static double key_of(const Space *space, const Tally *tally, size_t cluster, int
     return moments->weight > 0 ? moments->mean : INFINITY;
 }
 
-static int compare_entries(const void *left, const void *right)
+static int compare_keys(const void *left, const void *right)
 {
-    const Entry *a = left;
-    const Entry *b = right;
+    const ClusterKeys *a = left;
+    const ClusterKeys *b = right;
 
     for (int j = 0; j < a->key_count; j++) {
         if (a->keys[j] != b->keys[j])
@@ -49,26 +53,17 @@ static int compare_entries(const void *left, const void *right)
     return a->cluster - b->cluster;
 }
 
-static size_t entry_bytes(const Space *space)
-{
-    return sizeof(Entry) + (space_columns(space) + 1) * sizeof(double);
-}
-
-double numbering_memory(const Space *space, int k)
-{
-    return (double)k * (double)entry_bytes(space);
-}
-
 bool number_clusters(Host *host, const Space *space, const Tally *tally, Numbering numbering,
                      int32_t *numbers)
 {
     const int key_count = space_columns(space) + 1;
-    Entry *entries = host_alloc(host, tally->k, entry_bytes(space));
-    double *keys = (double *)(entries + tally->k);
+    ClusterKeys *clusters =
+        host_alloc(host, tally->k, sizeof(ClusterKeys) + key_count * sizeof(double));
+    double *keys = (double *)(clusters + tally->k);
     bool differs = false;
 
     for (int cluster = 0; cluster < tally->k; cluster++, keys += key_count) {
-        entries[cluster] = (Entry){keys, numbering.as_started ? 0 : key_count, cluster};
+        clusters[cluster] = (ClusterKeys){keys, numbering.as_started ? 0 : key_count, cluster};
         if (numbering.as_started)
             continue;
         for (int column = 0; column < space_columns(space); column++)
@@ -76,13 +71,19 @@ bool number_clusters(Host *host, const Space *space, const Tally *tally, Numberi
         keys[0] = keys[numbering.first_column + 1];
         if (numbering.descending && isfinite(keys[0]))
             keys[0] = -keys[0];
-        host_check_at(host, cluster, 256);
+        host_check_at(host, cluster, space_centre_width(space));
     }
-    qsort(entries, tally->k, sizeof(Entry), compare_entries);
+    qsort(clusters, tally->k, sizeof(ClusterKeys), compare_keys);
     for (int number = 0; number < tally->k; number++) {
-        numbers[entries[number].cluster] = number;
-        differs |= entries[number].cluster != number;
+        numbers[clusters[number].cluster] = number;
+        differs |= clusters[number].cluster != number;
     }
-    host_free(host, entries);
+    host_free(host, clusters);
     return differs;
+}
+
+void permute(void *to, const void *from, size_t bytes, const int32_t *numbers, int k)
+{
+    for (int i = 0; i < k && bytes > 0; i++)
+        memcpy((char *)to + numbers[i] * bytes, (const char *)from + i * bytes, bytes);
 }

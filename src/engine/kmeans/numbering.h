@@ -1,12 +1,14 @@
+/* Numbering the clusters by the rule of a fit's settings. */
 #ifndef ENGINE_KMEANS_NUMBERING_H
 #define ENGINE_KMEANS_NUMBERING_H
 
 #include "engine/kmeans/fit.h"
 
-/* Write each cluster's number by the rule.  Returns whether any differs from its present one. */
+/* Write each cluster's new number.  Returns whether any differs from its present one. */
 bool number_clusters(Host *host, const Space *space, const Tally *tally, Numbering numbering,
                      int32_t *numbers);
 
-double numbering_memory(const Space *space, int k);
+/* Copy each of k items, of so many bytes, to the place of its new number. */
+void permute(void *to, const void *from, size_t bytes, const int32_t *numbers, int k);
 
 #endif

@@ -1,9 +1,10 @@
 /*
- * Greedy k-means++ (Arthur and Vassilvitskii, 2007), in n * k * trials * columns float8 steps.
+ * Greedy k-means++ (Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding", 2007)
+ * on a uniform sample of m rows, in m * k * trials * columns float8 steps.
  *
- * Each step draws a few rows with chances in proportion to their weighted squared distance from the
- * centres so far, and keeps the one that lowers the SSE most.  Random seeding is the same with one
- * trial, and with every distance above 0 taken as equal.
+ * Each step draws a few rows, the trials, with chances in proportion to their weighted squared
+ * distance from the centres so far, and keeps the one that lowers the SSE most.  Random seeding is
+ * the same with one trial, and with every distance above 0 taken as equal.
  */
 #include "engine/kmeans/seeding.h"
 
@@ -12,121 +13,66 @@
 #include <math.h>
 #include <string.h>
 
+/* The rows are cut into parts of about so many values, each of which is a task. */
 #define PART_VALUES 4096
 
 typedef struct Seeder {
     const PointView *view;
     int64_t part_rows;
     int64_t parts;
-    double *middle; /* fills the gaps of a row that becomes a centre */
     Centres *trials;
-    double *trial_values;
     double ceiling; /* of every cost */
     int chosen;     /* the trial that became the last centre, or -1 */
     double *costs;  /* [rows][MAX_TRIALS]: to the nearest centre, were that trial chosen */
     double *totals; /* [parts][MAX_TRIALS]: their weighted sums */
 } Seeder;
 
-static double cost_of(const Seeder *seeder, int64_t row)
-{
-    return seeder->chosen < 0 ? seeder->ceiling : seeder->costs[row * MAX_TRIALS + seeder->chosen];
-}
-
 static void try_part(void *argument, int64_t part, int worker)
 {
     const Seeder *seeder = argument;
-    double totals[MAX_TRIALS] = {0};
-    double ceilings[WALK_BATCH];
-    double weights[WALK_BATCH];
-    Walk walk;
+    const PointView *view = seeder->view;
+    const int64_t first = part * seeder->part_rows;
+    const Trials trials = {view->rows + first, view->weights + first,
+                           (int)smaller(seeder->part_rows, view->count - first), seeder->chosen,
+                           seeder->ceiling};
 
-    walk_start(&walk, seeder->view, worker, NULL, part * seeder->part_rows,
-               smaller((part + 1) * seeder->part_rows, seeder->view->count));
-    while (walk_next(&walk)) {
-        for (int i = 0; i < walk.count; i++) {
-            ceilings[i] = cost_of(seeder, walk.first + i);
-            weights[i] = view_weight(seeder->view, walk.first + i);
-        }
-        centres_try(seeder->trials, &(Trial){walk.positions, walk.count, ceilings, weights},
-                    seeder->costs + walk.first * MAX_TRIALS, totals);
-    }
-    memcpy(seeder->totals + part * MAX_TRIALS, totals, sizeof totals);
+    SIMD_PICK(centres_kernels)
+        ->try_centres(seeder->trials, trials, seeder->costs + first * MAX_TRIALS,
+                      seeder->totals + part * MAX_TRIALS);
 }
 
-static double total_of(const Seeder *seeder, int trial)
-{
-    double total = 0;
-
-    for (int64_t part = 0; part < seeder->parts; part++)
-        total += seeder->totals[part * MAX_TRIALS + trial];
-    return total;
-}
-
-/* The first centre is drawn by weight alone. */
-static int64_t draw_first(const PointView *view, Random *random)
-{
-    double prefetch = 0;
-    int64_t row = 0;
-
-    for (int64_t i = 0; i < view->count; i++)
-        prefetch += view_weight(view, i);
-    prefetch *= random_unit(random);
-    for (; row < view->count - 1 && prefetch >= view_weight(view, row); row++)
-        prefetch -= view_weight(view, row);
-    return row;
-}
-
-/* The row at which the running cost passes the target.  Rounding never picks one of cost 0. */
-static int64_t draw_by_cost(const Seeder *seeder, double target)
-{
-    int64_t first = 0;
-    int64_t drawn = 0;
-    double left = target;
-
-    for (int64_t part = 0; part < seeder->parts && left >= 0; part++) {
-        double total = seeder->totals[part * MAX_TRIALS + seeder->chosen];
-
-        if (total > 0) {
-            first = part * seeder->part_rows;
-            target = left;
-            left -= total;
-        }
-    }
-    for (int64_t row = first, end = smaller(first + seeder->part_rows, seeder->view->count);
-         row < end && target >= 0; row++) {
-        double cost = view_weight(seeder->view, row) * cost_of(seeder, row);
-
-        drawn = cost > 0 ? row : drawn;
-        target -= cost;
-    }
-    return drawn;
-}
-
-static void make_centre(const Seeder *seeder, int64_t row, double *centre)
-{
-    const Space *space = seeder->view->space;
-
-    if (seeder->middle != NULL)
-        memcpy(centre, seeder->middle, space_centre_width(space) * sizeof(double));
-    centre_move_onto(space, centre, view_position(seeder->view, 0, row));
-}
-
-/* Choose the best of so many trial values, and return the SSE with it. */
-static double choose_trial(Host *host, Seeder *seeder, int trials)
+/* Choose the best of the trials, and return the SSE with it. */
+static double choose_trial(Host *host, Seeder *seeder, int count, const double *trials)
 {
     const PointView *view = seeder->view;
     double least = INFINITY;
 
-    centres_load(host, seeder->trials, trials, seeder->trial_values);
+    centres_load(host, seeder->trials, count, trials);
     host_run(host, try_part, seeder, seeder->parts,
              (double)view->count * (4 + 0.6 * space_columns(view->space)));
-    for (int trial = 0; trial < trials; trial++) {
-        double total = total_of(seeder, trial);
+    for (int trial = 0; trial < count; trial++) {
+        double total = 0;
 
+        for (int64_t part = 0; part < seeder->parts; part++)
+            total += seeder->totals[part * MAX_TRIALS + trial];
         seeder->chosen = total < least ? trial : seeder->chosen;
         least = total < least ? total : least;
     }
     return least;
+}
+
+/* The row at which the running total of the weighted costs passes the target: a part, then a row.
+ */
+static int64_t draw_by_cost(const Seeder *seeder, double target)
+{
+    const int64_t first =
+        seeder->part_rows * find_in_running_total(NULL, seeder->totals + seeder->chosen, MAX_TRIALS,
+                                                  seeder->parts, &target);
+
+    return first +
+           find_in_running_total(seeder->view->weights + first,
+                                 seeder->costs + first * MAX_TRIALS + seeder->chosen, MAX_TRIALS,
+                                 smaller(seeder->part_rows, seeder->view->count - first), &target);
 }
 
 static int64_t part_rows(const Space *space)
@@ -134,6 +80,7 @@ static int64_t part_rows(const Space *space)
     return larger(PART_VALUES / (space_columns(space) + 8), WALK_BATCH);
 }
 
+/* For the costs, the totals and the trials' centres. */
 static int64_t scratch_doubles(const Space *space, int64_t count)
 {
     return MAX_TRIALS * (count + divide_up(count, part_rows(space)) + space_centre_width(space));
@@ -147,48 +94,47 @@ double seeding_memory(const Space *space, int64_t count, int k)
            centres_memory(space, MAX_TRIALS) + middle_memory(space);
 }
 
-static Seeder seeder_create(Host *host, const PointView *view, Seeding seeding)
+int seed_centres(Host *host, const PointView *view, Seeding seeding, int k, Random *random,
+                 double *centres)
 {
     const Space *space = view->space;
-    Seeder seeder = {.view = view,
+    const size_t width = space_centre_width(space);
+    const int trial_count = seeding == SEEDING_RANDOM ? 1 : k < 16 ? MAX_TRIALS / 2 : MAX_TRIALS;
+    PointView pilot = sample_view(host, view, pilot_size(view->count, k), (Sensitivity){0}, random);
+    Seeder seeder = {.view = &pilot,
                      .part_rows = part_rows(space),
-                     .parts = divide_up(view->count, part_rows(space)),
-                     .middle = view->has_missing ? view_middle(host, view, NULL) : NULL,
+                     .parts = divide_up(pilot.count, part_rows(space)),
                      .trials = centres_create(host, space, MAX_TRIALS),
                      .ceiling = seeding == SEEDING_RANDOM ? 1e-200 : INFINITY,
                      .chosen = -1,
                      .costs =
-                         host_alloc(host, scratch_doubles(space, view->count), sizeof(double))};
+                         host_alloc(host, scratch_doubles(space, pilot.count), sizeof(double))};
 
-    seeder.totals = seeder.costs + view->count * MAX_TRIALS;
-    seeder.trial_values = seeder.totals + seeder.parts * MAX_TRIALS;
-    return seeder;
-}
+    seeder.totals = seeder.costs + pilot.count * MAX_TRIALS;
 
-int seed_centres(Host *host, const PointView *all, Seeding seeding, int k, Random *random,
-                 double *centres)
-{
-    PointView pilot = sample_view(host, all, pilot_size(all->count, k), (Interest){0}, random);
-    const PointView *view = &pilot;
-    const size_t width = space_centre_width(view->space);
-    const int trials = seeding == SEEDING_RANDOM ? 1 : k < 16 ? MAX_TRIALS / 2 : MAX_TRIALS;
-    Seeder seeder = seeder_create(host, view, seeding);
-    double sse = 1;
+    double *trials = seeder.totals + seeder.parts * MAX_TRIALS;
+    double *middle = pilot.has_missing ? view_middle(host, &pilot, NULL) : NULL;
+    double total = sample_weight(&pilot); /* the first centre is drawn by weight alone */
     int placed = 0;
 
-    for (; placed < k && sse > 0; placed++) {
-        if (placed == 0)
-            make_centre(&seeder, draw_first(view, random), seeder.trial_values);
-        for (int trial = 0; trial < trials && placed > 0; trial++)
-            make_centre(&seeder, draw_by_cost(&seeder, sse * random_unit(random)),
-                        seeder.trial_values + trial * width);
-        sse = choose_trial(host, &seeder, placed == 0 ? 1 : trials);
-        memcpy(centres + placed * width, seeder.trial_values + seeder.chosen * width,
-               width * sizeof(double));
+    for (; placed < k && total > 0; placed++) {
+        const int count = placed == 0 ? 1 : trial_count;
+
+        for (double *trial = trials; trial < trials + count * width; trial += width) {
+            double target = total * random_unit(random);
+            const int64_t row =
+                placed == 0 ? find_in_running_total(NULL, pilot.weights, 1, pilot.count, &target)
+                            : draw_by_cost(&seeder, target);
+
+            /* The middle supplies the features that the row lacks. */
+            if (middle != NULL)
+                memcpy(trial, middle, width * sizeof(double));
+            centre_move_onto(space, trial, pilot.rows[row]);
+        }
+        total = choose_trial(host, &seeder, count, trials);
+        memcpy(centres + placed * width, trials + seeder.chosen * width, width * sizeof(double));
     }
-    host_free(host, seeder.costs);
-    centres_free(host, seeder.trials);
-    host_free(host, seeder.middle);
+    host_free_all(host, seeder.costs, seeder.trials, middle);
     view_free(host, &pilot);
     return placed;
 }

@@ -15,12 +15,13 @@ typedef struct Tries {
     int swaps; /* from the best of them */
 } Tries;
 
-/* The doubles between one row of the table and the next. */
+/* The doubles between one row of the matrix and the next. */
 static inline int tiny_stride(int64_t count)
 {
     return (int)divide_up(count, 8) * 8;
 }
 
+/* For the matrix, and the distance sums of two partitions. */
 static inline size_t tiny_doubles(int64_t count, int k)
 {
     return (size_t)(count + 2 * (int64_t)k) * tiny_stride(count);
@@ -29,10 +30,11 @@ static inline size_t tiny_doubles(int64_t count, int k)
 typedef struct TinyKernels {
     /*
      * Write k centres, or fewer if every row then lies on one, and return how many.  The view is
-     * placed, is within the limits above, and suits Hartigan's method.  room has tiny_doubles.
+     * placed, is within the limits above, has no missing value, and is not under cosine.  scratch
+     * has tiny_doubles.
      */
     int (*cluster)(Host *host, const PointView *view, int k, Tries tries, Random *random,
-                   double *room, double *centres);
+                   double *scratch, double *centres);
 } TinyKernels;
 
 SIMD_DECLARE(TinyKernels, tiny_kernels);

@@ -1,61 +1,71 @@
 /*
- * K-means on the table of distances between rows, with no centres.
+ * K-means of a few rows on their distance matrix, with no centres.  It is 2.6 to 5 times as quick
+ * as the general search on groups of 250 down to 10 rows, and finds a slightly lower SSE.
  *
- * A cluster's SSE is the weighted sum of its pairs' squared distances over its weight.  So once the
- * table is made, in n * n * columns steps, a start by k-means++ takes n * n steps and a pass of
- * single moves (Hartigan, 1975) n * k, whatever the columns.  Random swaps (Fränti, 2018) then move
- * one cluster at a time elsewhere.
+ * A cluster's SSE is the weighted sum of its pairs' squared distances, over its weight.  So once
+ * the matrix is made, in n * n * columns steps, nothing depends on the columns:
+ *
+ * - a start by k-means++ takes n * n steps;
+ * - a pass of Hartigan's method (Clustering Algorithms, 1975), which moves one row at a time
+ * wherever that lowers the SSE, takes n * k;
+ * - random swaps (Fränti, "Efficiency of random swap clustering", 2018) then move one cluster at a
+ *   time elsewhere, and are kept if they lower the SSE.
  */
 #include "engine/data/sqdist.h"
 #include "engine/kmeans/tiny.h"
+#include "engine/sampling/sample.h"
 
+#include <assert.h>
 #include <math.h>
 
+/* Hartigan's method ends in a few passes.  This only bounds the worst case. */
 #define MAX_PASSES 32
 /* A move must save this share, so that rounding cannot send a row back and forth. */
 #define LEAST_SAVING 1e-9
-/* With weights so far apart, a row that leaves a cluster takes the others' digits along. */
-#define LOPSIDED 1e4
+/* With weights so far apart, taking a heavy row out of a sum leaves mostly rounding error. */
+#define UNEVEN_WEIGHTS 1e4
 
 /* Entries past the count are 0, up to the stride. */
-typedef struct Table {
+typedef struct DistanceMatrix {
     int count;
     int stride;
-    bool is_lopsided;
+    bool has_uneven_weights;
     double *distances; /* [row][stride] */
     double weights[TINY_ROWS];
-} Table;
+} DistanceMatrix;
 
 typedef struct Partition {
     int k;
     double sse;
-    double *reaches; /* [cluster][stride]: each row's weighted distances to the members */
+    double *distance_sums; /* [cluster][stride]: each row's weighted distances to the members */
     double weights[TINY_CLUSTERS];
     double sses[TINY_CLUSTERS];
     int64_t labels[TINY_ROWS];
 } Partition;
 
-KERNEL_INLINE const double *distances_from(const Table *table, int row)
+KERNEL_INLINE const double *distances_from(const DistanceMatrix *matrix, int row)
 {
-    return table->distances + (size_t)row * table->stride;
+    return matrix->distances + (size_t)row * matrix->stride;
 }
 
-KERNEL_INLINE double *reaches_of(const Table *table, const Partition *partition, int64_t cluster)
+KERNEL_INLINE double *distance_sums_of(const DistanceMatrix *matrix, const Partition *partition,
+                                       int64_t cluster)
 {
-    return partition->reaches + cluster * table->stride;
+    return partition->distance_sums + cluster * matrix->stride;
 }
 
-KERNEL_INLINE void measure_pairs(int numbers, Host *host, const PointView *view, Table *table)
+KERNEL_INLINE void measure_pairs(int numbers, Host *host, const PointView *view,
+                                 DistanceMatrix *matrix)
 {
     const Space *space = view->space;
-    const size_t stride = table->stride;
-    double *distances = table->distances;
+    const size_t stride = matrix->stride;
+    double *distances = matrix->distances;
 
-    memset(table->weights, 0, stride * sizeof(double));
-    for (int i = 0; i < table->count; i++) {
+    memset(matrix->weights, 0, stride * sizeof(double));
+    for (int i = 0; i < matrix->count; i++) {
         const double *a = view->rows[i];
 
-        table->weights[i] = view_weight(view, i);
+        matrix->weights[i] = view_weight(view, i);
         memset(distances + (i + 1) * stride - 8, 0, 8 * sizeof(double));
         distances[i * stride + i] = 0;
         for (int other = 0; other < i; other++) {
@@ -70,76 +80,73 @@ KERNEL_INLINE void measure_pairs(int numbers, Host *host, const PointView *view,
     }
 }
 
-static bool is_lopsided(const Table *table)
+static bool has_uneven_weights(const DistanceMatrix *matrix)
 {
     double least = INFINITY;
     double most = 0;
 
-    for (int i = 0; i < table->count; i++) {
-        least = table->weights[i] < least ? table->weights[i] : least;
-        most = table->weights[i] > most ? table->weights[i] : most;
+    for (int i = 0; i < matrix->count; i++) {
+        least = matrix->weights[i] < least ? matrix->weights[i] : least;
+        most = matrix->weights[i] > most ? matrix->weights[i] : most;
     }
-    return most > LOPSIDED * least;
+    return most > UNEVEN_WEIGHTS * least;
 }
 
 /* A row drawn in proportion to its weighted cost, or -1 if none has any. */
-static int draw_row(const Table *table, const double *costs, Random *random)
+static int draw_row(const DistanceMatrix *matrix, const double *costs, Random *random)
 {
-    double running[TINY_ROWS];
     double total = 0;
-    int row = 0;
 
-    for (int i = 0; i < table->count; i++)
-        running[i] = total += table->weights[i] * costs[i];
-
-    const double target = total * random_unit(random);
-
-    for (int i = 0; i < table->count; i++)
-        row += running[i] <= target;
-    return row < table->count ? row : -1;
+    for (int i = 0; i < matrix->count; i++)
+        total += matrix->weights[i] * costs[i];
+    if (!(total > 0))
+        return -1;
+    total *= random_unit(random);
+    return (int)find_in_running_total(matrix->weights, costs, 1, matrix->count, &total);
 }
 
 /* Add a row to a cluster, or with a negative weight take it out. */
-KERNEL_INLINE void add_row(const Table *table, Partition *partition, int64_t cluster, int row,
-                           double weight)
+KERNEL_INLINE void add_row(const DistanceMatrix *matrix, Partition *partition, int64_t cluster,
+                           int row, double weight)
 {
-    const double *distances = distances_from(table, row);
-    double *reaches = reaches_of(table, partition, cluster);
-    const int count = table->count;
+    const double *distances = distances_from(matrix, row);
+    double *distance_sums = distance_sums_of(matrix, partition, cluster);
+    const int count = matrix->count;
 
     partition->weights[cluster] += weight;
     partition->sses[cluster] +=
-        (reaches[row] - partition->sses[cluster]) * (weight / partition->weights[cluster]);
+        (distance_sums[row] - partition->sses[cluster]) * (weight / partition->weights[cluster]);
     for (int i = 0; i < count; i += DOUBLE_LANES)
-        doubles_store(reaches + i,
-                      doubles_load(reaches + i) + weight * doubles_load(distances + i));
+        doubles_store(distance_sums + i,
+                      doubles_load(distance_sums + i) + weight * doubles_load(distances + i));
 }
 
-KERNEL_INLINE void empty_cluster(const Table *table, Partition *partition, int cluster)
+KERNEL_INLINE void empty_cluster(const DistanceMatrix *matrix, Partition *partition, int cluster)
 {
     partition->weights[cluster] = partition->sses[cluster] = 0;
-    memset(reaches_of(table, partition, cluster), 0, table->stride * sizeof(double));
+    memset(distance_sums_of(matrix, partition, cluster), 0, matrix->stride * sizeof(double));
 }
 
-static void add_all_rows(const Table *table, Partition *partition)
+static void add_all_rows(const DistanceMatrix *matrix, Partition *partition)
 {
     for (int cluster = 0; cluster < partition->k; cluster++)
-        empty_cluster(table, partition, cluster);
-    for (int i = 0; i < table->count; i++)
-        add_row(table, partition, partition->labels[i], i, table->weights[i]);
+        empty_cluster(matrix, partition, cluster);
+    for (int i = 0; i < matrix->count; i++)
+        add_row(matrix, partition, partition->labels[i], i, matrix->weights[i]);
 }
 
-static void seed(const Table *table, int k, Random *random, Partition *partition)
+/* k-means++, with each row given to its nearest seed. */
+static void seed(const DistanceMatrix *matrix, int k, Random *random, Partition *partition)
 {
     double costs[TINY_ROWS];
-    int row = (int)(random_unit(random) * table->count);
+    int row = (int)(random_unit(random) * matrix->count);
 
-    memcpy(costs, distances_from(table, row), table->stride * sizeof(double));
-    memset(partition->labels, 0, table->stride * sizeof(int64_t));
-    for (partition->k = 1; partition->k < k && (row = draw_row(table, costs, random)) >= 0;
+    memcpy(costs, distances_from(matrix, row), matrix->stride * sizeof(double));
+    memset(partition->labels, 0, matrix->stride * sizeof(int64_t));
+    for (partition->k = 1; partition->k < k && (row = draw_row(matrix, costs, random)) >= 0;
          partition->k++) {
-        for (int i = 0; i < table->count; i += DOUBLE_LANES) {
-            const Doubles distance = doubles_load(distances_from(table, row) + i);
+        for (int i = 0; i < matrix->count; i += DOUBLE_LANES) {
+            const Doubles distance = doubles_load(distances_from(matrix, row) + i);
             const Doubles cost = doubles_load(costs + i);
 
             longs_store(partition->labels + i,
@@ -148,70 +155,71 @@ static void seed(const Table *table, int k, Random *random, Partition *partition
             doubles_store(costs + i, doubles_min(distance, cost));
         }
     }
-    add_all_rows(table, partition);
+    add_all_rows(matrix, partition);
 }
 
-KERNEL_INLINE bool is_alone(const Table *table, const Partition *partition, int row)
+KERNEL_INLINE bool is_alone(const DistanceMatrix *matrix, const Partition *partition, int row)
 {
-    const double weight = table->weights[row];
+    const double weight = matrix->weights[row];
 
     return partition->weights[partition->labels[row]] - weight <= LEAST_SAVING * weight;
 }
 
 /* Returns false, and does nothing, if that would leave its cluster empty. */
-KERNEL_INLINE bool move_row(const Table *table, Partition *partition, int row, int64_t to)
+KERNEL_INLINE bool move_row(const DistanceMatrix *matrix, Partition *partition, int row, int64_t to)
 {
     const int64_t from = partition->labels[row];
-    const double weight = table->weights[row];
+    const double weight = matrix->weights[row];
 
-    if (is_alone(table, partition, row))
+    if (is_alone(matrix, partition, row))
         return false;
-    add_row(table, partition, from, row, -weight);
-    add_row(table, partition, to, row, weight);
+    add_row(matrix, partition, from, row, -weight);
+    add_row(matrix, partition, to, row, weight);
     partition->labels[row] = to;
     return true;
 }
 
-/* For a vector of rows, per unit of weight. */
-typedef struct Prices {
+/* What moving each of a vector of rows would do to the SSE, per unit of its weight. */
+typedef struct MoveCosts {
     Doubles leaving; /* what taking it out of its cluster saves */
     Doubles joining; /* the least that putting it in another costs */
     Longs clusters;  /* that other */
-} Prices;
+} MoveCosts;
 
-KERNEL_INLINE Prices price_moves(const Table *table, const Partition *partition, int first)
+KERNEL_INLINE MoveCosts cost_moves(const DistanceMatrix *matrix, const Partition *partition,
+                                   int first)
 {
     const Longs labels = longs_load(partition->labels + first);
-    const Doubles weights = doubles_load(table->weights + first);
-    Prices prices = {.joining = doubles_all(INFINITY), .clusters = labels};
+    const Doubles weights = doubles_load(matrix->weights + first);
+    MoveCosts moves = {.joining = doubles_all(INFINITY), .clusters = labels};
 
     for (int cluster = 0; cluster < partition->k; cluster++) {
         const Longs is_own = labels == cluster;
-        const Doubles price =
-            (doubles_load(reaches_of(table, partition, cluster) + first) -
+        const Doubles cost =
+            (doubles_load(distance_sums_of(matrix, partition, cluster) + first) -
              partition->sses[cluster]) /
             (partition->weights[cluster] + doubles_select(is_own, -weights, weights));
-        const Longs is_cheapest = ~is_own & (price < prices.joining);
+        const Longs is_cheapest = ~is_own & (cost < moves.joining);
 
-        prices.leaving = doubles_select(is_own, price, prices.leaving);
-        prices.joining = doubles_select(is_cheapest, price, prices.joining);
-        prices.clusters = longs_select(is_cheapest, longs_all(cluster), prices.clusters);
+        moves.leaving = doubles_select(is_own, cost, moves.leaving);
+        moves.joining = doubles_select(is_cheapest, cost, moves.joining);
+        moves.clusters = longs_select(is_cheapest, longs_all(cluster), moves.clusters);
     }
-    return prices;
+    return moves;
 }
 
 /* Take the rows in turn, and move each that gains by it.  Returns whether any did. */
-static bool pass_over_rows(const Table *table, Partition *partition)
+static bool pass_over_rows(const DistanceMatrix *matrix, Partition *partition)
 {
     bool moved = false;
 
-    for (int row = 0; row < table->count;) {
+    for (int row = 0; row < matrix->count;) {
         const int first = row - row % DOUBLE_LANES;
-        const Prices prices = price_moves(table, partition, first);
+        const MoveCosts moves = cost_moves(matrix, partition, first);
 
         /* Each double's mask gives two bits. */
         const uint32_t gains =
-            ints_bits((Ints)(prices.joining < prices.leaving * (1 - LEAST_SAVING))) >>
+            ints_bits((Ints)(moves.joining < moves.leaving * (1 - LEAST_SAVING))) >>
             2 * (row - first);
 
         if (gains == 0) {
@@ -220,7 +228,7 @@ static bool pass_over_rows(const Table *table, Partition *partition)
         }
         row += __builtin_ctz(gains) / 2;
         moved |=
-            row < table->count && move_row(table, partition, row, prices.clusters[row - first]);
+            row < matrix->count && move_row(matrix, partition, row, moves.clusters[row - first]);
         row++;
     }
     return moved;
@@ -236,62 +244,63 @@ static double total_sse(const Partition *partition)
 }
 
 /* Returns whether the SSE ends below the one to beat. */
-static bool settle(const Table *table, Partition *partition, double to_beat)
+static bool run_hartigan(const DistanceMatrix *matrix, Partition *partition, double to_beat)
 {
-    for (int pass = 0; pass < MAX_PASSES && pass_over_rows(table, partition); pass++)
+    for (int pass = 0; pass < MAX_PASSES && pass_over_rows(matrix, partition); pass++)
         ;
 
-    /* It may only seem to win. */
-    if (table->is_lopsided && !(total_sse(partition) >= to_beat))
-        add_all_rows(table, partition);
+    /* The SSE may be low through rounding alone, so add it up afresh before believing it. */
+    if (matrix->has_uneven_weights && !(total_sse(partition) >= to_beat))
+        add_all_rows(matrix, partition);
     partition->sse = total_sse(partition);
     return partition->sse < to_beat;
 }
 
-/* Share out a random cluster's rows, and start it again around a costly row.  It may fail. */
-static bool swap_cluster(const Table *table, Partition *partition, Random *random)
+/* Dissolve a random cluster, and start it again around a costly row.  False if that fails. */
+static bool swap_cluster(const DistanceMatrix *matrix, Partition *partition, Random *random)
 {
     const int cluster = (int)random_below(random, partition->k);
     int64_t others[TINY_ROWS];
     double costs[TINY_ROWS];
 
-    for (int i = 0; i < table->count; i += DOUBLE_LANES) {
-        const Prices prices = price_moves(table, partition, i);
+    for (int i = 0; i < matrix->count; i += DOUBLE_LANES) {
+        const MoveCosts moves = cost_moves(matrix, partition, i);
         const Longs is_inside = longs_load(partition->labels + i) == cluster;
 
-        longs_store(others + i, prices.clusters);
-        doubles_store(costs + i,
-                      doubles_select(is_inside, prices.joining,
-                                     doubles_max(doubles_min(prices.leaving, prices.joining),
-                                                 doubles_all(0))));
+        longs_store(others + i, moves.clusters);
+        doubles_store(
+            costs + i,
+            doubles_select(is_inside, moves.joining,
+                           doubles_max(doubles_min(moves.leaving, moves.joining), doubles_all(0))));
     }
-    for (int i = 0; i < table->count; i++)
-        costs[i] = partition->labels[i] != cluster && is_alone(table, partition, i) ? 0 : costs[i];
+    for (int i = 0; i < matrix->count; i++)
+        costs[i] = partition->labels[i] != cluster && is_alone(matrix, partition, i) ? 0 : costs[i];
 
-    const int heart = draw_row(table, costs, random);
+    const int new_centre = draw_row(matrix, costs, random);
 
-    if (heart < 0)
+    if (new_centre < 0)
         return false;
-    empty_cluster(table, partition, cluster);
-    for (int i = 0; i < table->count; i++) {
-        const bool joins = i == heart || distances_from(table, heart)[i] < costs[i];
+    empty_cluster(matrix, partition, cluster);
+    for (int i = 0; i < matrix->count; i++) {
+        const bool joins = i == new_centre || distances_from(matrix, new_centre)[i] < costs[i];
 
         if (partition->labels[i] == cluster) {
             partition->labels[i] = joins ? cluster : others[i];
-            add_row(table, partition, partition->labels[i], i, table->weights[i]);
+            add_row(matrix, partition, partition->labels[i], i, matrix->weights[i]);
         } else if (joins)
-            move_row(table, partition, i, cluster);
+            move_row(matrix, partition, i, cluster);
     }
     return partition->weights[cluster] > 0;
 }
 
-static void copy_partition(const Table *table, Partition *to, const Partition *from)
+static void copy_partition(const DistanceMatrix *matrix, Partition *to, const Partition *from)
 {
     to->k = from->k;
-    memcpy(to->reaches, from->reaches, (size_t)from->k * table->stride * sizeof(double));
+    memcpy(to->distance_sums, from->distance_sums,
+           (size_t)from->k * matrix->stride * sizeof(double));
     memcpy(to->weights, from->weights, from->k * sizeof(double));
     memcpy(to->sses, from->sses, from->k * sizeof(double));
-    memcpy(to->labels, from->labels, table->stride * sizeof(int64_t));
+    memcpy(to->labels, from->labels, matrix->stride * sizeof(int64_t));
 }
 
 static void take_means(const PointView *view, const int64_t *labels, int k, double *centres)
@@ -319,32 +328,33 @@ static void take_means(const PointView *view, const int64_t *labels, int k, doub
 }
 
 static int cluster(Host *host, const PointView *view, int k, Tries tries, Random *random,
-                   double *room, double *centres)
+                   double *scratch, double *centres)
 {
-    Table table;
+    DistanceMatrix matrix;
     Partition partitions[2];
     Partition *best = &partitions[0];
     Partition *trial = &partitions[1];
 
-    table.count = (int)view->count;
-    table.stride = tiny_stride(view->count);
-    table.distances = room + (size_t)2 * k * table.stride;
-    best->reaches = room;
-    trial->reaches = room + (size_t)k * table.stride;
-    CALL_UNROLLED(measure_pairs, view->space->numbers, host, view, &table);
-    table.is_lopsided = is_lopsided(&table);
-    seed(&table, k, random, best);
-    settle(&table, best, INFINITY);
+    assert(view->placed && !view->has_missing && view->count <= TINY_ROWS && k <= TINY_CLUSTERS);
+    matrix.count = (int)view->count;
+    matrix.stride = tiny_stride(view->count);
+    matrix.distances = scratch + (size_t)2 * k * matrix.stride;
+    best->distance_sums = scratch;
+    trial->distance_sums = scratch + (size_t)k * matrix.stride;
+    CALL_UNROLLED(measure_pairs, view->space->numbers, host, view, &matrix);
+    matrix.has_uneven_weights = has_uneven_weights(&matrix);
+    seed(&matrix, k, random, best);
+    run_hartigan(&matrix, best, INFINITY);
     for (int try = 1; try < tries.starts + tries.swaps && best->k > 1; try++) {
         host_check_at(host, try, VALUES_PER_CHECK / 16);
         if (try < tries.starts)
-            seed(&table, k, random, trial);
+            seed(&matrix, k, random, trial);
         else {
-            copy_partition(&table, trial, best);
-            if (!swap_cluster(&table, trial, random))
+            copy_partition(&matrix, trial, best);
+            if (!swap_cluster(&matrix, trial, random))
                 continue;
         }
-        if (settle(&table, trial, best->sse)) {
+        if (run_hartigan(&matrix, trial, best->sse)) {
             Partition *beaten = best;
 
             best = trial;

@@ -48,7 +48,7 @@ static void add_centres(Host *host, Gathering *gathering, Lloyd *lloyd, int coun
                         const double *costs)
 {
     PointView sample =
-        sample_view(host, lloyd->view, count, (Interest){costs, 0}, &gathering->random);
+        sample_view(host, lloyd->view, count, (Sensitivity){costs, 0}, &gathering->random);
 
     for (int64_t i = 0; i < smaller(sample.count, count); i++) {
         double *centre = lloyd_centre(lloyd, lloyd->k++);
@@ -84,7 +84,7 @@ static KmeansFit fit_roughly(Host *host, Gathering *gathering, const Points *poi
     host->stage = "forming micro-clusters";
     seed_in_rounds(host, gathering, &lloyd);
 
-    Progress progress = lloyd_run(host, &lloyd, k, (Limits){.iterations = ITERATIONS});
+    Progress progress = lloyd_run(host, &lloyd, k, (LloydOptions){.iterations = ITERATIONS});
     KmeansFit fit = finish_fit(host, &lloyd, &settings, progress);
 
     lloyd_free(host, &lloyd);

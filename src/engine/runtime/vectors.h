@@ -102,22 +102,6 @@ KERNEL_INLINE Floats floats_multiply_add(Floats a, Floats b, Floats c)
 #endif
 }
 
-/* In each lane, the one of four floats that the index's two lowest bits name. */
-KERNEL_INLINE Floats floats_from_four(const float *four, Ints indices)
-{
-#if defined(__AVX512F__)
-    return _mm512_permutevar_ps(_mm512_broadcast_f32x4(_mm_loadu_ps(four)), (__m512i)indices);
-#elif defined(X86) && defined(__AVX2__)
-    return _mm256_permutevar_ps(_mm256_broadcast_ps((const __m128 *)four), (__m256i)indices);
-#else
-    Floats chosen = {0};
-
-    for (int lane = 0; lane < FLOAT_LANES; lane++)
-        chosen[lane] = four[indices[lane] & 3];
-    return chosen;
-#endif
-}
-
 /* Zero where x is NaN, and the value otherwise. */
 KERNEL_INLINE Floats where_present(Floats x, Floats value)
 {

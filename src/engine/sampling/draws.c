@@ -1,4 +1,7 @@
-/* Systematic draws with replacement, and dithering.  Both take linear time. */
+/*
+ * Unweighted draws with replacement, and jitter.  The statistics of a sweep count rows, and look
+ * for valleys between clusters; these give them rows that they can count.  Both take linear time.
+ */
 #include "engine/sampling/draws.h"
 
 #include "engine/data/column_stats.h"
@@ -8,11 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A number's step is judged from so many rows. */
+/* A number's step, the spacing of its values, is judged from so many rows. */
 #define STEP_ROWS 512
-/* Fewer values than this are no evidence of a scale, so their step is at most 1. */
+/* Fewer values than this may be clusters and not a grid, so their step is at most 1. */
 #define SCALE_VALUES 5
-/* Rows that have no more values in any number may be the groups of a GROUP BY. */
+/* With no more values than this in any number, whole weights may be the counts of a GROUP BY. */
 #define GROUPED_VALUES 16
 
 static double total_weight(Host *host, const Points *points)
@@ -26,21 +29,6 @@ static double total_weight(Host *host, const Points *points)
     return total;
 }
 
-static void draw_by_weight(Host *host, const Points *points, int32_t *indices, int64_t size)
-{
-    const double total = total_weight(host, points);
-    double passed = points->weights[0];
-    int32_t index = 0;
-
-    for (int64_t i = 0; i < size; i++) {
-        while (passed / total < ((double)i + 0.5) / (double)size && index < points->count - 1) {
-            passed += points->weights[++index];
-            host_check_at(host, index, 1);
-        }
-        indices[i] = index;
-    }
-}
-
 Points draw_points(Host *host, const Points *points, int64_t size)
 {
     Points draws = {.space = points->space,
@@ -48,11 +36,16 @@ Points draw_points(Host *host, const Points *points, int64_t size)
                     .rows = host_alloc(host, size, sizeof(double *)),
                     .origins = host_alloc(host, size, sizeof(int32_t)),
                     .has_missing = points->has_missing};
+    int64_t drawn = 0;
 
     if (points->weights != NULL)
-        draw_by_weight(host, points, draws.origins, size);
+        drawn = draw_systematically(host, points->weights, (Sensitivity){0}, points->count,
+                                    (Strides){total_weight(host, points) / (double)size, 0.5, true},
+                                    size, draws.origins);
+
+    /* Equal weights, or those too small to divide, give equal strides through the indices. */
     for (int64_t i = 0; i < size; i++) {
-        if (points->weights == NULL)
+        if (drawn < size)
             draws.origins[i] = (int32_t)(i * points->count / size);
         draws.rows[i] = points->rows[draws.origins[i]];
     }
@@ -73,7 +66,9 @@ static bool could_be_grouped(Host *host, const Points *points)
     return true;
 }
 
-/* Weights that count repeats are evidence.  Others, such as revenue, only add noise (Kish, 1965).
+/*
+ * Weights that count repeated rows are evidence.  Others, such as revenue, only add noise, and give
+ * Kish's effective sample size (Survey Sampling, 1965).
  */
 double effective_rows(Host *host, const Points *points)
 {

@@ -1,8 +1,11 @@
+/*
+ * Priority sampling of a stream.  Most rows cost one division.  The threshold falls by a fifth at a
+ * time, so n distinct rows cause about 6 ln(n / capacity) sweeps over the sample.
+ */
 #include "engine/sampling/reservoir.h"
 
 #include "engine/runtime/random.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -32,13 +35,7 @@ void reservoir_free(Host *host, Reservoir *reservoir)
     *reservoir = (Reservoir){0};
 }
 
-static double key_of(const Draw *draw)
-{
-    double key = (double)(int64_t)((draw->hash >> 11) + 1) * 0x1p-53 / draw->importance;
-
-    return key < DBL_MAX ? key : DBL_MAX;
-}
-
+/* The table's entry for a hash, which is 0 if no draw has it. */
 static int32_t *place_of(const Reservoir *reservoir, uint64_t hash)
 {
     size_t place = scramble(hash) % table_size(reservoir);
@@ -76,7 +73,7 @@ void reservoir_lower(Reservoir *reservoir, double threshold)
     reservoir->count = 0;
     memset(reservoir->table, 0, table_size(reservoir) * sizeof(int32_t));
     for (int i = 0; i < count; i++) {
-        if (key_of(&reservoir->draws[i]) < threshold)
+        if (reservoir_key(&reservoir->draws[i]) < threshold)
             append(reservoir, reservoir->draws[i], reservoir->rows + (size_t)i * reservoir->width);
     }
 }
@@ -87,7 +84,7 @@ static double rung_below_largest_key(const Reservoir *reservoir)
     uint64_t bits;
 
     for (int i = 0; i < reservoir->count; i++)
-        largest = fmax(largest, key_of(&reservoir->draws[i]));
+        largest = fmax(largest, reservoir_key(&reservoir->draws[i]));
     memcpy(&bits, &largest, sizeof bits);
     bits = bits >> BITS_BELOW_RUNG << BITS_BELOW_RUNG;
     memcpy(&largest, &bits, sizeof bits);
@@ -96,7 +93,7 @@ static double rung_below_largest_key(const Reservoir *reservoir)
 
 void reservoir_offer(Reservoir *reservoir, Draw draw, const double *row)
 {
-    if (key_of(&draw) >= reservoir->threshold)
+    if (reservoir_key(&draw) >= reservoir->threshold)
         return;
 
     int32_t entry = *place_of(reservoir, draw.hash);

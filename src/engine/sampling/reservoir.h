@@ -2,7 +2,8 @@
  * A sample of the distinct rows of a stream, which does not depend on their order.
  *
  * A row's key is a uniform number made from its hash, over its importance, and the sample is the
- * rows whose key is below a threshold (priority sampling: Duffield, Lund and Thorup, 2007).  The
+ * rows whose key is below a threshold (Duffield, Lund and Thorup, "Priority sampling for
+ * estimation of arbitrary subset sums", 2007).  The
  * threshold falls, along a fixed ladder, just as far as it must for them to fit.  So samples of
  * separate streams merge into the sample of them all.
  */
@@ -10,6 +11,8 @@
 #define ENGINE_SAMPLING_RESERVOIR_H
 
 #include "engine/runtime/host.h"
+
+#include <float.h>
 
 typedef struct Draw {
     uint64_t hash; /* of the row and its weight: equal hashes are copies of one row */
@@ -35,6 +38,14 @@ void reservoir_free(Host *host, Reservoir *reservoir);
 static inline double reservoir_row_bytes(int width)
 {
     return (double)(sizeof(Draw) + width * sizeof(double) + 2 * sizeof(int32_t));
+}
+
+/* A row is in the sample if this is below the threshold. */
+static inline double reservoir_key(const Draw *draw)
+{
+    const double key = (double)(int64_t)((draw->hash >> 11) + 1) * 0x1p-53 / draw->importance;
+
+    return key < DBL_MAX ? key : DBL_MAX;
 }
 
 void reservoir_offer(Reservoir *reservoir, Draw draw, const double *row);

@@ -10,7 +10,7 @@
 #include "engine/kmeans/finish.h"
 #include "engine/kmeans/growth.h"
 #include "engine/kmeans/seeding.h"
-#include "engine/kmeans/stages.h"
+#include "engine/kmeans/search.h"
 #include "engine/sampling/draws.h"
 #include "engine/sampling/sample.h"
 #include "engine/validity/silhouette.h"
@@ -237,14 +237,9 @@ static bool add_fit(Host *host, Sweeper *sweeper, Lloyd *all, const Solution *fo
 /* The valley of centres that only the blurred rows are fitted to. */
 static double valley_of(Host *host, Lloyd *lloyd, int iterations)
 {
-    lloyd_run(host, lloyd, lloyd->k, (Limits){.iterations = iterations});
-
-    Tally tally =
-        tally_view(host, lloyd->view, lloyd->k, lloyd->assigner.centres, lloyd->assigner.labels);
-    double valley = measure_valley(host, lloyd->view, &tally, lloyd->centres);
-
-    tally_free(host, &tally);
-    return valley;
+    lloyd_run(host, lloyd, lloyd->k, (LloydOptions){.iterations = iterations});
+    lloyd_run(host, lloyd, lloyd->k, (LloydOptions){.is_exact = true});
+    return measure_valley(host, lloyd->view, &lloyd->tally, lloyd->centres);
 }
 
 /* The furthest k to look at. */

@@ -1,6 +1,6 @@
-/* Making the float32 copy, and turning its rows into blocks. */
-#include "engine/centroids/copy.h"
-#include "engine/centroids/strips.h"
+/* Converting positions to float32, and transposing rows into blocks, in a step per value. */
+#include "engine/centroids/pack.h"
+#include "engine/centroids/panels.h"
 
 #include <math.h>
 
@@ -16,16 +16,16 @@ KERNEL_INLINE void pack_lanes(const Filter *filter, const double *const *rows, f
     const Space *space = filter->space;
     const int numbers = space->numbers;
     const double *origin = filter->origin;
-    const double zoom = filter->zoom;
+    const double magnification = filter->magnification;
 
-    for (int j = 0; j < numbers; j++, to += STRIP_ROWS) {
+    for (int j = 0; j < numbers; j++, to += PANEL_ROWS) {
         Doubles values = {0};
 
         for (int lane = 0; lane < DOUBLE_LANES; lane++)
             values[lane] = rows[lane][j];
-        store_narrowed(to, (values - origin[j]) * zoom, FILTER_LIMIT);
+        store_narrowed(to, (values - origin[j]) * magnification, FILTER_LIMIT);
     }
-    for (int j = 0; j < space->categories; j++, to += STRIP_ROWS) {
+    for (int j = 0; j < space->categories; j++, to += PANEL_ROWS) {
         for (int lane = 0; lane < DOUBLE_LANES; lane++)
             store_level(space, j, rows[lane][numbers + j], to + lane);
     }
@@ -44,8 +44,8 @@ static void pack(const Filter *filter, const double *const *positions, int count
     }
 }
 
-static void narrow(const Filter *shared, const double *const *positions, int count, float *rows,
-                   Prefetch *prefetch)
+static void convert(const Filter *shared, const double *const *positions, int count, float *rows,
+                    Prefetch *prefetch)
 {
     /* Local copies, which no store can seem to change. */
     const Space space = *shared->space;
@@ -53,19 +53,20 @@ static void narrow(const Filter *shared, const double *const *positions, int cou
 
     for (int i = 0; i < count; i++, rows += space_columns(&space)) {
         prefetch_rows(prefetch, 1);
-        narrow_numbers(rows, positions[i], filter.origin, filter.zoom, FILTER_LIMIT, space.numbers);
+        narrow_numbers(rows, positions[i], filter.origin, filter.magnification, FILTER_LIMIT,
+                       space.numbers);
         for (int j = 0; j < space.categories; j++)
             store_level(&space, j, positions[i][space.numbers + j], rows + space.numbers + j);
     }
 }
 
-KERNEL_INLINE void turn_columns(const float *const rows[4], int first, float *to)
+KERNEL_INLINE void transpose_columns(const float *const rows[4], int first, float *to)
 {
     Quad quads[4];
 
     for (int i = 0; i < 4; i++)
         memcpy(&quads[i], rows[i] + first, sizeof(Quad));
-    store_turned(to + first * STRIP_ROWS, quads);
+    store_transposed(to + first * PANEL_ROWS, quads);
 }
 
 static void gather(int columns, const float *const *rows, int count, float *block)
@@ -78,12 +79,12 @@ static void gather(int columns, const float *const *rows, int count, float *bloc
         for (int i = 0; i < 4; i++)
             four[i] = rows[smaller(first + i, count - 1)];
         for (; j + 4 <= columns; j += 4)
-            turn_columns(four, j, to);
+            transpose_columns(four, j, to);
         for (; j < columns; j++) {
             for (int i = 0; i < 4; i++)
-                memcpy(to + j * STRIP_ROWS + i, four[i] + j, sizeof(float));
+                memcpy(to + j * PANEL_ROWS + i, four[i] + j, sizeof(float));
         }
     }
 }
 
-const CopyKernels SIMD_NAME(copy_kernels) = {pack, narrow, gather};
+const PackKernels SIMD_NAME(pack_kernels) = {pack, convert, gather};
