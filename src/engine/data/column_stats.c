@@ -58,13 +58,15 @@ typedef struct Measuring {
 
 static void drop_capped(const Space *space, const double *const *rows, int count, double *tile)
 {
-    const double *restrict low = space->low;
-    const double *restrict high = space->high;
+    const size_t columns = space_columns(space);
 
-    for (int i = 0; i < count; i++, tile += space_columns(space)) {
-        for (int j = 0; j < space->numbers; j++) {
-            if (rows[i][j] < low[j] || rows[i][j] > high[j])
-                tile[j] = NAN;
+    for (int j = 0; j < space->numbers; j++) {
+        const double low = space->low[j];
+        const double high = space->high[j];
+
+        for (int i = 0; i < count && (low > -MAX_MAGNITUDE || high < MAX_MAGNITUDE); i++) {
+            if (rows[i][j] < low || rows[i][j] > high)
+                tile[i * columns + j] = NAN;
         }
     }
 }

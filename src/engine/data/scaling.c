@@ -101,11 +101,16 @@ static bool set_measuring_space(Space *space, double *room, const ColumnShape *s
     bool any_fenced_out = false;
 
     for (size_t j = 0; j < numbers; j++) {
-        low[j] = fmax(shapes[j].fences[LOW], raw[j].lowest);
-        high[j] = fmin(shapes[j].fences[HIGH], raw[j].highest);
+        const double *fences = shapes[j].fences;
+        const bool is_fenced_out = raw[j].lowest < fences[LOW] || raw[j].highest > fences[HIGH];
+
+        low[j] = is_fenced_out ? fmax(fences[LOW], raw[j].lowest) : -MAX_MAGNITUDE;
+        high[j] = is_fenced_out ? fmin(fences[HIGH], raw[j].highest) : MAX_MAGNITUDE;
         log_unit[j] = shapes[j].log_unit;
-        scale[j] = log_unit[j] > 0 ? 1 : safe_scale(low[j], high[j]);
-        any_fenced_out |= low[j] > raw[j].lowest || high[j] < raw[j].highest;
+        scale[j] = log_unit[j] > 0
+                       ? 1
+                       : safe_scale(fmax(low[j], raw[j].lowest), fmin(high[j], raw[j].highest));
+        any_fenced_out |= is_fenced_out;
     }
     space->log_unit = log_unit;
     space->scale = scale;
