@@ -296,8 +296,9 @@ static void scale_features(Dataset *dataset, Prepared *prepared)
     const double *weights = feature_weights(dataset->options, features);
     Transform *transforms = palloc(space->numbers * sizeof(Transform));
     ColumnShape *shapes = palloc(space->numbers * sizeof(ColumnShape));
+    const bool any_capped = choose_scaling(dataset->host, &prepared->points, dataset->census, rules,
+                                           transforms, shapes);
 
-    choose_scaling(dataset->host, &prepared->points, dataset->census, rules, transforms, shapes);
     scale_derived(dataset->host, prepared, rules, transforms);
     host_join_threads(dataset->host);
     set_transforms(features, transforms, weights);
@@ -305,6 +306,13 @@ static void scale_features(Dataset *dataset, Prepared *prepared)
         notice_placeholders(dataset->host, features, shapes);
     pfree(transforms);
     pfree(shapes);
+
+    /* Rows of weight 0 were not measured. */
+    if (space->low != NULL && !any_capped && !dataset->rows.weighted) {
+        prepared->uncapped = *space;
+        prepared->uncapped.low = prepared->uncapped.high = NULL;
+        prepared->points.space = &prepared->uncapped;
+    }
     if (space->metric == METRIC_COSINE && has_zero_vector(&prepared->points)) {
         points_free(dataset->host, &prepared->points);
         prepared->points = order_rows(dataset, space);

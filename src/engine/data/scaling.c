@@ -185,11 +185,12 @@ static ColumnStats *measure(Host *host, const Points *points, const Census *cens
     return census->measure(census->context, space);
 }
 
-void choose_scaling(Host *host, const Points *points, const Census *census, const ScaleRule *rules,
+bool choose_scaling(Host *host, const Points *points, const Census *census, const ScaleRule *rules,
                     Transform *transforms, ColumnShape *shapes)
 {
     Space space = *points->space;
     bool any_scaled = false;
+    bool any_capped = false;
 
     for (int j = 0; j < space.numbers; j++) {
         transforms[j] = (Transform){SCALING_NONE, -MAX_MAGNITUDE, MAX_MAGNITUDE, .scale = 1};
@@ -197,7 +198,7 @@ void choose_scaling(Host *host, const Points *points, const Census *census, cons
         any_scaled |= rules[j] != SCALE_NONE;
     }
     if (!any_scaled)
-        return;
+        return false;
     host->stage = "scaling the features";
     space.metric = METRIC_EUCLIDEAN;
 
@@ -235,10 +236,12 @@ void choose_scaling(Host *host, const Points *points, const Census *census, cons
         /* Under cosine every row gets length 1, so none can be far. */
         if (shapes[j].has_fences && points->space->metric != METRIC_COSINE)
             set_caps(transform, &space, j, &shapes[j], &raw[j], &bulk[j]);
+        any_capped |= raw[j].lowest < transform->low || raw[j].highest > transform->high;
     }
     host_free(host, bulk != raw ? bulk : NULL);
     host_free(host, census == NULL ? raw : NULL);
     host_free(host, room);
+    return any_capped;
 }
 
 double scaling_memory(const Host *host, int columns, int64_t count)

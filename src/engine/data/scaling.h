@@ -49,9 +49,10 @@ typedef struct Census {
 
 /*
  * Fill in a transform and a shape for each number, as the rules say.  A constant gets scale 0.
- * Whole weights count as repeated rows.  The census may be NULL.
+ * Whole weights count as repeated rows.  The census may be NULL.  Returns whether any row lies past
+ * a cap.
  */
-void choose_scaling(Host *host, const Points *points, const Census *census, const ScaleRule *rules,
+bool choose_scaling(Host *host, const Points *points, const Census *census, const ScaleRule *rules,
                     Transform *transforms, ColumnShape *shapes);
 
 /* No less than the bytes that it takes. */
