@@ -27,13 +27,24 @@ class Within:
 
 
 @dataclass(frozen=True)
+class Share:
+    """At least this share of the other."""
+
+    least: float
+
+    def judge(self, ours: float, theirs: float) -> tuple[str, str, bool]:
+        goal = f"≥ {self.least:.0%}" if self.least else "none"
+        return f"{ours / theirs:.0%}", goal, ours >= self.least * theirs
+
+
+@dataclass(frozen=True)
 class Result:
     """One line of a table."""
 
     ours: float
     against: str
     theirs: float
-    goal: Faster | Within
+    goal: Faster | Within | Share
     variant: str = ""
     note: str = ""
     holds: bool = True  # the target's other conditions, such as on the SSE

@@ -25,7 +25,7 @@
 #define LEAST_SHARE_VARIANCE 0.1
 
 /* A mean or a share says so once this share of the cluster has no value. */
-#define NOTABLY_MISSING 0.05
+#define NOTABLY_MISSING 0.1
 
 /* Past this share, the mean of the rest is not worth naming. */
 #define MOSTLY_MISSING 0.75
