@@ -23,49 +23,20 @@ static Tally one_cluster(const Profile *profile, int cluster)
                    tally->level_weights + (size_t)cluster * space_levels(space)};
 }
 
-/*
- * The moments of the positions know nothing of values past the caps, so they give the robust ones:
- * exactly for a linear number, and as those of a lognormal distribution for a logged one.  That
- * estimate replaces the plain moments only if they have far more variance than it can explain.
- */
+/* A far group is real, so it keeps its own mean even where it lies past a cap. */
 static RobustMoments robust_moments(const Profile *profile, int cluster, int number)
 {
-    const Moments *own = one_cluster(profile, cluster).moments + number;
-    const RobustMoments plain = {own->mean, own->squares / own->weight};
-
-    if (profile->robust_overall == NULL || own->weight == 0)
-        return plain;
-    if (cluster == ALL_CLUSTERS)
+    if (cluster == ALL_CLUSTERS && profile->robust_overall != NULL)
         return profile->robust_overall[number];
 
+    const Moments *own = one_cluster(profile, cluster).moments + number;
     const Transform transform = feature_transform(&profile->summary.features, number);
-    const double unit = transform.log_unit;
-    const double scale = transform.scale;
-    RobustMoments robust = {own->position_mean / scale,
-                            own->position_squares / own->weight / scale / scale};
+    const double offset = own->position_mean - profile->overall.moments[number].position_mean;
 
-    if (unit > 0) {
-        const double growth = exp(fabs(robust.mean) + robust.variance / 2);
-
-        robust = (RobustMoments){copysign(unit * (growth - 1), robust.mean),
-                                 unit * growth * unit * growth * expm1(robust.variance)};
-    }
-
-    const double to_cap =
-        fmin(transform.high - robust.mean,
-             unit > 0 && plain.mean > robust.mean ? INFINITY : robust.mean - transform.low);
-    const bool is_past_caps = plain.mean < transform.low || plain.mean > transform.high;
-    const bool is_distorted =
-        unit > 0 ? plain.variance > 4 * robust.variance &&
-                       (plain.variance - robust.variance) * own->weight > to_cap * to_cap
-                 : plain.variance > 1.001 * robust.variance;
-    const bool is_far_group =
-        fabs(own->position_mean - profile->overall.moments[number].position_mean) >
-        FAR_GROUP_DISTANCE;
-
-    if (!isfinite(robust.mean + robust.variance) || (is_past_caps && is_far_group))
-        return plain;
-    return is_past_caps || is_distorted ? robust : plain;
+    if (fabs(offset) > FAR_GROUP_DISTANCE &&
+        (own->mean < transform.low || own->mean > transform.high))
+        return (RobustMoments){own->mean, own->squares / own->weight};
+    return capped_moments(own, transform);
 }
 
 static void pool_robust_moments(Profile *profile, int number)
@@ -213,24 +184,14 @@ double profile_importance(const Profile *profile, const Feature *feature)
     return share_explained(within, squares(profile, ALL_CLUSTERS, feature));
 }
 
-/* The circular variance is -2 ln R, where R is the length of the mean on the unit circle. */
-static RobustMoments circular_moments(const Profile *profile, int cluster, const Feature *time)
-{
-    const Moments *clock = clock_moments(profile, cluster, time);
-    const double scatter = unscaled_squares(profile, cluster, time) / clock->weight; /* 1 - R^2 */
-    const double radian = SECS_PER_DAY / (2 * M_PI);
-
-    return (RobustMoments){time_of_direction(clock[0].mean, clock[1].mean),
-                           -log1p(-fmin(scatter, 1 - 1e-9)) * radian * radian};
-}
-
 double profile_mean(const Profile *profile, int cluster, const Feature *number)
 {
     const Moments *moments = profile_moments(profile, cluster, number);
 
     if (moments->weight == 0)
         return NAN;
-    return is_time(number) ? circular_moments(profile, cluster, number).mean : moments->mean;
+    return is_time(number) ? circular_moments(clock_moments(profile, cluster, number)).mean
+                           : moments->mean;
 }
 
 double mean_difference(const Feature *feature, double mean, double other)
@@ -250,8 +211,9 @@ static double sample_deviation(const Profile *profile, int cluster, double varia
 double profile_deviation(const Profile *profile, int cluster, const Feature *number)
 {
     const Moments *moments = profile_moments(profile, cluster, number);
-    const double variance = is_time(number) ? circular_moments(profile, cluster, number).variance
-                                            : moments->squares / moments->weight;
+    const double variance = is_time(number)
+                                ? circular_moments(clock_moments(profile, cluster, number)).variance
+                                : moments->squares / moments->weight;
 
     return sample_deviation(profile, cluster, variance, moments->weight);
 }
@@ -265,7 +227,7 @@ double profile_robust_mean(const Profile *profile, int cluster, const Feature *n
 
 double profile_robust_variance(const Profile *profile, int cluster, const Feature *number)
 {
-    return is_time(number) ? circular_moments(profile, cluster, number).variance
+    return is_time(number) ? circular_moments(clock_moments(profile, cluster, number)).variance
                            : robust_moments(profile, cluster, number->slot).variance;
 }
 

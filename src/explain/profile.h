@@ -2,16 +2,10 @@
 #ifndef EXPLAIN_PROFILE_H
 #define EXPLAIN_PROFILE_H
 
+#include "explain/robust_moments.h"
 #include "explain/summary.h"
 
 #define ALL_CLUSTERS (-1)
-
-/* A number's mean and variance in the user's units, with values past its caps counted as the caps.
- */
-typedef struct RobustMoments {
-    double mean;
-    double variance;
-} RobustMoments;
 
 typedef struct Profile {
     Summary summary;
@@ -43,7 +37,7 @@ const Moments *profile_moments(const Profile *profile, int cluster, const Featur
 
 /*
  * A number's mean in the user's units, and its sample standard deviation.  Those of a time of day
- * are the circular ones (Mardia and Jupp, Directional Statistics).
+ * are the circular ones.
  */
 double profile_mean(const Profile *profile, int cluster, const Feature *number);
 double profile_deviation(const Profile *profile, int cluster, const Feature *number);

@@ -11,8 +11,8 @@
 #include <math.h>
 
 /*
- * The plain variance is distorted past these multiples of the capped one.  Under a log, that catches
- * any shift of the mean over a tenth of a deviation by 0.2% of the rows.
+ * The plain variance is distorted past these multiples of the capped one.  Under a log, that
+ * catches any shift of the mean over a tenth of a deviation by 0.2% of the rows.
  */
 #define LINEAR_DISTORTION 1.001
 #define LOGGED_DISTORTION 4
@@ -21,7 +21,8 @@ static RobustMoments lognormal_moments(RobustMoments logged, double unit)
 {
     const double size = unit * exp(fabs(logged.mean) + logged.variance / 2);
 
-    return (RobustMoments){copysign(size - unit, logged.mean), size * size * expm1(logged.variance)};
+    return (RobustMoments){copysign(size - unit, logged.mean),
+                           size * size * expm1(logged.variance)};
 }
 
 RobustMoments capped_moments(const Moments *moments, Transform transform)
@@ -40,7 +41,8 @@ RobustMoments capped_moments(const Moments *moments, Transform transform)
         capped = lognormal_moments(capped, transform.log_unit);
 
         /* A heavy tail also has excess variance, but seldom as much as one row at the cap adds. */
-        const double to_cap = (plain.mean > capped.mean ? transform.high : transform.low) - capped.mean;
+        const double to_cap =
+            (plain.mean > capped.mean ? transform.high : transform.low) - capped.mean;
 
         is_distorted = plain.variance > LOGGED_DISTORTION * capped.variance &&
                        (plain.variance - capped.variance) * moments->weight > to_cap * to_cap;
@@ -66,7 +68,8 @@ double robust_mean(const void *feature_space, const Moments *moments, int number
 {
     const FeatureSpace *features = feature_space;
 
-    for (int i = 0; features->scalings[number] == SCALING_CIRCULAR && i < features->column_count; i++) {
+    for (int i = 0; features->scalings[number] == SCALING_CIRCULAR && i < features->column_count;
+         i++) {
         if (features->columns[i].slot == number && features->columns[i].kind == KIND_TIME)
             return circular_moments(moments + features->columns[i].derived_slot).mean;
     }

@@ -71,6 +71,8 @@ SELECT is(transforms_of(model), '{"standard, capped", standard}', 'the profile n
 SELECT ok((SELECT bool_and(id <= 30) FROM (SELECT id FROM dirty d ORDER BY kmeans_distance(model, d) DESC LIMIT 30) far)
           AND (SELECT bool_and(id::int <= 30) FROM (SELECT id FROM kmeans_labels('dirty', 'id', 3) ORDER BY distance DESC LIMIT 30) far),
           'strays are still the furthest rows') FROM fit;
+SELECT is(kmeans_predict(kmeans_fit(spoilt(999, 1, 'age', '1e9'), 3, '{age, seen, flag}'), ROW(45, date '2026-06-01', 1)), 2,
+          'a stray does not renumber its cluster');
 SELECT is(model::text::kmeans_model::text, model::text, 'caps survive the text form') FROM fit;
 SELECT alike(error_of(format('SELECT %L::kmeans_model', jsonb_set(model::jsonb, '{low,0}', '1000'))), '22P02%"high"%', 'caps that cross are refused') FROM fit;
 SELECT is(kmeans_agg(ROW(age), 2, '{"scale": "standard"}')::jsonb -> 'format', '1', 'a model with no caps has format 1') FROM dirty;
@@ -117,6 +119,7 @@ FROM generate_series(0, 629) i;
 CREATE TABLE clock AS SELECT kmeans_fit('visits', 3, '{at, x, plan}') AS model;
 SELECT set_eq($$SELECT features ->> 'at', centroid[1], cardinality(centroid), size FROM clock, kmeans_centroids(model)$$,
               $$VALUES ('00:00:00', 0::float8, 2, 210::bigint), ('08:00:00', 28800, 2, 210), ('16:00:00', 57600, 2, 210)$$, 'circular means');
+SELECT is(ARRAY(SELECT features ->> 'at' FROM kmeans_centroids(model) ORDER BY cluster), '{00:00:00, 08:00:00, 16:00:00}', 'they number the clusters') FROM clock;
 SELECT alike(descriptions_of(model), '%at around 00:00 (+/- 0.1 hours)%', 'a description of a time') FROM clock;
 SELECT ok(near(stddev, (SELECT stddev(m * 60) FROM generate_series(-10, 10) m, generate_series(1, 10)), 1e-3) AND importance > 0.99 AND scale = 'circular',
           'its profile') FROM clock, kmeans_profile(model) WHERE feature = 'at' AND cluster = 1;
@@ -156,6 +159,15 @@ SELECT is((SELECT cardinality(centroid) FROM kmeans_centroids(kmeans_fit('SELECT
 SELECT alike(error_of(format($$SELECT kmeans_fit('buyers', 2, %L, %L)$$, columns, options)), error, options)
 FROM (VALUES ('{taste}', '{"missing": "flag"}', '22023%array%'), ('{taste, age}', '{"missing": {"taste": "flag"}}', '22023%array%'),
              ('{age}', '{"missing": {"recency": "flag"}}', '42703%'), ('{age, recency}', '{"missing": "flag", "metric": "cosine"}', '22023%cosine%')) v(columns, options, error);
+
+CREATE TABLE members AS SELECT id, at, CASE WHEN plan <> 'p1' THEN x END AS x FROM visits;
+ALTER TABLE members ADD PRIMARY KEY (id);
+SELECT is(array_agg(size), '{210, 210, 210}', 'segmenting by a time and a flag') FROM segment_table('members', 3, '{at, x}', options => '{"missing": "flag"}');
+UPDATE members SET at = '08:01', x = NULL WHERE id = 0;
+SELECT is(moved, 1::bigint, 'a refresh moves the row that changed') FROM segment_refresh('members');
+SELECT is(ARRAY(SELECT concat(to_char(at, 'HH24:MI'), ' ', size, ' ', x IS NULL) FROM members_segment_centroids ORDER BY segment),
+          '{00:00 209 f, 08:00 211 t, 16:00 210 f}', 'the centroids hold times');
+SELECT alike(segment_report('members'), '%>16:00<%', 'and so does the report');
 
 SELECT unalike(descriptions_of(kmeans_fit($$SELECT age, CASE WHEN id = 1 THEN 'Malta' ELSE 'Italy' END AS country FROM people WHERE id <= 1000$$, 3)),
                '%country%', 'one row makes no trait');

@@ -56,10 +56,13 @@ List *move_key_names(const Record *record)
 
 static Oid type_of_mean(const Column *column)
 {
-    static const Oid types[] = {
-        [KIND_NUMBER] = FLOAT8OID,       [KIND_DATE] = DATEOID,
-        [KIND_TIMESTAMP] = TIMESTAMPOID, [KIND_TIMESTAMPTZ] = TIMESTAMPTZOID,
-        [KIND_INTERVAL] = INTERVALOID,   [KIND_CATEGORY] = TEXTOID};
+    static const Oid types[] = {[KIND_NUMBER] = FLOAT8OID,
+                                [KIND_DATE] = DATEOID,
+                                [KIND_TIMESTAMP] = TIMESTAMPOID,
+                                [KIND_TIMESTAMPTZ] = TIMESTAMPTZOID,
+                                [KIND_INTERVAL] = INTERVALOID,
+                                [KIND_CATEGORY] = TEXTOID,
+                                [KIND_TIME] = TIMEOID};
 
     return column->is_vector ? FLOAT8ARRAYOID : types[column->kind];
 }
