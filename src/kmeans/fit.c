@@ -6,6 +6,7 @@
 
 #include "engine/centroids/centres.h"
 #include "engine/linkage/stages.h"
+#include "explain/robust_moments.h"
 #include "features/notices.h"
 #include "kmeans/start.h"
 #include "pg/backend.h"
@@ -39,9 +40,16 @@ static Numbering numbering_by(const char *order_by, const FeatureSpace *features
 
 Numbering fit_numbering(const KmeansOptions *options, const FeatureSpace *features)
 {
-    if (options->order_by != NULL)
-        return numbering_by(options->order_by, features);
-    return (Numbering){.as_started = has_given_start(options)};
+    Numbering numbering = options->order_by != NULL
+                              ? numbering_by(options->order_by, features)
+                              : (Numbering){.as_started = has_given_start(options)};
+
+    /* Only format 2 has caps or times, for which a plain mean would mislead. */
+    if (feature_space_format(features) > 1) {
+        numbering.mean = robust_mean;
+        numbering.context = features;
+    }
+    return numbering;
 }
 
 KmeansSettings fit_settings(const KmeansOptions *options, Host *host, const Prepared *prepared,

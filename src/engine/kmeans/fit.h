@@ -18,6 +18,10 @@ typedef struct Numbering {
     bool as_started;  /* keep the order of the starting centres, and ignore the rest */
     int first_column; /* by this column's mean or commonest level, then by each column in turn */
     bool descending;  /* of first_column alone */
+
+    /* If set, a number's mean comes from this and not from the tally.  It must not jump out. */
+    double (*mean)(const void *context, const Moments *cluster_moments, int number);
+    const void *context;
 } Numbering;
 
 typedef struct KmeansFit {

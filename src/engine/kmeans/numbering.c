@@ -30,15 +30,19 @@ static double commonest_level(const Space *space, const double *level_weights, i
     return commonest;
 }
 
-static double key_of(const Space *space, const Tally *tally, size_t cluster, int column)
+static double key_of(const Space *space, const Tally *tally, Numbering numbering, size_t cluster,
+                     int column)
 {
     if (column >= space->numbers)
         return commonest_level(space, tally->level_weights + cluster * space_levels(space),
                                column - space->numbers);
 
-    const Moments *moments = &tally->moments[cluster * space->numbers + column];
+    const Moments *moments = &tally->moments[cluster * space->numbers];
 
-    return moments->weight > 0 ? moments->mean : INFINITY;
+    if (moments[column].weight == 0)
+        return INFINITY;
+    return numbering.mean != NULL ? numbering.mean(numbering.context, moments, column)
+                                  : moments[column].mean;
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -67,7 +71,7 @@ bool number_clusters(Host *host, const Space *space, const Tally *tally, Numberi
         if (numbering.as_started)
             continue;
         for (int column = 0; column < space_columns(space); column++)
-            keys[column + 1] = key_of(space, tally, cluster, column);
+            keys[column + 1] = key_of(space, tally, numbering, cluster, column);
         keys[0] = keys[numbering.first_column + 1];
         if (numbering.descending && isfinite(keys[0]))
             keys[0] = -keys[0];
