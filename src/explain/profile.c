@@ -231,7 +231,7 @@ double profile_robust_variance(const Profile *profile, int cluster, const Featur
                            : robust_moments(profile, cluster, number->slot).variance;
 }
 
-/* The distance between two means on the clock, which is negative if the first is earlier. */
+/* The distance between two means on the clock.  It has no sign, for no time is above another. */
 static double clock_z_score(const Profile *profile, int cluster, int other, const Feature *time)
 {
     const Moments *own = clock_moments(profile, cluster, time);
@@ -243,8 +243,7 @@ static double clock_z_score(const Profile *profile, int cluster, int other, cons
 
     if (own->weight == 0 || theirs->weight == 0 || squares == 0)
         return NAN;
-    return copysign(distance / sqrt(squares / all->weight),
-                    own[1].mean * theirs[0].mean - own[0].mean * theirs[1].mean);
+    return distance / sqrt(squares / all->weight);
 }
 
 double profile_z_score(const Profile *profile, int cluster, int other, const Feature *number)
