@@ -7,7 +7,7 @@
 #include "access/xact.h"
 #include "libpq/pqformat.h"
 
-#include "passes/pass.h"
+#include "kmeans/pass_kinds.h"
 #include "pg/backend.h"
 
 #include <math.h>
@@ -25,7 +25,7 @@ PG_FUNCTION_INFO_V1(cluster_merge_final);
 #define FIRST_COLUMN 3
 
 typedef struct PassState {
-    Pass *pass;
+    KmeansPass *pass;
     const StoredModel *stored;
     uint64 model_key;
     Argument *features;
@@ -59,7 +59,7 @@ static PassState *state_create(const StoredModel *stored, StringInfo request_mes
     if (request_message != NULL)
         request = pass_request_read(request_message, &model.features.space);
     state->stored = stored;
-    state->pass = pass_create(host, &model, &request);
+    state->pass = kmeans_pass_create(host, &model, &request);
     return state;
 }
 
@@ -90,9 +90,9 @@ static PassState *state_for(FunctionCallInfo fcinfo, const bytea *request)
 }
 
 /* Match the input to the model.  In a query of our own, any weight is the last column. */
-static void match_input(Pass *pass, Input input, bool is_ours)
+static void match_input(KmeansPass *pass, Input input, bool is_ours)
 {
-    MemoryContext previous = MemoryContextSwitchTo(pass->context);
+    MemoryContext previous = MemoryContextSwitchTo(pass->base.context);
     Field weight = {.attribute = -1};
 
     input.may_be_named &= !is_ours;
@@ -100,8 +100,8 @@ static void match_input(Pass *pass, Input input, bool is_ours)
         weight = layout_weight_field(&input, input.names, input.count - 1);
         input.count--;
     }
-    pass->layout = layout_match(&input, &pass->model.features);
-    pass->layout.weight = weight;
+    pass->base.layout = layout_match(&input, &pass->model.features);
+    pass->base.layout.weight = weight;
     MemoryContextSwitchTo(previous);
 }
 
@@ -110,27 +110,27 @@ static void add_features(FunctionCallInfo fcinfo, PassState *state, int argument
     if (PG_ARGISNULL(argument))
         return;
     if (unlikely(state->features == NULL)) {
-        MemoryContext previous = MemoryContextSwitchTo(state->pass->context);
+        MemoryContext previous = MemoryContextSwitchTo(state->pass->base.context);
 
         state->features = argument_create(get_fn_expr_argtype(fcinfo->flinfo, argument));
         MemoryContextSwitchTo(previous);
     }
     if (unlikely(argument_unpack(state->features, PG_GETARG_DATUM(argument))))
         match_input(state->pass, state->features->input, argument == FIRST_COLUMN);
-    pass_add(state->pass, state->features->values, state->features->nulls, weight);
+    pass_add(&state->pass->base, state->features->values, state->features->nulls, weight);
 }
 
 static void add_columns(FunctionCallInfo fcinfo, PassState *state)
 {
     if (unlikely(state->features == NULL)) {
-        MemoryContext previous = MemoryContextSwitchTo(state->pass->context);
+        MemoryContext previous = MemoryContextSwitchTo(state->pass->base.context);
 
         state->features = argument_of_fields(fcinfo, FIRST_COLUMN, UNPACK_FIELDS);
         MemoryContextSwitchTo(previous);
         match_input(state->pass, state->features->input, true);
     }
     argument_take_fields(state->features, fcinfo);
-    pass_add(state->pass, state->features->values, state->features->nulls, 1);
+    pass_add(&state->pass->base, state->features->values, state->features->nulls, 1);
 }
 
 static Datum state_unchanged(FunctionCallInfo fcinfo)
@@ -182,18 +182,11 @@ Datum cluster_step_final(PG_FUNCTION_ARGS)
     const PassState *state = (PassState *)PG_GETARG_POINTER(0);
     Model before = state->pass->model;
 
-    pass_flush(state->pass);
+    pass_flush(&state->pass->base);
     if (tally_totals(&state->pass->tally).rows == 0)
         PG_RETURN_NULL();
     before.iterations += before.iterations < PG_INT32_MAX;
     return step_result(&before, &state->pass->tally, state->stored->fingerprint);
-}
-
-static Datum with_findings(Pass *pass, StringInfo message)
-{
-    pass_flush(pass);
-    pass_write(pass, message);
-    PG_RETURN_BYTEA_P(pq_endtypsend(message));
 }
 
 Datum cluster_pass_final(PG_FUNCTION_ARGS)
@@ -201,7 +194,8 @@ Datum cluster_pass_final(PG_FUNCTION_ARGS)
     StringInfoData message;
 
     pq_begintypsend(&message);
-    return with_findings(((PassState *)PG_GETARG_POINTER(0))->pass, &message);
+    pass_write(&((PassState *)PG_GETARG_POINTER(0))->pass->base, &message);
+    PG_RETURN_BYTEA_P(pq_endtypsend(&message));
 }
 
 /* The stored model, the request and the findings.  Only the server's own processes exchange it. */
@@ -214,7 +208,8 @@ Datum cluster_pass_serialize(PG_FUNCTION_ARGS)
     pq_sendint32(&message, VARSIZE(state->stored));
     pq_sendbytes(&message, (const char *)state->stored, (int)VARSIZE(state->stored));
     pass_request_write(&state->pass->request, &message);
-    return with_findings(state->pass, &message);
+    pass_write(&state->pass->base, &message);
+    PG_RETURN_BYTEA_P(pq_endtypsend(&message));
 }
 
 /* The combine function reads the bytes straight into its state. */
@@ -247,7 +242,7 @@ Datum cluster_pass_combine(PG_FUNCTION_ARGS)
             memcmp(model, state->stored, model_bytes) != 0)
             refuse_other_model();
     }
-    pass_absorb(state->pass, &message);
+    pass_absorb(&state->pass->base, &message);
     PG_RETURN_POINTER(state);
 }
 

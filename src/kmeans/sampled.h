@@ -6,7 +6,7 @@
 #define KMEANS_SAMPLED_H
 
 #include "kmeans/fit.h"
-#include "passes/pass_query.h"
+#include "kmeans/pass_kinds.h"
 
 /* No less than the bytes that some work on count points takes, beyond the points themselves. */
 typedef double (*FitMemory)(const Host *host, const KmeansOptions *options, const Space *space,
@@ -20,14 +20,14 @@ bool make_room_for(Host *host, FitMemory memory, const KmeansOptions *options, c
                    int k);
 
 /* What is to be sampled, and what for. */
-typedef struct SampleOrder {
+typedef struct SampleRequest {
     Oid schema; /* the extension's */
     const Source *source;
     const Layout *layout; /* with the source's attributes */
     int k;
     FitMemory memory;
     int rows_per_cluster; /* the fewest that the sample needs, if that is more than a fit does */
-} SampleOrder;
+} SampleRequest;
 
 typedef struct Sampled {
     Host *host;
@@ -38,7 +38,7 @@ typedef struct Sampled {
 } Sampled;
 
 /* Returns NULL if the source has no point. */
-Sampled *sample_source(Host *host, const KmeansOptions *options, SampleOrder order);
+Sampled *sample_source(Host *host, const KmeansOptions *options, SampleRequest order);
 
 /* A model of all the rows. */
 Model sampled_fit(Sampled *sampled, int k);

@@ -16,30 +16,35 @@
 #include <float.h>
 #include <math.h>
 
+/* The survey's pilot has about as many rows as that of a fit in memory. */
 #define PILOT_ROWS 2500
 #define PILOT_ROWS_PER_CLUSTER 24
+/* Centres from m rows a cluster leave the SSE about 1 / m too high, so few passes need follow. */
 #define SAMPLE_ROWS_PER_CLUSTER 1500
+/* A larger source gives one row in so many. */
+#define SOURCE_ROWS_PER_SAMPLED 100
+/* If no larger sample than this fits in memory, the fit is refused. */
 #define FEWEST_ROWS 64
 #define FEWEST_ROWS_PER_CLUSTER 4
-#define SOURCE_ROWS_PER_SAMPLED 100
 
 /* The aggregate's state, its message and our own each hold the sample, twice over in parallel. */
 #define SAMPLE_COPIES 7
+/* The sample's size is only expected, so its reservoir has room for so many times as much. */
 #define SPARE_CAPACITY 1.5
 /* Sizes of sample are tried this far apart. */
 #define SIZE_STEP 1.05
 
-typedef struct Drawing {
+typedef struct Sampler {
     Sampled *sampled;
-    Dataset empty; /* with every vector's length */
+    Dataset empty; /* has no rows, but knows every vector's length */
     Model outline; /* what a survey reads the rows by */
     int k;
     int rows_per_cluster; /* at the least */
     FitMemory memory;
     int most_rows;
-    Pass *survey;
+    KmeansPass *survey;
     Census census;
-} Drawing;
+} Sampler;
 
 typedef struct VectorProbe {
     Dataset *dataset;
@@ -78,15 +83,15 @@ static Model model_of_features(Host *host, const FeatureSpace *features)
                    .tally = tally_create(host, &features->space, 1)};
 }
 
-static double sample_need(const Drawing *drawing, const Space *space, double rows)
+static double sample_memory_need(const Sampler *sampler, const Space *space, double rows)
 {
     const double bytes = rows * reservoir_row_bytes(space_columns(space));
-    Host alone = *drawing->sampled->host;
+    Host alone = *sampler->sampled->host;
 
     alone.threads = 1;
     return fmax(SAMPLE_COPIES * bytes,
-                2 * bytes + SIZE_STEP * drawing->memory(&alone, drawing->sampled->options, space,
-                                                        (int64)rows, drawing->k));
+                2 * bytes + SIZE_STEP * sampler->memory(&alone, sampler->sampled->options, space,
+                                                        (int64)rows, sampler->k));
 }
 
 /*
@@ -94,56 +99,56 @@ static double sample_need(const Drawing *drawing, const Space *space, double row
  * sample may come out smaller, and fewer rows can need more memory, so every size up to it must
  * fit.
  */
-static int rows_that_fit(const Drawing *drawing, const Space *space)
+static int rows_that_fit(const Sampler *sampler, const Space *space)
 {
-    Host *host = drawing->sampled->host;
+    Host *host = sampler->sampled->host;
     const double most =
         (double)MAX_SAMPLE_BYTES / (double)reservoir_row_bytes(space_columns(space));
-    double rows = Max(drawing->rows_per_cluster * (double)drawing->k, FEWEST_ROWS);
+    double rows = Max(sampler->rows_per_cluster * (double)sampler->k, FEWEST_ROWS);
 
-    host_require_memory(host, sample_need(drawing, space, rows) - (double)host->memory_used);
+    host_require_memory(host, sample_memory_need(sampler, space, rows) - (double)host->memory_used);
     while (rows < most &&
-           sample_need(drawing, space, rows * SIZE_STEP) <= (double)host->memory_limit)
+           sample_memory_need(sampler, space, rows * SIZE_STEP) <= (double)host->memory_limit)
         rows *= SIZE_STEP;
     return (int)fmin(rows, most);
 }
 
 static ColumnStats *measure_all_rows(void *context, const Space *space)
 {
-    Drawing *drawing = context;
-    Host *host = drawing->sampled->host;
-    Model model = drawing->outline;
+    Sampler *sampler = context;
+    Host *host = sampler->sampled->host;
+    Model model = sampler->outline;
 
     model.features.space.log_unit = space->log_unit;
     model.features.space.scale = space->scale;
     model.features.space.low = space->low;
     model.features.space.high = space->high;
 
-    const Pass *pass = *pass_query_run(&drawing->sampled->query, host, &model, 1,
-                                       (PassRequest){.kind = PASS_SURVEY});
+    const KmeansPass *pass = *kmeans_pass_run(&sampler->sampled->query, host, &model, 1,
+                                              (PassRequest){.kind = PASS_SURVEY});
 
     return memcpy(host_alloc(host, space->numbers, sizeof(ColumnStats)), pass->column_stats,
                   space->numbers * sizeof(ColumnStats));
 }
 
-static void run_survey(Drawing *drawing)
+static void run_survey(Sampler *sampler)
 {
-    Sampled *sampled = drawing->sampled;
+    Sampled *sampled = sampler->sampled;
     PassRequest request = {
         .kind = PASS_SURVEY,
         .seed = scramble(sampled->options->common.seed),
-        .capacity = Min(Max(PILOT_ROWS, PILOT_ROWS_PER_CLUSTER * drawing->k), drawing->most_rows),
+        .capacity = Min(Max(PILOT_ROWS, PILOT_ROWS_PER_CLUSTER * sampler->k), sampler->most_rows),
         .threshold = INFINITY,
     };
 
-    request.buckets = Min(MAX_VOTE_BUCKETS, drawing->most_rows / 2);
+    request.buckets = Min(MAX_VOTE_BUCKETS, sampler->most_rows / 2);
     sampled->host->stage = "surveying the rows";
-    drawing->survey =
-        *pass_query_run(&sampled->query, sampled->host, &drawing->outline, 1, request);
-    drawing->census = (Census){.rows = drawing->survey->digest.rows,
-                               .whole_weights = drawing->survey->whole_weights,
-                               .column_stats = drawing->survey->column_stats,
-                               .context = drawing};
+    sampler->survey =
+        *kmeans_pass_run(&sampled->query, sampled->host, &sampler->outline, 1, request);
+    sampler->census = (Census){.rows = sampler->survey->base.checksum.rows,
+                               .whole_weights = sampler->survey->whole_weights,
+                               .column_stats = sampler->survey->column_stats,
+                               .context = sampler};
 }
 
 static void add_draw(Dataset *dataset, const Reservoir *reservoir, int index)
@@ -157,34 +162,38 @@ static void add_draw(Dataset *dataset, const Reservoir *reservoir, int index)
            reservoir->rows + (size_t)index * reservoir->width, reservoir->width * sizeof(double));
 }
 
-/* Whether a pinned row turned out to be one that is pinned in any order. */
-static bool is_dominant(const Drawing *drawing, const Draw *pinned)
+/*
+ * Whether a bucket's leader has so many copies that it would lead in any order of the rows.  Only
+ * then may the sample use its exact count, or else the order would change the sample.
+ */
+static bool is_dominant(const Sampler *sampler, const Draw *leader)
 {
-    const Pass *survey = drawing->survey;
+    const KmeansPass *survey = sampler->survey;
 
-    return pinned != NULL &&
-           vote_is_won_by(&survey->votes[bucket_of_hash(pinned->hash, survey->request.buckets)],
-                          pinned->copies);
+    return leader != NULL &&
+           vote_is_won_by(&survey->votes[bucket_of_hash(leader->hash, survey->request.buckets)],
+                          leader->copies);
 }
 
-static Prepared *prepare_sample(Drawing *drawing, Pass *pass, bool is_pilot, Dataset *dataset)
+/* Weighted points from a pass's draws.  It frees the pass's reservoirs. */
+static Prepared *prepare_sample(Sampler *sampler, KmeansPass *pass, bool is_pilot, Dataset *dataset)
 {
-    *dataset = drawing->empty;
-    dataset->vocabulary = pass->vocabulary;
-    dataset->census = &drawing->census;
+    *dataset = sampler->empty;
+    dataset->vocabulary = pass->base.vocabulary;
+    dataset->census = &sampler->census;
     dataset->is_pilot = is_pilot;
-    drawing->census.measure = is_pilot ? NULL : measure_all_rows;
-    for (int i = 0; i < pass->pinned.count; i++) {
-        if (is_dominant(drawing, &pass->pinned.draws[i]))
-            add_draw(dataset, &pass->pinned, i);
+    sampler->census.measure = is_pilot ? NULL : measure_all_rows;
+    for (int i = 0; i < pass->leaders.count; i++) {
+        if (is_dominant(sampler, &pass->leaders.draws[i]))
+            add_draw(dataset, &pass->leaders, i);
     }
     for (int i = 0; i < pass->sample.count; i++) {
-        if (pass->pinned.count == 0 ||
-            !is_dominant(drawing, reservoir_find(&pass->pinned, pass->sample.draws[i].hash)))
+        if (pass->leaders.count == 0 ||
+            !is_dominant(sampler, reservoir_find(&pass->leaders, pass->sample.draws[i].hash)))
             add_draw(dataset, &pass->sample, i);
     }
     reservoir_free(dataset->host, &pass->sample);
-    reservoir_free(dataset->host, &pass->pinned);
+    reservoir_free(dataset->host, &pass->leaders);
     return dataset_prepare(dataset);
 }
 
@@ -194,7 +203,7 @@ static double weight_of_distinct_rows(const Reservoir *pilot)
     double certain = 0;
     int uncertain = 0;
 
-    /* Counted, not summed, where possible: the draws are in no fixed order. */
+    /* Only whole numbers are added, since the draws' order would change any rounding. */
     for (int i = 0; i < pilot->count; i++) {
         double multiple = pilot->draws[i].weight * pilot->threshold;
 
@@ -204,20 +213,20 @@ static double weight_of_distinct_rows(const Reservoir *pilot)
     return (certain + uncertain) / pilot->threshold;
 }
 
-static PassRequest sample_request(const Drawing *drawing, double distinct_weight)
+static PassRequest sample_request(const Sampler *sampler, double distinct_weight)
 {
-    const Pass *survey = drawing->survey;
-    double rows = (double)survey->digest.rows;
+    const KmeansPass *survey = sampler->survey;
+    double rows = (double)survey->base.checksum.rows;
     double wanted =
-        fmin(fmax(rows / SOURCE_ROWS_PER_SAMPLED, SAMPLE_ROWS_PER_CLUSTER * (double)drawing->k),
-             drawing->most_rows / SPARE_CAPACITY);
-    uint64 *pinned = palloc(survey->request.buckets * sizeof(uint64));
+        fmin(fmax(rows / SOURCE_ROWS_PER_SAMPLED, SAMPLE_ROWS_PER_CLUSTER * (double)sampler->k),
+             sampler->most_rows / SPARE_CAPACITY);
+    uint64 *leaders = palloc(survey->request.buckets * sizeof(uint64));
     PassRequest request = survey->request;
 
     for (int i = 0; i < request.buckets; i++)
-        pinned[i] = vote_is_promising(&survey->votes[i]) ? survey->votes[i].leader : 0;
+        leaders[i] = vote_is_promising(&survey->votes[i]) ? survey->votes[i].leader : 0;
     request.kind = PASS_SAMPLE;
-    request.pinned = pinned;
+    request.leaders = leaders;
     request.capacity = (int)(SPARE_CAPACITY * wanted);
 
     /* The average row's importance is twice its weight. */
@@ -225,17 +234,17 @@ static PassRequest sample_request(const Drawing *drawing, double distinct_weight
     return request;
 }
 
-static KmeansFit fit_pilot(const Drawing *drawing, const Prepared *pilot)
+static KmeansFit fit_pilot(const Sampler *sampler, const Prepared *pilot)
 {
-    Host *host = drawing->sampled->host;
-    const KmeansOptions *options = drawing->sampled->options;
-    KmeansSettings settings = {.k = (int)Min(drawing->k, pilot->points.count),
+    Host *host = sampler->sampled->host;
+    const KmeansOptions *options = sampler->sampled->options;
+    KmeansSettings settings = {.k = (int)Min(sampler->k, pilot->points.count),
                                .seed = options->common.seed,
                                .effort = EFFORT_FAST,
                                .max_iterations = DEFAULT_MAX_ITERATIONS,
                                .tolerance = DEFAULT_TOLERANCE};
 
-    make_room_for(host, drawing->memory, options, &pilot->points, settings.k);
+    make_room_for(host, sampler->memory, options, &pilot->points, settings.k);
 
     KmeansFit fit = kmeans_fit_points(host, &pilot->points, &settings);
 
@@ -243,40 +252,40 @@ static KmeansFit fit_pilot(const Drawing *drawing, const Prepared *pilot)
     return fit;
 }
 
-static Prepared *draw_sample(Drawing *drawing)
+static Prepared *draw_sample(Sampler *sampler)
 {
-    Sampled *sampled = drawing->sampled;
+    Sampled *sampled = sampler->sampled;
     Host *host = sampled->host;
     Dataset *dataset = palloc(sizeof(Dataset));
 
-    sampled->is_whole = isinf(drawing->survey->sample.threshold);
+    sampled->is_whole = isinf(sampler->survey->sample.threshold);
     if (sampled->is_whole)
-        return prepare_sample(drawing, drawing->survey, false, dataset);
+        return prepare_sample(sampler, sampler->survey, false, dataset);
 
-    double weight = weight_of_distinct_rows(&drawing->survey->sample);
-    Prepared *pilot = prepare_sample(drawing, drawing->survey, true, dataset);
+    double weight = weight_of_distinct_rows(&sampler->survey->sample);
+    Prepared *pilot = prepare_sample(sampler, sampler->survey, true, dataset);
 
     if (pilot == NULL)
         return NULL;
 
     /* Only now are the levels known, which a fit needs memory for. */
-    drawing->most_rows = rows_that_fit(drawing, &pilot->features.space);
+    sampler->most_rows = rows_that_fit(sampler, &pilot->features.space);
 
-    KmeansFit fit = fit_pilot(drawing, pilot);
+    KmeansFit fit = fit_pilot(sampler, pilot);
     ClusterTotals totals = tally_totals(&fit.tally);
     Model rough = model_of_fit(&pilot->features, &fit);
-    PassRequest request = sample_request(drawing, weight);
+    PassRequest request = sample_request(sampler, weight);
 
-    request.typical_square = fmax(totals.sse / totals.weight, DBL_MIN);
+    request.typical_cost = fmax(totals.sse / totals.weight, DBL_MIN);
     points_free(host, &pilot->points);
     rows_free(host, &dataset->rows);
     host->stage = "sampling the rows";
 
-    Pass *pass = *pass_query_run(&sampled->query, host, &rough, 1, request);
+    KmeansPass *pass = *kmeans_pass_run(&sampled->query, host, &rough, 1, request);
 
     kmeans_fit_free(host, &fit);
     sampled->is_whole = isinf(pass->sample.threshold);
-    return prepare_sample(drawing, pass, false, dataset);
+    return prepare_sample(sampler, pass, false, dataset);
 }
 
 bool make_room_for(Host *host, FitMemory memory, const KmeansOptions *options, const Points *points,
@@ -292,30 +301,32 @@ bool make_room_for(Host *host, FitMemory memory, const KmeansOptions *options, c
     }
 }
 
-Sampled *sample_source(Host *host, const KmeansOptions *options, SampleOrder order)
+Sampled *sample_source(Host *host, const KmeansOptions *options, SampleRequest order)
 {
     Sampled *sampled = palloc0(sizeof(Sampled));
-    Drawing drawing = {.sampled = sampled,
+    Sampler sampler = {.sampled = sampled,
                        .k = Min(order.k, MAX_CLUSTERS),
                        .rows_per_cluster = Max(order.rows_per_cluster, FEWEST_ROWS_PER_CLUSTER),
                        .memory = order.memory};
 
-    dataset_init(&drawing.empty, host, &options->common, order.layout);
-    size_vectors(&drawing.empty, order.source);
-    if (drawing.empty.rows.width == 0)
+    dataset_init(&sampler.empty, host, &options->common, order.layout);
+    size_vectors(&sampler.empty, order.source);
+    if (sampler.empty.rows.width == 0)
         return NULL;
 
     FeatureSpace outline = options->common.inherited != NULL ? *options->common.inherited
-                                                             : dataset_outline(&drawing.empty);
+                                                             : dataset_outline(&sampler.empty);
 
     sampled->host = host;
     sampled->options = options;
-    sampled->query = pass_query_create(order.schema, order.source, &drawing.empty.layout);
-    drawing.outline = model_of_features(host, &outline);
-    drawing.most_rows = rows_that_fit(&drawing, &outline.space);
-    run_survey(&drawing);
-    sampled->sample = draw_sample(&drawing);
-    host_free(host, drawing.survey->votes);
+    sampled->query =
+        pass_query_create((PassAggregate){order.schema, "kmeans_pass_agg", "kmeans_model"},
+                          order.source, &sampler.empty.layout);
+    sampler.outline = model_of_features(host, &outline);
+    sampler.most_rows = rows_that_fit(&sampler, &outline.space);
+    run_survey(&sampler);
+    sampled->sample = draw_sample(&sampler);
+    host_free(host, sampler.survey->votes);
     if (sampled->sample == NULL)
         return NULL;
     make_room_for(host, order.memory, options, &sampled->sample->points, order.k);

@@ -1,18 +1,22 @@
 /*
- * Lloyd passes over every row.  A model ends with the centres of its last pass and that pass's
- * tally, so its sizes, SSE and means are exactly those of the labels that it gives.
+ * Lloyd's iterations over every row of a source, each of which is one scan.  The loop is not that
+ * of engine/kmeans/lloyd.c, because the models of a sweep share each scan, but the rules for
+ * stopping, filling empty clusters and numbering are the same.
+ *
+ * A model ends with the centres of its last pass and that pass's tally, so its sizes, SSE and means
+ * are exactly those of the labels that it gives.
  */
 #include "kmeans/sampled.h"
 
-#include "miscadmin.h"
-
+#include "engine/kmeans/lloyd.h"
 #include "engine/kmeans/numbering.h"
 #include "explain/profile.h"
 #include "pg/backend.h"
 
 #include <math.h>
 
-/* Repairs could take turns with each other for ever, among exact ties. */
+/* A repair is an extra pass, after filling or renumbering.  Exact ties could call for no end of
+ * them. */
 #define MOST_REPAIRS 20
 
 typedef struct Refining {
@@ -29,53 +33,27 @@ static double sse_of(const Model *model)
     return tally_totals(&model->tally).sse;
 }
 
-/* Put a centre on the sampled row that is furthest from the first k centres. */
-static void place_on_furthest_row(const Sampled *sampled, const double *centres, int k,
-                                  double *centre)
+/*
+ * Write a model's centres, with those of empty clusters and any more up to k put on far rows of the
+ * sample.  Returns false, and writes nothing, if every sampled row lies on a centre.
+ */
+static bool place_on_far_rows(const Sampled *sampled, const Model *model, int k, double *centres)
 {
-    const Points *points = &sampled->sample->points;
-    const Space *space = points->space;
-    Centres *prepared = centres_prepare(sampled->host, space, k, centres);
-    double *position = palloc(space_columns(space) * sizeof(double));
-    int64 furthest = 0;
-    double most = -1;
-    int32 nearest = 0;
+    Host *host = sampled->host;
+    PointView view = view_of_points(host, &sampled->sample->points);
+    Lloyd lloyd = lloyd_create(host, &view, k);
 
-    for (int64 i = 0; i < points->count; i++) {
-        double squared;
+    lloyd_set_centres(&lloyd, model->tally.k, model->centres);
+    lloyd_assign(host, &lloyd);
 
-        CHECK_FOR_INTERRUPTS();
-        space_place(space, &points->rows[i], 1, position);
+    const bool is_placed = lloyd_fill_empty(host, &lloyd, &model->tally, k) && lloyd.k == k;
 
-        int cluster = centres_nearest(prepared, position, &squared);
-
-        if (squared > most) {
-            most = squared;
-            nearest = cluster;
-            furthest = i;
-        }
-    }
-    centres_free(sampled->host, prepared);
-    memmove(centre, centres + (size_t)nearest * space_centre_width(space),
-            space_centre_width(space) * sizeof(double));
-    space_place(space, &points->rows[furthest], 1, position);
-    centre_move_onto(space, centre, position);
-}
-
-static bool fill_empty_clusters(const Sampled *sampled, Refining *refining)
-{
-    const Tally *tally = &refining->model->tally;
-    const size_t width = space_centre_width(&refining->model->features.space);
-    bool any = false;
-
-    for (int cluster = 0; cluster < tally->k; cluster++) {
-        if (tally->totals[cluster].rows == 0) {
-            place_on_furthest_row(sampled, refining->centres, tally->k,
-                                  refining->centres + cluster * width);
-            any = true;
-        }
-    }
-    return any;
+    host_join_threads(host);
+    if (is_placed)
+        memcpy(centres, lloyd.centres, k * lloyd.width * sizeof(double));
+    lloyd_free(host, &lloyd);
+    view_free(host, &view);
+    return is_placed;
 }
 
 static bool renumber(const Sampled *sampled, Refining *refining)
@@ -88,16 +66,16 @@ static bool renumber(const Sampled *sampled, Refining *refining)
     if (!number_clusters(sampled->host, space, &model->tally,
                          fit_numbering(sampled->options, &model->features), numbers))
         return false;
-
-    const char *old =
-        memcpy(palloc(model->tally.k * bytes), refining->centres, model->tally.k * bytes);
-
-    for (int cluster = 0; cluster < model->tally.k; cluster++)
-        memcpy((char *)refining->centres + numbers[cluster] * bytes, old + cluster * bytes, bytes);
+    permute(refining->centres,
+            memcpy(palloc(model->tally.k * bytes), refining->centres, model->tally.k * bytes),
+            bytes, numbers, model->tally.k);
     return true;
 }
 
-/* One outlier can make the spread huge, so the gain must be as small beside the SSE. */
+/*
+ * The tolerance is a share of the rows' spread, which one outlier can make huge.  So the next
+ * iteration must also gain little beside the SSE.
+ */
 static bool is_close_enough(const Sampled *sampled, const Refining *refining, const Model *next)
 {
     const KmeansOptions *options = sampled->options;
@@ -106,7 +84,7 @@ static bool is_close_enough(const Sampled *sampled, const Refining *refining, co
     const Profile profile = model_profile(model);
     double share = options->tolerance * options->tolerance;
     double sse = sse_of(model);
-    double spread = profile_total_squares(&profile) / profile.overall.totals->weight;
+    double variance = profile_total_squares(&profile) / profile.overall.totals->weight;
 
     if (sse >= refining->last_sse || model_has_settled(next) ||
         (options->effort == EFFORT_FAST && !has_given_start(sampled->options)))
@@ -116,7 +94,7 @@ static bool is_close_enough(const Sampled *sampled, const Refining *refining, co
     for (int cluster = 0; cluster < model->tally.k; cluster++) {
         size_t first = (size_t)cluster * space_centre_width(space);
 
-        if (centre_sqdist(space, model->centres + first, next->centres + first) > share * spread)
+        if (centre_sqdist(space, model->centres + first, next->centres + first) > share * variance)
             return false;
     }
     return true;
@@ -128,8 +106,12 @@ static void advance(const Sampled *sampled, Refining *refining)
     Model *model = refining->model;
     bool may_repair = refining->repairs < MOST_REPAIRS;
     Model next = model_after_step(model, &model->tally);
+    bool has_empty = false;
 
-    if (may_repair && fill_empty_clusters(sampled, refining)) {
+    for (int cluster = 0; cluster < model->tally.k; cluster++)
+        has_empty |= model->tally.totals[cluster].rows == 0;
+    if (may_repair && has_empty &&
+        place_on_far_rows(sampled, model, model->tally.k, refining->centres)) {
         refining->repairs++;
         refining->last_sse = INFINITY;
         return;
@@ -151,13 +133,6 @@ static void advance(const Sampled *sampled, Refining *refining)
     }
 }
 
-static void copy_tally(const Space *space, Tally *to, const Tally *from)
-{
-    memcpy(to->totals, from->totals, from->k * sizeof(ClusterTotals));
-    memcpy(to->moments, from->moments, sizeof(Moments) * from->k * space->numbers);
-    memcpy(to->level_weights, from->level_weights, sizeof(double) * from->k * space_levels(space));
-}
-
 /* One scan for all the models that are not done.  Returns false if there is none. */
 static bool run_pass(Sampled *sampled, Refining *all, int count)
 {
@@ -175,29 +150,28 @@ static bool run_pass(Sampled *sampled, Refining *all, int count)
         return false;
     sampled->host->stage = "iterating over the source";
 
-    Pass **passes = pass_query_run(&sampled->query, sampled->host, models, left,
-                                   (PassRequest){.kind = PASS_STEP});
+    KmeansPass **passes = kmeans_pass_run(&sampled->query, sampled->host, models, left,
+                                          (PassRequest){.kind = PASS_STEP});
 
     for (int i = 0; i < left; i++) {
-        copy_tally(&models[i].features.space, &active[i]->model->tally, &passes[i]->tally);
+        memcpy(active[i]->model->tally.totals, passes[i]->tally.totals,
+               tally_bytes(&models[i].features.space, models[i].tally.k));
         model_check_range(active[i]->model);
         advance(sampled, active[i]);
     }
     return true;
 }
 
-/* The model before, with one centre more, cannot be worse than it. */
-static void restart_first_rise(const Sampled *sampled, Refining *all, int count)
+/* A sweep's SSE must not rise.  If it does, start again from the model before and one more centre.
+ */
+static void restart_where_sse_rises(const Sampled *sampled, Refining *all, int count)
 {
     for (int i = 1; i < count && all[i - 1].is_done; i++) {
         const Model *before = all[i - 1].model;
-        size_t doubles = (size_t)before->tally.k * space_centre_width(&before->features.space);
 
         if (all[i].is_done && sse_of(all[i].model) > sse_of(before) &&
-            all[i].model->tally.k == before->tally.k + 1 && all[i].repairs++ < MOST_REPAIRS) {
-            memcpy(all[i].centres, before->centres, doubles * sizeof(double));
-            place_on_furthest_row(sampled, before->centres, before->tally.k,
-                                  all[i].centres + doubles);
+            all[i].model->tally.k == before->tally.k + 1 && all[i].repairs++ < MOST_REPAIRS &&
+            place_on_far_rows(sampled, before, before->tally.k + 1, all[i].centres)) {
             all[i].last_sse = INFINITY;
             all[i].is_done = false;
         }
@@ -231,9 +205,9 @@ void sampled_refine(Sampled *sampled, Model *models, int count)
         MemoryContext caller = begin_work();
 
         more = run_pass(sampled, all, count);
-        restart_first_rise(sampled, all, count);
+        restart_where_sse_rises(sampled, all, count);
         end_work(caller, NULL);
-        host->memory_used = memory_before;
+        host->memory_used = memory_before; /* the passes went with the context */
     }
 }
 

@@ -73,9 +73,9 @@ SourcePoints source_points(FunctionCallInfo fcinfo, const Signature *signature, 
     const SourceCall *call = &result.call;
 
     result.sampled = sample_source(call->group->host, kmeans_options(call->group->options),
-                                   (SampleOrder){get_func_namespace(fcinfo->flinfo->fn_oid),
-                                                 &call->source, &call->layout, call->group->k,
-                                                 memory, signature->sample_rows_per_cluster});
+                                   (SampleRequest){get_func_namespace(fcinfo->flinfo->fn_oid),
+                                                   &call->source, &call->layout, call->group->k,
+                                                   memory, signature->sample_rows_per_cluster});
     result.prepared = result.sampled != NULL ? result.sampled->sample : NULL;
     return result;
 }

@@ -1,54 +1,33 @@
+/* Reading a pass's rows into batches, so that the engine's kernels see many at once. */
 #include "passes/pass.h"
 
-#include "engine/centroids/assign.h"
 #include "engine/data/hash.h"
 #include "engine/runtime/random.h"
 #include "features/mistakes.h"
 
-#define FIRST_BATCH 16
-#define LARGEST_BATCH 4096
-#define BATCH_BYTES (16 << 20)
+/* A batch doubles, so that many small groups stay small.  It takes at most 1/16 of the limit. */
+#define FIRST_BATCH_ROWS 16
+#define MOST_BATCH_ROWS 4096
+#define MOST_BATCH_BYTES (32 << 20)
 
-/* Keeps a key above 0, however far the row. */
-#define MOST_REMOTENESS 1e100
+/* A source that adds up floats in parallel rounds differently each time.  This allows for that. */
+#define CHECKSUM_TOLERANCE 1e-9
 
-#define DIGEST_TOLERANCE 1e-9
-#define SETTLED_SHARE 1e-12
-
-Pass *pass_create(Host *host, const Model *model, const PassRequest *request)
+Pass pass_create(const PassKind *kind, Host *host, const FeatureSpace *features)
 {
-    Pass *pass = palloc0(sizeof(Pass));
-    const Space *space = &pass->model.features.space;
-    int pinned = 0;
+    const Space *space = &features->space;
 
-    pass->host = host;
-    pass->context = CurrentMemoryContext;
-    pass->model = *model;
-    pass->request = *request;
-    pass->vocabulary =
-        vocabulary_create(space->categories, &model->features, request->kind == PASS_SURVEY);
-    pass->digest.sums = palloc0(sizeof(double) * 2 * space->numbers);
-    pass->whole_weights = true;
-    pass->batch.space = space;
-    pass->is_stretched = is_stretched(space);
-    if (request->kind == PASS_STEP) {
-        pass->tally = tally_create(host, space, model->tally.k);
-        return pass;
-    }
-    pass->sample =
-        reservoir_create(host, space_columns(space), request->capacity, request->threshold);
-    if (request->kind == PASS_SURVEY) {
-        pass->column_stats = palloc0(space->numbers * sizeof(ColumnStats));
-        pass->votes = host_alloc_zero(host, request->buckets, sizeof(Vote));
-        return pass;
-    }
-    for (int i = 0; i < request->buckets; i++)
-        pinned += request->pinned[i] != 0;
-    pass->pinned = reservoir_create(host, space_columns(space), pinned, INFINITY);
-    return pass;
+    return (Pass){.kind = kind,
+                  .host = host,
+                  .context = CurrentMemoryContext,
+                  .features = features,
+                  .vocabulary = vocabulary_create(space->categories, features, kind->learns_levels),
+                  .checksum.sums = palloc0(sizeof(double) * 2 * space->numbers),
+                  .batch.space = space,
+                  .is_stretched = is_stretched(space)};
 }
 
-/* Codes differ from pass to pass, so it is of the labels. */
+/* A level's code differs from pass to pass, so this hashes its label. */
 static uint64 hash_levels(const Pass *pass, const double *row)
 {
     const Space *space = pass->batch.space;
@@ -63,30 +42,26 @@ static uint64 hash_levels(const Pass *pass, const double *row)
     return hash;
 }
 
-static uint64 hash_row(const Pass *pass, int index)
+uint64 pass_hash_row(const Pass *pass, const double *row, double weight)
 {
-    const double *row = pass->batch.rows[index];
     bool has_missing;
-    uint64 hash =
-        hash_values(row, pass->batch.space->numbers, &has_missing) + hash_levels(pass, row);
+    const uint64 hash = hash_values(row, pass->batch.space->numbers, &has_missing);
 
-    return scramble(hash_one_more(hash, MAX_FEATURES, pass->batch.weights[index]) ^
-                    pass->request.seed);
+    return hash_one_more(hash + hash_levels(pass, row), MAX_FEATURES, weight);
 }
 
-/* Digest the waiting rows, and keep those that have a position. */
-static void sift_batch(Pass *pass)
+/* Add the waiting rows to the checksum, and return those that have a position. */
+static Points take_batch(Pass *pass)
 {
-    Points *batch = &pass->batch;
-    const Space *space = batch->space;
+    const Space *space = pass->batch.space;
     const int numbers = space->numbers;
-    double *restrict sums = palloc0(sizeof(double) * 2 * numbers);
-    int64 kept = 0;
+    double *restrict sums = palloc0(sizeof(double) * 2 * numbers); /* apart, for less rounding */
+    double *weights = pass->batch.weights;
+    Points points = {.space = space, .rows = pass->batch.rows};
 
-    batch->has_missing = false;
-    for (int64 i = 0; i < batch->count; i++) {
+    for (int64 i = 0; i < pass->batch.count; i++) {
         const double *restrict row = pass->batch_values + i * space_columns(space);
-        double weight = batch->weights[i];
+        const double weight = weights[i];
         bool has_missing = false;
 
         for (int j = 0; j < numbers; j++) {
@@ -98,127 +73,55 @@ static void sift_batch(Pass *pass)
         }
         for (int j = numbers; j < space_columns(space); j++)
             has_missing |= isnan(row[j]);
-        pass->digest.levels += hash_levels(pass, row);
+        pass->checksum.levels += hash_levels(pass, row);
         if ((has_missing || space->metric == METRIC_COSINE) && !space_can_place(space, row))
             continue;
-        batch->has_missing |= has_missing;
-        batch->rows[kept] = row;
-        batch->weights[kept++] = weight;
+        points.has_missing |= has_missing;
+        points.weights = weight != 1 ? weights : points.weights;
+        points.rows[points.count] = row;
+        weights[points.count++] = weight;
     }
     for (int j = 0; j < 2 * numbers; j++)
-        pass->digest.sums[j] += sums[j];
-    pass->digest.rows += batch->count;
-    batch->count = kept;
+        pass->checksum.sums[j] += sums[j];
+    pass->checksum.rows += pass->batch.count;
+    pass->batch.count = 0;
     pfree(sums);
-}
-
-/* The kernels are quicker without weights. */
-static Points waiting_points(const Pass *pass)
-{
-    Points points = pass->batch;
-
-    for (int64 i = 0; i < points.count; i++) {
-        if (points.weights[i] != 1)
-            return points;
-    }
-    points.weights = NULL;
     return points;
 }
 
-static void survey_batch(Pass *pass)
+static void hand_over(Pass *pass, bool is_steady)
 {
-    const Points points = waiting_points(pass);
-    Space unnormalised = *points.space;
+    const Points points = take_batch(pass);
 
-    unnormalised.metric = METRIC_EUCLIDEAN;
-
-    ColumnStats *column_stats = measure_column_stats(pass->host, &points, &unnormalised);
-
-    for (int j = 0; j < unnormalised.numbers; j++)
-        column_stats_merge(&pass->column_stats[j], &column_stats[j]);
-    host_free(pass->host, column_stats);
-    for (int i = 0; i < points.count && pass->request.buckets > 0; i++) {
-        double weight = pass->batch.weights[i];
-        uint64 hash = hash_row(pass, i);
-
-        pass->whole_weights &= weight == 1 || weight == floor(weight);
-        vote_merge(&pass->votes[bucket_of_hash(hash, pass->request.buckets)], (Vote){hash, 1, 1});
-        reservoir_offer(&pass->sample, (Draw){hash, weight, weight, 1}, points.rows[i]);
-    }
-}
-
-/* A row's chance grows with its distance, so that a few far rows are all drawn. */
-static void sample_batch(Pass *pass, const Assigner *assigner)
-{
-    const PassRequest *request = &pass->request;
-    double *squares = host_alloc(pass->host, pass->batch.count, sizeof(double));
-
-    measure_costs(pass->host, assigner, squares);
-    for (int i = 0; i < pass->batch.count; i++) {
-        double weight = pass->batch.weights[i];
-        double remoteness = squares[i] / request->typical_square;
-        Draw draw = {hash_row(pass, i),
-                     weight * (1 + (remoteness < MOST_REMOTENESS ? remoteness : MOST_REMOTENESS)),
-                     weight, 1};
-
-        reservoir_offer(&pass->sample, draw, pass->batch.rows[i]);
-        if (pass->pinned.capacity > 0 &&
-            request->pinned[bucket_of_hash(draw.hash, request->buckets)] == draw.hash)
-            reservoir_offer(&pass->pinned, draw, pass->batch.rows[i]);
-    }
-    host_free(pass->host, squares);
-}
-
-static void assign_batch(Pass *pass)
-{
-    Host *host = pass->host;
-    const Points points = waiting_points(pass);
-    const int k = pass->model.tally.k;
-    PointView view = view_of_points(host, &points);
-    Assigner assigner = assigner_create(host, &view, k);
-
-    assign(host, &assigner, k, pass->model.centres, NULL);
-    if (pass->request.kind == PASS_SAMPLE)
-        sample_batch(pass, &assigner);
-    else
-        tally_add(host, &pass->tally, &view, assigner.centres, assigner.labels);
-    assigner_free(host, &assigner);
-    view_free(host, &view);
+    if (points.count > 0)
+        pass->kind->add(pass, &points, is_steady);
+    host_join_threads(pass->host);
 }
 
 void pass_flush(Pass *pass)
 {
-    sift_batch(pass);
-    if (pass->batch.count > 0 && pass->request.kind == PASS_SURVEY)
-        survey_batch(pass);
-    else if (pass->batch.count > 0)
-        assign_batch(pass);
-    host_join_threads(pass->host);
-    pass->batch.count = 0;
+    hand_over(pass, false);
 }
 
-/* Many small groups stay small, and a large one soon has batches that suit the kernels. */
-static void grow_batch(Pass *pass)
+static void start_next_batch(Pass *pass)
 {
     Host *host = pass->host;
-    const Space *space = pass->batch.space;
-    const size_t row_bytes = space_columns(space) * sizeof(double);
-    int capacity = Max(2 * pass->batch_capacity, FIRST_BATCH);
-
-    if (pass->batch_capacity > 0 &&
-        (capacity > LARGEST_BATCH ||
-         (double)capacity * (double)row_bytes +
-                 assigner_memory(host, space, capacity, pass->model.tally.k) >
-             (double)Min(BATCH_BYTES, host->memory_limit / 16)))
-        return;
-
+    const size_t columns = space_columns(pass->batch.space);
+    const size_t row_bytes = (columns + 1) * sizeof(double) + sizeof(double *);
+    const int capacity = Max(2 * pass->batch_capacity, FIRST_BATCH_ROWS);
+    const bool grows = pass->batch_capacity == 0 ||
+                       (capacity <= MOST_BATCH_ROWS &&
+                        capacity * row_bytes <= Min(MOST_BATCH_BYTES, host->memory_limit / 16));
     MemoryContext previous = MemoryContextSwitchTo(pass->context);
 
-    host_free(host, pass->batch_values);
-    pass->batch_values = host_alloc(host, capacity, row_bytes + sizeof(double) + sizeof(double *));
-    pass->batch.weights = pass->batch_values + (size_t)capacity * space_columns(space);
-    pass->batch.rows = (const double **)(pass->batch.weights + capacity);
-    pass->batch_capacity = capacity;
+    hand_over(pass, !grows);
+    if (grows) {
+        host_free(host, pass->batch_values);
+        pass->batch_values = host_alloc(host, capacity, row_bytes);
+        pass->batch.weights = pass->batch_values + capacity * columns;
+        pass->batch.rows = (const double **)(pass->batch.weights + capacity);
+        pass->batch_capacity = capacity;
+    }
     MemoryContextSwitchTo(previous);
 }
 
@@ -226,49 +129,26 @@ void pass_add(Pass *pass, const Datum *values, const bool *nulls, double weight)
 {
     Points *batch = &pass->batch;
 
-    if (unlikely(batch->count == pass->batch_capacity)) {
-        pass_flush(pass);
-        grow_batch(pass);
-    }
+    if (unlikely(batch->count == pass->batch_capacity))
+        start_next_batch(pass);
 
     double *row = pass->batch_values + batch->count * space_columns(batch->space);
 
     weight = layout_read_weight(&pass->layout, values, nulls, weight);
     layout_read(&pass->layout, values, nulls, &pass->vocabulary, weight > 0, row);
     if (unlikely(pass->vocabulary.is_full))
-        refuse_full_vocabulary(&pass->model.features, &pass->vocabulary);
+        refuse_full_vocabulary(pass->features, &pass->vocabulary);
     if (unlikely(pass->is_stretched))
         check_within_reach(batch->space, row);
     if (weight > 0)
         batch->weights[batch->count++] = weight;
 }
 
-bool digests_match(const Digest *a, const Digest *b, int numbers)
+bool checksums_match(const Checksum *a, const Checksum *b, int numbers)
 {
     for (int j = 0; j < 2 * numbers; j++) {
-        if (!(fabs(a->sums[j] - b->sums[j]) <= DIGEST_TOLERANCE * a->sums[numbers + j % numbers]))
+        if (!(fabs(a->sums[j] - b->sums[j]) <= CHECKSUM_TOLERANCE * a->sums[numbers + j % numbers]))
             return false;
     }
     return a->rows == b->rows && a->levels == b->levels;
-}
-
-Model model_after_step(const Model *model, const Tally *tally)
-{
-    const Space *space = &model->features.space;
-    size_t bytes = (size_t)tally->k * space_centre_width(space) * sizeof(double);
-    double *centres = memcpy(palloc(bytes), model->centres, bytes);
-    Model next = *model;
-
-    tally_move_centres(space, tally, centres);
-    next.centres = centres;
-    next.tally = *tally;
-    return next;
-}
-
-bool model_has_settled(const Model *model)
-{
-    double sse = tally_totals(&model->tally).sse;
-
-    return sse - tally_squares_about(&model->features.space, &model->tally, model->centres) <=
-           SETTLED_SHARE * sse;
 }

@@ -1,90 +1,67 @@
 /*
  * One pass over some rows, in constant memory.  Passes over separate rows merge, so a pass can be a
  * parallel aggregate or run on a shard.
+ *
+ * This file reads the rows into batches, and checks that each pass saw the same rows.  What a pass
+ * finds in them is up to its PassKind; kmeans/pass_kinds.c has three.
  */
 #ifndef PASSES_PASS_H
 #define PASSES_PASS_H
 
-#include "engine/centroids/centres.h"
-#include "engine/sampling/majority.h"
-#include "engine/sampling/reservoir.h"
+#include "engine/data/points.h"
 #include "features/layout.h"
-#include "kmeans/model.h"
 
-#define MAX_VOTE_BUCKETS 16384
-#define MAX_SAMPLE_BYTES (128 << 20)
+struct Pass;
 
-typedef enum PassKind {
-    PASS_STEP,   /* tally the rows by their nearest centre */
-    PASS_SURVEY, /* learn the levels, measure the numbers, vote, and sample by weight */
-    PASS_SAMPLE  /* sample by weight and distance, and count the pinned rows */
+/* To keep its findings, a kind of pass makes Pass the first member of a struct of its own. */
+typedef struct PassKind {
+    bool learns_levels; /* or else a level that the features lack is a missing value */
+    bool sends_rows;    /* whose level codes the receiver must translate */
+
+    /* Take a batch of rows.  is_steady promises that batches of this size will follow. */
+    void (*add)(struct Pass *pass, const Points *batch, bool is_steady);
+
+    /* Write the findings; and add findings, which are untrusted, to those of a like pass. */
+    void (*write)(const struct Pass *pass, StringInfo out);
+    void (*absorb)(struct Pass *pass, StringInfo in);
 } PassKind;
 
-typedef struct PassRequest {
-    PassKind kind;
-    bool has_weight; /* it is the last of the columns */
-    uint64 seed;
-    int capacity; /* of the sample */
-    double threshold;
-    double typical_square; /* a row's usual squared distance to its centre */
-    int buckets;
-    const uint64 *pinned; /* for PASS_SAMPLE: per bucket, the hash to count, or 0 */
-} PassRequest;
-
 /* Enough to tell whether two passes saw the same rows.  Sums may differ by rounding. */
-typedef struct Digest {
+typedef struct Checksum {
     int64 rows;
     uint64 levels;
-    double *sums; /* per number the weighted sum, then that of the sizes */
-} Digest;
+    double *sums; /* per number the weighted sum, then that of the absolute values */
+} Checksum;
 
 typedef struct Pass {
+    const PassKind *kind;
     Host *host;
     MemoryContext context;
-    Model model;
-    PassRequest request;
+    const FeatureSpace *features;
     Layout layout; /* for the caller to set before adding a row */
     Vocabulary vocabulary;
+    Checksum checksum;
 
-    /* What it has found, once flushed. */
-    Digest digest;
-    Tally tally;
-    ColumnStats *column_stats;
-    bool whole_weights;
-    Vote *votes;
-    Reservoir sample;
-    Reservoir pinned;
-
-    /* Private: rows wait here, so that the kernels see many at once. */
+    /* Private. */
     Points batch;
     double *batch_values;
     int batch_capacity;
     bool is_stretched;
+    struct Recoding *recodings; /* of the message being absorbed */
 } Pass;
 
-/* It lies in the current memory context.  What the arguments point to must outlive it. */
-Pass *pass_create(Host *host, const Model *model, const PassRequest *request);
+/* It lies in the current memory context.  The features must outlive it. */
+Pass pass_create(const PassKind *kind, Host *host, const FeatureSpace *features);
 
-/* It leaves garbage in the current memory context. */
+/* Add a row.  It leaves garbage in the current memory context. */
 void pass_add(Pass *pass, const Datum *values, const bool *nulls, double weight);
 
-/* Work off the rows that wait. */
+/* Hand the rows that wait to the kind.  Findings are complete only after this. */
 void pass_flush(Pass *pass);
 
-bool digests_match(const Digest *a, const Digest *b, int numbers);
+/* A hash of a row of a batch and its weight, which is the same in every pass and on every shard. */
+uint64 pass_hash_row(const Pass *pass, const double *row, double weight);
 
-/* The model after the Lloyd iteration that this tally of its rows calls for. */
-Model model_after_step(const Model *model, const Tally *tally);
-
-/* Whether the centres are the means of the tally's clusters, but for rounding. */
-bool model_has_settled(const Model *model);
-
-/* The messages are the same on every platform.  What is read is checked as untrusted. */
-void pass_request_write(const PassRequest *request, StringInfo out);
-PassRequest pass_request_read(StringInfo in, const Space *space);
-
-/* Write what a flushed pass has found; and add that to a pass of the same model and request. */
-void pass_write(const Pass *pass, StringInfo out);
-void pass_absorb(Pass *pass, StringInfo in);
+bool checksums_match(const Checksum *a, const Checksum *b, int numbers);
 
 #endif

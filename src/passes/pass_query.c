@@ -1,20 +1,27 @@
+/*
+ * A pass over a source is one SQL query, with an aggregate call for each pass that shares the scan:
+ *
+ *     SELECT aggregate($2, $1, c1, c2), aggregate($3, $1, c1, c2) FROM part1 UNION ALL ...
+ *
+ * $1 is the request, and the rest are the models.  Each part gives a row of findings, which are
+ * merged. So privileges, row security, parallel workers and postgres_fdw all work as for any query.
+ */
 #include "passes/pass_query.h"
 
 #include "catalog/pg_type.h"
-#include "libpq/pqformat.h"
+
 #include "parser/parse_func.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "input/shards.h"
-
-#define AGGREGATE "kmeans_pass_agg"
+#include "passes/pass_message.h"
 
 /* An aggregate has one argument fewer than a function, and ours has two before the columns. */
 #define MOST_ARGUMENTS (FUNC_MAX_ARGS - 3)
 
-PassQuery pass_query_create(Oid schema, const Source *source, const Layout *layout)
+PassQuery pass_query_create(PassAggregate aggregate, const Source *source, const Layout *layout)
 {
     List *shards = source_shards(source);
     bool has_weight = layout->weight.attribute >= 0;
@@ -31,7 +38,7 @@ PassQuery pass_query_create(Oid schema, const Source *source, const Layout *layo
 
     /* Separate arguments are quicker than a row, and postgres_fdw ships no row. */
     return (PassQuery){
-        .schema = schema,
+        .aggregate = aggregate,
         .parts = shards != NIL ? shards : list_make1(unconstify(char *, source->from)),
         .columns = count > MOST_ARGUMENTS ? psprintf("ROW(%s)", columns.data) : columns.data,
         .layout = *layout,
@@ -41,8 +48,8 @@ PassQuery pass_query_create(Oid schema, const Source *source, const Layout *layo
 
 static char *query_text(const PassQuery *query, int count)
 {
-    const char *aggregate =
-        quote_qualified_identifier(get_namespace_name(query->schema), AGGREGATE);
+    const char *aggregate = quote_qualified_identifier(get_namespace_name(query->aggregate.schema),
+                                                       query->aggregate.name);
     StringInfoData text;
     ListCell *part;
 
@@ -57,16 +64,16 @@ static char *query_text(const PassQuery *query, int count)
     return text.data;
 }
 
-typedef struct Run {
+typedef struct PassScan {
     Oid aggregate;
-    Pass **passes;
+    const PassCall *calls;
     int count;
-} Run;
+} PassScan;
 
 /* Whoever may create functions in our schema could add an overload that fits the columns better. */
 static void check_aggregates(const Query *query, void *context)
 {
-    const Run *run = context;
+    const PassScan *scan = context;
     ListCell *cell;
 
     if (query->setOperations != NULL) {
@@ -77,71 +84,64 @@ static void check_aggregates(const Query *query, void *context)
     foreach (cell, query->targetList) {
         const Expr *call = lfirst_node(TargetEntry, cell)->expr;
 
-        if (!IsA(call, Aggref) || ((const Aggref *)call)->aggfnoid != run->aggregate)
-            ereport(
-                ERROR, errcode(ERRCODE_AMBIGUOUS_FUNCTION),
-                errmsg("a function named %s hides that of the extension \"cluster\"", AGGREGATE),
-                errhint("Drop or rename it."));
+        if (!IsA(call, Aggref) || ((const Aggref *)call)->aggfnoid != scan->aggregate)
+            ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_FUNCTION),
+                    errmsg("a function named %s hides that of the extension \"cluster\"",
+                           get_func_name(scan->aggregate)),
+                    errhint("Drop or rename it."));
     }
 }
 
 static void absorb_findings(void *context, const Datum *values, const bool *nulls)
 {
-    const Run *run = context;
+    const PassScan *scan = context;
 
-    for (int i = 0; i < run->count; i++) {
+    for (int i = 0; i < scan->count; i++) {
         if (!nulls[i]) {
             bytea *findings = DatumGetByteaPP(values[i]);
             StringInfoData message = {.data = VARDATA_ANY(findings),
                                       .len = (int)VARSIZE_ANY_EXHDR(findings)};
 
-            pass_absorb(run->passes[i], &message);
+            pass_absorb(scan->calls[i].pass, &message);
         }
     }
 }
 
 static void check_same_rows(PassQuery *query, const Pass *pass)
 {
-    if (query->has_digest &&
-        !digests_match(&query->digest, &pass->digest, pass->model.features.space.numbers))
+    if (query->has_checksum &&
+        !checksums_match(&query->checksum, &pass->checksum, pass->features->space.numbers))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("the source gave different rows when it was read again"),
                 errdetail("It does not fit in cluster.max_memory, so it is read several times."),
                 errhint("Store its rows in a table first, or raise cluster.max_memory."));
-    if (!query->has_digest)
-        query->digest = pass->digest;
-    query->has_digest = true;
+    if (!query->has_checksum)
+        query->checksum = pass->checksum;
+    query->has_checksum = true;
 }
 
-Pass **pass_query_run(PassQuery *query, Host *host, const Model *models, int count,
-                      PassRequest request)
+void pass_query_run(PassQuery *query, bytea *request, const PassCall *calls, int count)
 {
-    Oid types[] = {GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("kmeans_model"),
-                                   ObjectIdGetDatum(query->schema)),
+    const PassAggregate *aggregate = &query->aggregate;
+    Oid types[] = {GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid,
+                                   CStringGetDatum(aggregate->model_type),
+                                   ObjectIdGetDatum(aggregate->schema)),
                    BYTEAOID, ANYOID};
-    List *name = list_make2(makeString(get_namespace_name(query->schema)), makeString(AGGREGATE));
-    Run run = {LookupFuncName(name, lengthof(types), types, false), palloc(count * sizeof(Pass *)),
-               count};
+    List *name = list_make2(makeString(get_namespace_name(aggregate->schema)),
+                            makeString(pstrdup(aggregate->name)));
+    PassScan scan = {LookupFuncName(name, lengthof(types), types, false), calls, count};
     ParamListInfo parameters = makeParamList(count + 1);
-    StringInfoData message;
 
-    request.has_weight = query->layout.weight.attribute >= 0;
-    pq_begintypsend(&message);
-    pass_request_write(&request, &message);
-    parameters->params[0] = (ParamExternData){PointerGetDatum(pq_endtypsend(&message)), false,
-                                              PARAM_FLAG_CONST, BYTEAOID};
-    for (int i = 0; i < count; i++) {
-        parameters->params[i + 1] = (ParamExternData){PointerGetDatum(model_store(&models[i])),
-                                                      false, PARAM_FLAG_CONST, types[0]};
-        run.passes[i] = pass_create(host, &models[i], &request);
-    }
-    host_check(host);
+    parameters->params[0] =
+        (ParamExternData){PointerGetDatum(request), false, PARAM_FLAG_CONST, BYTEAOID};
+    for (int i = 0; i < count; i++)
+        parameters->params[i + 1] =
+            (ParamExternData){calls[i].model, false, PARAM_FLAG_CONST, types[0]};
     source_scan((Selection){.query = query_text(query, count),
                             .count = count,
                             .snapshot = query->snapshot,
                             .parameters = parameters,
                             .check = check_aggregates},
-                absorb_findings, &run);
-    check_same_rows(query, run.passes[0]);
-    return run.passes;
+                absorb_findings, &scan);
+    check_same_rows(query, calls[0].pass);
 }

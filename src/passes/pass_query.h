@@ -5,24 +5,35 @@
 #include "features/selection.h"
 #include "passes/pass.h"
 
+/* An aggregate of (model, request bytea, VARIADIC columns) that returns what pass_write wrote. */
+typedef struct PassAggregate {
+    Oid schema;
+    const char *name;
+    const char *model_type;
+} PassAggregate;
+
 typedef struct PassQuery {
-    Oid schema;          /* the extension's */
+    PassAggregate aggregate;
     List *parts;         /* FROM items whose rows together are the source's */
     const char *columns; /* the aggregate's arguments after the model and the request */
     Layout layout;       /* with the source's attributes */
     SourceSnapshot *snapshot;
-    bool has_digest;
-    Digest digest; /* of the first pass */
+    bool has_checksum;
+    Checksum checksum; /* of the first pass */
 } PassQuery;
 
-/* The layout has the source's attributes.  */
-PassQuery pass_query_create(Oid schema, const Source *source, const Layout *layout);
+typedef struct PassCall {
+    Pass *pass;
+    Datum model;
+} PassCall;
+
+/* The layout has the source's attributes. */
+PassQuery pass_query_create(PassAggregate aggregate, const Source *source, const Layout *layout);
 
 /*
- * One scan that makes a pass for each of the models, which differ in their centres alone.  Returns
- * the passes.  It is an error if the rows are not those of the first scan.
+ * One scan for several passes, each of which absorbs the findings for its model.  It is an error if
+ * the rows are not those of the query's first scan.
  */
-Pass **pass_query_run(PassQuery *query, Host *host, const Model *models, int count,
-                      PassRequest request);
+void pass_query_run(PassQuery *query, bytea *request, const PassCall *calls, int count);
 
 #endif

@@ -8,9 +8,7 @@
 
 Tally tally_create(Host *host, const Space *space, int k)
 {
-    size_t cluster_bytes = sizeof(ClusterTotals) + space->numbers * sizeof(Moments) +
-                           space_levels(space) * sizeof(double);
-    ClusterTotals *totals = host_alloc_zero(host, k, cluster_bytes);
+    ClusterTotals *totals = host_alloc_zero(host, k, tally_bytes(space, 1));
     Moments *moments = (Moments *)(totals + k);
 
     return (Tally){k, totals, moments, (double *)(moments + (size_t)k * space->numbers)};

@@ -29,7 +29,13 @@ typedef struct Tally {
     double *level_weights; /* [k][levels] */
 } Tally;
 
-/* An empty tally. */
+static inline size_t tally_bytes(const Space *space, int k)
+{
+    return k * (sizeof(ClusterTotals) + space->numbers * sizeof(Moments) +
+                space_levels(space) * sizeof(double));
+}
+
+/* An empty tally, whose three arrays are one block of so many bytes. */
 Tally tally_create(Host *host, const Space *space, int k);
 void tally_free(Host *host, Tally *tally);
 

@@ -374,9 +374,6 @@ Tally tally_points(Host *host, const Points *points, int k, const double *centre
 
 double tally_memory(const Host *host, const Space *space, int64_t count, int k)
 {
-    double cluster_bytes = sizeof(ClusterTotals) + (double)space->numbers * sizeof(Moments) +
-                           (double)space_levels(space) * sizeof(double);
-
-    return k * cluster_bytes +
+    return (double)tally_bytes(space, k) +
            (double)scratch_bytes(space, count, k, round_pieces(host, space, count, k));
 }
