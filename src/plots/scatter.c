@@ -1,6 +1,7 @@
 /*
- * Every row is labelled, so the sizes are exact.  Most marks are shared out in proportion to the
- * rows, so that density shows, and the rest equally, so that no small cluster vanishes.
+ * Reading a source for a scatter plot.  Every row is labelled, so the clusters' sizes are exact,
+ * but only a sample is kept.  Most marks are shared out in proportion to the rows, so that density
+ * shows. A few more, the reserves, go to each cluster alike, so that no small cluster vanishes.
  */
 #include "plots/scatter.h"
 
@@ -17,7 +18,7 @@
 #define MOST_RESERVES 2000
 #define MOST_RESERVES_EACH 100
 
-/* Of the sample of long vectors, and of the part of it that finds their components. */
+/* For long vectors: the values in the sample, and in the part used for principal components. */
 #define MOST_SAMPLED_VALUES 3000000
 #define MOST_COMPONENT_VALUES 600000
 
@@ -106,7 +107,8 @@ static PlotSample sample_source(Host *host, Scatter *scatter, const double *cent
     return scan.sample;
 }
 
-/* A point that luck put in the sample must not, by its copies, crowd out all the others. */
+/* A point's copies, but capped: one much-repeated row in a sample would otherwise get most marks.
+ */
 static double point_weight(const Scatter *scatter, const PlotSample *sample, const PlotPoint *point)
 {
     double most = sample->has_dropped ? ceil(scatter->plottable_rows / sample->count) : INFINITY;
@@ -167,7 +169,8 @@ static Place place_of(const Scatter *scatter, const Components *components, cons
     return place;
 }
 
-/* Systematic sampling: what one point is owed beyond its whole marks passes to the next. */
+/* Give each point its number of marks.  The fraction that is left over carries to the next point.
+ */
 static void share_marks(Scatter *scatter, const PlotSample *sample, const Components *components)
 {
     double total = 0;

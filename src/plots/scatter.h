@@ -8,7 +8,7 @@
 
 #define MOST_SCATTERED_CLUSTERS 1000
 
-/* A place holds a number in the user's units, or a level or a cluster from 0. */
+/* A sampled row.  Its place holds numbers in the user's units, or levels or clusters from 0. */
 typedef struct Dot {
     Place place;
     int cluster;

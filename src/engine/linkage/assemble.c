@@ -1,10 +1,13 @@
 /*
- * From edges, in the order that an algorithm found them, to a dendrogram: a stable merge sort by
- * height, then union-find to number the nodes.  It takes O(n log n).
+ * From edges, in the order that an algorithm found them, to a dendrogram: a stable sort by height,
+ * then union-find to number the nodes.
  */
 #include "engine/linkage/agglomeration.h"
 
+#include "engine/runtime/sorting.h"
 #include "engine/runtime/union_find.h"
+
+_Static_assert(sizeof(Edge) == SORT_ITEM_BYTES, "for sort_by_key");
 
 /* Rounding can put a merge just below one inside it, and the sort would then swap them. */
 static void level_heights(Host *host, Edge *edges, int32_t count)
@@ -19,45 +22,6 @@ static void level_heights(Host *host, Edge *edges, int32_t count)
         host_check_at(host, i, 1);
     }
     host_free(host, heights);
-}
-
-static void merge_runs(const Edge *from, int64_t middle, int64_t end, Edge *to)
-{
-    int64_t low = 0;
-    int64_t high = middle;
-
-    while (low < middle && high < end) {
-        bool takes_high = from[high].cost < from[low].cost;
-
-        *to++ = from[takes_high ? high : low];
-        high += takes_high;
-        low += !takes_high;
-    }
-    while (low < middle)
-        *to++ = from[low++];
-    while (high < end)
-        *to++ = from[high++];
-}
-
-/* Returns the sorted edges, and frees any other array. */
-static Edge *sort_by_height(Host *host, Edge *edges, int32_t count)
-{
-    Edge *spare = host_alloc(host, count, sizeof(Edge));
-
-    for (int64_t run = 1; run < count; run *= 2) {
-        Edge *sorted = spare;
-
-        for (int64_t first = 0; first < count; first += 2 * run) {
-            int64_t left = count - first;
-
-            merge_runs(edges + first, smaller(run, left), smaller(2 * run, left), sorted + first);
-            host_check_at(host, first / (2 * run), 2 * run);
-        }
-        spare = edges;
-        edges = sorted;
-    }
-    host_free(host, spare);
-    return edges;
 }
 
 /* A missing value comes last. */
@@ -82,7 +46,7 @@ Dendrogram assemble_dendrogram(Host *host, Edge *edges, int32_t leaves, Method m
     if (!method_can_invert(method) && method != METHOD_SINGLE)
         level_heights(host, edges, count);
     if (!method_can_invert(method))
-        edges = sort_by_height(host, edges, count);
+        edges = sort_by_key(host, edges, count);
 
     Merge *merges = host_alloc(host, count, sizeof(Merge));
     int32_t *lowest = count_up(host, leaves); /* sets, each with its lowest point as the root */
