@@ -144,3 +144,12 @@ def awkward_shapes(table: str) -> Iterator[Result]:
     for method in ("ward", "single", "average", "centroid"):
         ours, theirs = time_ours(table, method), time_fastcluster(rows, method)
         yield Result(ours, theirs.name, theirs.seconds, Faster(2), method)
+
+
+@benchmark("L8", "linkage of 8,000 rows of three categories of 200 levels", ["centroid", "median"])
+def many_levels(method: str) -> Iterator[Result]:
+    levels = ", ".join(f"'level ' || abs(hashint4(3 * id + {j}) % 200) AS c{j}" for j in range(3))
+    rows = f"SELECT id, {levels} FROM generate_series(1, 8000) id"
+    database().run(f"CREATE TABLE IF NOT EXISTS many_levels AS {rows}")
+    ours, ward = time_ours("many_levels", method), time_ours("many_levels", "ward")
+    yield Result(ours, "our Ward", ward, Within(3))

@@ -1,3 +1,4 @@
+/* The inner loop of column_stats.c, at each vector width. */
 #ifndef ENGINE_DATA_COLUMN_STATS_KERNELS_H
 #define ENGINE_DATA_COLUMN_STATS_KERNELS_H
 

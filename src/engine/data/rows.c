@@ -1,3 +1,4 @@
+/* Appending rows to chunks that grow in size, and finding the chunk that holds a row. */
 #include "engine/data/rows.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* The inner loops of placing rows and measuring between them, at each vector width. */
 #ifndef ENGINE_DATA_SPACE_KERNELS_H
 #define ENGINE_DATA_SPACE_KERNELS_H
 

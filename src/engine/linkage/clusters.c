@@ -18,10 +18,10 @@ static void list_members(Host *host, Clusters *clusters)
     const size_t bytes = points->width * sizeof(double);
 
     clusters->centres.coordinates = host_alloc(host, points->count, bytes);
-    clusters->members = host_alloc(host, points->count, sizeof(Member));
+    clusters->members = host_alloc(host, points->count, sizeof(ClusterMember));
     for (int32_t i = 0; i < points->count; i++) {
         memcpy(unique_coordinates(&clusters->centres, i), unique_coordinates(points, i), bytes);
-        clusters->members[i] = (Member){.next = NO_POINT, .size = 1, .part = 1};
+        clusters->members[i] = (ClusterMember){.next = NO_POINT, .size = 1, .part = 1};
         host_check_at(host, i, points->width);
     }
 }
@@ -93,7 +93,7 @@ void clusters_free(Host *host, Clusters *clusters)
 static double cost_over_members(const void *context, int32_t a, int32_t b, double limit)
 {
     const Clusters *clusters = context;
-    const Member *members = clusters->members;
+    const ClusterMember *members = clusters->members;
     double cost = 0;
 
     /* The lower number leads, so that the sum rounds alike from both sides. */
@@ -197,9 +197,9 @@ KdCost clusters_cost(const Clusters *clusters)
 }
 
 /* Multiply the part of each member of a cluster.  Returns the last member. */
-static Member *scale_parts(Member *members, int32_t cluster, double part)
+static ClusterMember *scale_parts(ClusterMember *members, int32_t cluster, double part)
 {
-    Member *member = &members[cluster];
+    ClusterMember *member = &members[cluster];
 
     for (member->part *= part; member->next != NO_POINT; member->part *= part)
         member = &members[member->next];

@@ -16,11 +16,11 @@
 #include "engine/linkage/agglomeration.h"
 
 /* A point as a member of a cluster.  The list starts at the point whose number the cluster has. */
-typedef struct Member {
+typedef struct ClusterMember {
     int32_t next; /* or NO_POINT */
     int32_t size; /* of the cluster, at the start of its list */
     double part;  /* in its cluster's mean */
-} Member;
+} ClusterMember;
 
 /* One centre's level shares, laid out for a quick product with any other: see clusters.c. */
 typedef struct DenseCentre {
@@ -36,8 +36,8 @@ typedef struct Clusters {
     bool cost_is_root;          /* of a dissimilarity */
     const UniquePoints *points; /* only a method that uses members leaves their coordinates alone */
     UniquePoints
-        centres;     /* per cluster: coordinates, tags, and a weight that is 0 once it is gone */
-    Member *members; /* for the methods that use members */
+        centres; /* per cluster: coordinates, tags, and a weight that is 0 once it is gone */
+    ClusterMember *members; /* for the methods that use members */
 
     double *inverse_weights; /* for Ward */
     double weight_unit; /* what Ward counts as 1: a power of 4, below 1 only if all weights are */

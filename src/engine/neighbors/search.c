@@ -16,7 +16,7 @@
 /* A packet of fewer queries no longer repays reading the leaves. */
 #define FEWEST_QUERIES 4
 
-typedef struct Batch {
+typedef struct QueryBatch {
     NeighbourSearch *search;
     const int32_t *queries;
     int32_t count;
@@ -24,7 +24,7 @@ typedef struct Batch {
     atomic_int_fast64_t next;
     Neighbour *nearest;
     _Atomic double *component_costs;
-} Batch;
+} QueryBatch;
 
 static double now(void)
 {
@@ -73,7 +73,7 @@ static void sort_by_slot(NeighbourSearch *search, int32_t *queries, int32_t coun
 
 static void work_for_a_slice(void *job, int64_t task, int worker)
 {
-    Batch *batch = job;
+    QueryBatch *batch = job;
     const SearchKernels *kernels = SIMD_PICK(search_kernels);
     const KdTree *tree = &batch->search->tree;
     Packet *packet = &batch->search->packets[task];
@@ -94,7 +94,7 @@ static void work_for_a_slice(void *job, int64_t task, int worker)
     } while (now() < end);
 }
 
-static bool is_finished(const Batch *batch, int threads)
+static bool is_finished(const QueryBatch *batch, int threads)
 {
     for (int i = 0; i < threads; i++) {
         if (batch->search->packets[i].count > 0)
@@ -113,12 +113,12 @@ void search_nearest(Host *host, NeighbourSearch *search, int32_t *queries, int32
     if (count == 0)
         return;
 
-    Batch batch = {.search = search,
-                   .queries = queries,
-                   .count = count,
-                   .packet_size = (int)smaller(PACKET_LANES, divide_up(count, threads)),
-                   .nearest = nearest,
-                   .component_costs = component_costs};
+    QueryBatch batch = {.search = search,
+                        .queries = queries,
+                        .count = count,
+                        .packet_size = (int)smaller(PACKET_LANES, divide_up(count, threads)),
+                        .nearest = nearest,
+                        .component_costs = component_costs};
 
     /* The sort reads a word for each leaf, which a handful of queries would not repay. */
     if (queries[0] < tree->points->count && count > tree->leaf_count / 64 + FEWEST_QUERIES)
