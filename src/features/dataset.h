@@ -41,7 +41,8 @@ double dataset_prepare_memory(const Dataset *dataset);
 
 typedef struct Prepared {
     FeatureSpace features;
-    Points points;  /* the rows that weigh and have a position */
+    Points points;        /* the rows that weigh and have a position */
+    bool has_only_strays; /* some values look like placeholders, and no far group lies past a cap */
     Space uncapped; /* the points' space if no row lies past a cap, which is quicker to place in */
 } Prepared;
 

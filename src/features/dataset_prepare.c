@@ -288,6 +288,18 @@ static void set_transforms(FeatureSpace *features, const Transform *transforms,
     space->mismatch = weights + space->numbers;
 }
 
+static bool has_only_strays(const ColumnShape *shapes, int numbers)
+{
+    bool any = false;
+
+    for (const ColumnShape *shape = shapes; shape < shapes + numbers; shape++) {
+        if (shape->has_group[LOW] || shape->has_group[HIGH])
+            return false;
+        any |= shape->placeholder_count > 0;
+    }
+    return any;
+}
+
 static void scale_features(Dataset *dataset, Prepared *prepared)
 {
     FeatureSpace *features = &prepared->features;
@@ -304,6 +316,7 @@ static void scale_features(Dataset *dataset, Prepared *prepared)
     set_transforms(features, transforms, weights);
     if (!dataset->is_pilot)
         notice_placeholders(dataset->host, features, shapes);
+    prepared->has_only_strays = has_only_strays(shapes, space->numbers);
     pfree(transforms);
     pfree(shapes);
 

@@ -11,6 +11,11 @@
 #include "kmeans/start.h"
 #include "pg/backend.h"
 
+/* The rows that a search leaves out lie this far past their caps, in scaled units, and are few. */
+#define STRAY_EXCESS 3
+#define MOSTLY_OTHERS 0.9
+#define SMALL_TABLE_ROWS 20000
+
 /* The text before a last word, which is preceded by a space; NULL if it does not end so. */
 static char *without_last_word(const char *text, const char *word)
 {
@@ -79,9 +84,49 @@ KmeansSettings fit_settings(const KmeansOptions *options, Host *host, const Prep
     return settings;
 }
 
+/*
+ * Small tables often have two clusterings that are all but tied, and a row at a cap can tip the
+ * search from one to the other.  So such rows join only for the last iterations.  Returns the
+ * centres that the other rows give, or NULL.
+ */
+static const double *centres_without_strays(Host *host, const Points *points,
+                                            const KmeansSettings *settings)
+{
+    Points others = {
+        .space = points->space,
+        .rows = host_alloc(host, points->count, sizeof(double *)),
+        .weights = points->weights != NULL ? host_alloc(host, points->count, sizeof(double)) : NULL,
+        .has_missing = points->has_missing};
+    KmeansFit fit = {0};
+
+    for (int64 i = 0; i < points->count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        if (space_squared_excess(points->space, points->rows[i]) > STRAY_EXCESS * STRAY_EXCESS)
+            continue;
+        if (points->weights != NULL)
+            others.weights[others.count] = points->weights[i];
+        others.rows[others.count++] = points->rows[i];
+    }
+    if (others.count < points->count && others.count > MOSTLY_OTHERS * (double)points->count)
+        fit = kmeans_fit_points(host, &others, settings);
+
+    const size_t bytes = sizeof(double) * fit.k * space_centre_width(points->space);
+    const double *centres = fit.k == settings->k ? memcpy(palloc(bytes), fit.centres, bytes) : NULL;
+
+    kmeans_fit_free(host, &fit);
+    points_free(host, &others);
+    return centres;
+}
+
 KmeansFit fit_prepared(const KmeansOptions *options, Host *host, const Prepared *prepared, int k)
 {
     KmeansSettings settings = fit_settings(options, host, prepared, k);
+
+    /* One number alone is solved exactly, with no search to tip. */
+    if (prepared->has_only_strays && options->start == START_PLUS_PLUS &&
+        prepared->points.count <= SMALL_TABLE_ROWS && space_columns(prepared->points.space) > 1)
+        settings.start = centres_without_strays(host, &prepared->points, &settings);
+
     KmeansFit fit = kmeans_fit_points(host, &prepared->points, &settings);
 
     host_join_threads(host);

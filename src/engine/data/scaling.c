@@ -194,7 +194,7 @@ bool choose_scaling(Host *host, const Points *points, const Census *census, cons
 
     for (int j = 0; j < space.numbers; j++) {
         transforms[j] = (Transform){SCALING_NONE, -MAX_MAGNITUDE, MAX_MAGNITUDE, .scale = 1};
-        shapes[j].placeholder_count = 0;
+        shapes[j] = blank_shape(0);
         any_scaled |= rules[j] != SCALE_NONE;
     }
     if (!any_scaled)
