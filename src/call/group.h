@@ -59,9 +59,6 @@ typedef struct RowGroup {
 /* The group's points, or NULL if it has none. */
 Prepared *group_prepare(RowGroup *group);
 
-/* A text argument, which must not be NULL. */
-char *required_text(FunctionCallInfo fcinfo, int argument, const char *name);
-
 /* Check a k argument. */
 int k_from_argument(Datum k, bool is_null);
 

@@ -7,14 +7,6 @@
 #include "pg/backend.h"
 #include "pg/names.h"
 
-char *required_text(FunctionCallInfo fcinfo, int argument, const char *name)
-{
-    if (PG_ARGISNULL(argument))
-        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-                errmsg("%s must not be NULL", name));
-    return text_to_cstring(PG_GETARG_TEXT_PP(argument));
-}
-
 SourceCall source_call_open(FunctionCallInfo fcinfo, const Signature *signature)
 {
     RowGroup *group = palloc0(sizeof(RowGroup));

@@ -36,6 +36,9 @@ double dataset_widening_memory(const Dataset *dataset, const Datum *values, cons
 /* The columns and the shape of the features, with nothing scaled and no level. */
 FeatureSpace dataset_outline(const Dataset *dataset);
 
+/* Give an outline the levels of the vocabulary, which levels_sort has ordered. */
+void dataset_list_levels(const Dataset *dataset, FeatureSpace *features);
+
 /* No less than the bytes that dataset_prepare takes. */
 double dataset_prepare_memory(const Dataset *dataset);
 

@@ -47,16 +47,28 @@ static void recode_piece(void *job, int64_t piece, int worker)
     }
 }
 
-/* Codes were given in the order of arrival.  Give them in the order of the labels instead. */
-static void number_levels(Dataset *dataset, FeatureSpace *features)
+void dataset_list_levels(const Dataset *dataset, FeatureSpace *features)
 {
     const int categories = features->space.categories;
+    const Levels *levels = dataset->vocabulary.categories;
     int *start = palloc0((categories + 1) * sizeof(int));
 
     features->space.level_start = start;
     if (categories == 0)
         return;
+    for (int j = 0; j < categories; j++)
+        start[j + 1] = start[j] + levels_weighing(&levels[j]);
+    features->labels = palloc(start[categories] * sizeof(char *));
+    for (int j = 0; j < categories; j++) {
+        for (int i = start[j]; i < start[j + 1]; i++)
+            features->labels[i] = levels[j].levels[i - start[j]].label.bytes;
+    }
+}
 
+/* Codes were given in the order of arrival.  Give them in the order of the labels instead. */
+static void number_levels(Dataset *dataset, FeatureSpace *features)
+{
+    const int categories = features->space.categories;
     Recoding recoding = {&dataset->rows, features->space.numbers,
                          palloc(categories * sizeof(int *))};
 
@@ -65,16 +77,13 @@ static void number_levels(Dataset *dataset, FeatureSpace *features)
 
         CHECK_FOR_INTERRUPTS();
         recoding.new_codes[j] = palloc(levels->count * sizeof(int));
-        start[j + 1] = start[j] + levels_sort(levels, recoding.new_codes[j]);
+        levels_sort(levels, recoding.new_codes[j]);
     }
-    features->labels = palloc(start[categories] * sizeof(char *));
-    for (int j = 0; j < categories; j++) {
-        for (int i = start[j]; i < start[j + 1]; i++)
-            features->labels[i] =
-                dataset->vocabulary.categories[j].levels[i - start[j]].label.bytes;
-    }
-    host_run(dataset->host, recode_piece, &recoding, divide_up(dataset->rows.count, RECODE_ROWS),
-             2.0 * (double)dataset->rows.count * categories);
+    dataset_list_levels(dataset, features);
+    if (categories > 0)
+        host_run(dataset->host, recode_piece, &recoding,
+                 divide_up(dataset->rows.count, RECODE_ROWS),
+                 2.0 * (double)dataset->rows.count * categories);
 }
 
 /* A bare array whose elements have names is as good as a row of numbers. */

@@ -298,7 +298,36 @@ static void check_text(Findings *findings, const Dataset *dataset, const Field *
     }
 }
 
+bool may_be_numeric_id(const Field *field)
+{
+    return !field->is_chosen && field->type.container == CONTAINER_NONE &&
+           field->type.encoding <= ENCODING_NUMERIC;
+}
+
 /* Without points, the rows are still being read, and only text is looked at. */
+static void check_field(Findings *findings, const Dataset *dataset, const Points *points,
+                        const Field *field, int64 rows)
+{
+    if (field->is_chosen || rows < FEWEST_ROWS)
+        return;
+    if (field->is_category && field->type.encoding != ENCODING_ENUM)
+        check_text(findings, dataset, field, rows);
+    else if (points != NULL && may_be_numeric_id(field) &&
+             is_numeric_id(dataset, points, field, rows))
+        add_id(findings, field->name,
+               "Its values seldom repeat. If it is a feature, name it outright: in the "
+               "list of columns, or in ROW(...).");
+}
+
+const char *field_mistake(const Dataset *dataset, const Points *points, const Field *field,
+                          int64 rows)
+{
+    Findings findings = no_findings();
+
+    check_field(&findings, dataset, points, field, rows);
+    return findings.message;
+}
+
 static void find_mistakes(const Dataset *dataset, const Points *points)
 {
     const Layout *layout = &dataset->layout;
@@ -311,19 +340,8 @@ static void find_mistakes(const Dataset *dataset, const Points *points)
 
     Findings findings = no_findings();
 
-    for (const Field *field = layout->fields; field < layout->fields + layout->field_count;
-         field++) {
-        if (field->is_chosen)
-            continue;
-        if (field->is_category && field->type.encoding != ENCODING_ENUM)
-            check_text(&findings, dataset, field, rows);
-        else if (points != NULL && field->type.container == CONTAINER_NONE &&
-                 field->type.encoding <= ENCODING_NUMERIC &&
-                 is_numeric_id(dataset, points, field, rows))
-            add_id(&findings, field->name,
-                   "Its values seldom repeat. If it is a feature, name it outright: in the "
-                   "list of columns, or in ROW(...).");
-    }
+    for (int i = 0; i < layout->field_count; i++)
+        check_field(&findings, dataset, points, &layout->fields[i], rows);
     refuse_findings(&findings, dataset->options);
 }
 

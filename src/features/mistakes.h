@@ -13,6 +13,14 @@ void refuse_types(const Input *input, const char *const *names, const List *attr
 /* Refuse ids, and numbers, dates and times stored as text. */
 void refuse_mistakes(const Dataset *dataset, const Points *points);
 
+/* What refuse_mistakes would say of one field, or NULL.  The points are a sample of so many rows.
+ */
+const char *field_mistake(const Dataset *dataset, const Points *points, const Field *field,
+                          int64 rows);
+
+/* Whether field_mistake needs the points for this field. */
+bool may_be_numeric_id(const Field *field);
+
 /* For a vocabulary that is full: say which mistake filled it, or else state the limit. */
 _Noreturn void refuse_too_many_levels(const Dataset *dataset);
 

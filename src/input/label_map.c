@@ -93,3 +93,14 @@ const LabelCount *label_map_add(LabelMap *label_map, Datum value)
     }
     return label;
 }
+
+int *label_map_ranks(const LabelMap *label_map)
+{
+    int *ranks = palloc(label_map->count * sizeof(int));
+    RBTreeIterator labels;
+
+    rbt_begin_iterate(label_map->tree, LeftRightWalk, &labels);
+    for (int rank = 0; rank < label_map->count; rank++)
+        ranks[((const LabelCount *)rbt_iterate(&labels))->number] = rank;
+    return ranks;
+}

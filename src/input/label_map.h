@@ -34,4 +34,7 @@ LabelMap *label_map_create(Host *host, Oid type, Oid collation);
  * then. */
 const LabelCount *label_map_add(LabelMap *label_map, Datum value);
 
+/* The place of each label's number in the order of the values.  Text is in byte order. */
+int *label_map_ranks(const LabelMap *label_map);
+
 #endif

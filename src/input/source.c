@@ -92,7 +92,7 @@ static CachedPlanSource *only_statement(SPIPlanPtr plan)
 }
 
 /* Parse analysis also refuses a WITH that writes, because it is not at the top level. */
-static Input columns_of(const char *from)
+static void find_columns(Source *source, const char *from)
 {
     MemoryContext caller = CurrentMemoryContext;
 
@@ -102,10 +102,13 @@ static Input columns_of(const char *from)
 
     MemoryContextSwitchTo(caller);
 
-    Input input = input_of_row(only_statement(plan)->resultDesc);
+    TupleDesc row = only_statement(plan)->resultDesc;
 
+    source->input = input_of_row(row);
+    source->collations = palloc(row->natts * sizeof(Oid));
+    for (int i = 0; i < row->natts; i++)
+        source->collations[i] = TupleDescAttr(row, i)->attcollation;
     SPI_finish();
-    return input;
 }
 
 char *qualified_name(Oid relation)
@@ -134,11 +137,19 @@ Source source_open(const char *text)
         appendStringInfoString(&from, qualified_name(source.relation));
     else
         appendStringInfo(&from, "(%s\n)", only_select(text));
-    source.input = columns_of(from.data);
+    find_columns(&source, from.data);
     source.input.relation = source.relation;
     appendStringInfo(&from, " AS source%s", source_aliases(source.input.count));
     source.from = from.data;
     return source;
+}
+
+char *required_text(FunctionCallInfo fcinfo, int argument, const char *name)
+{
+    if (PG_ARGISNULL(argument))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                errmsg("%s must not be NULL", name));
+    return text_to_cstring(PG_GETARG_TEXT_PP(argument));
 }
 
 NameList *source_column_names(ArrayType *columns)

@@ -19,6 +19,7 @@ typedef struct SourceSnapshot {
 
 typedef struct Source {
     Input input;
+    Oid *collations;  /* of each attribute */
     Oid relation;     /* InvalidOid for a query */
     const char *from; /* a FROM item in which the columns are called c1, c2 and so on */
     SourceSnapshot *snapshot;
@@ -28,6 +29,9 @@ Source source_open(const char *text);
 
 /* The relation that the text names, quoted or not; InvalidOid if there is none. */
 Oid source_relation(const char *text, LOCKMODE lock);
+
+/* A text argument, such as the source, that must not be NULL. */
+char *required_text(FunctionCallInfo fcinfo, int argument, const char *name);
 
 /* The names in a columns argument. */
 NameList *source_column_names(ArrayType *columns);
