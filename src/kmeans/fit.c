@@ -111,7 +111,9 @@ static const double *centres_without_strays(Host *host, const Points *points,
         fit = kmeans_fit_points(host, &others, settings);
 
     const size_t bytes = sizeof(double) * fit.k * space_centre_width(points->space);
-    const double *centres = fit.k == settings->k ? memcpy(palloc(bytes), fit.centres, bytes) : NULL;
+    const double *centres = fit.centres != NULL && fit.k == settings->k
+                                ? memcpy(palloc(bytes), fit.centres, bytes)
+                                : NULL;
 
     kmeans_fit_free(host, &fit);
     points_free(host, &others);

@@ -6,7 +6,8 @@
  * cannot mask another.  That is done twice.  First only huge gaps count, and the winsorised
  * skewness of what is left decides the logarithm.  Then gaps are judged under that logarithm.
  *
- * The constants were tuned on the tables and the bad values of bench/families/bad_values.py.
+ * The constants were tuned on the tables of bench/families/bad_values.py and test/sql/scaling.sql,
+ * and on 50 to 40,000 draws from normal, lognormal, Poisson and mostly-zero distributions.
  */
 #include "engine/data/column_shape.h"
 
@@ -36,12 +37,22 @@
 #define GROUP_REACH 5.0 /* far enough for a group of 1% to win a centroid */
 #define PLACEHOLDER_AT 2.0
 
+/* A group is compact if it is no wider than this share of its distance from the bulk. */
+#define COMPACT_GROUP 0.25
+
 /* A stray within this factor of the last real value may well be real too. */
 #define PLAUSIBLE_FACTOR 20.0
 
 /* Between these the logarithm sets in by degrees, so that one row cannot switch it on or off. */
 #define SKEWNESS_UNLOGGED 1.25
 #define SKEWNESS_LOGGED 1.75
+#define LEAST_LOG_STRENGTH 0.05
+
+/* A log stays nearly straight up to this multiple of the 5th percentile, where that is negative. */
+#define STRAIGHT_SPAN 4
+
+/* A value with half of the rows, which shares its bin, shows in an outline with over this share. */
+#define COMMON_IN_OUTLINE 0.2
 
 #define DAY 86400.0
 #define YEAR (365.2425 * DAY)
@@ -53,11 +64,11 @@ typedef struct Range {
 
 typedef struct Analysis {
     Frequencies list;
-    double total; /* this and the next three are weights */
-    double row;
-    double few;
-    double least_group;
-    Range core;
+    double total;       /* weight */
+    double row;         /* the weight of one row */
+    double few;         /* less weight than this is a few rows */
+    double least_group; /* the weight of the smallest group, however tight */
+    Range core;         /* the middle of the values, from which the bulk grows */
     double step; /* the least difference within the core: neighbours on that grid have no gap */
     double log_unit;
     double gap; /* the widest that is no gap, as a multiple of the range so far */
@@ -270,19 +281,21 @@ static Range grown_both_ways(const Analysis *analysis, Range range)
 }
 
 /*
- * In a small table even a few rows are a group, if they have three values, are as tight as the
- * bulk, and are all that lies on their side.  Typos are scattered, and placeholders are equal.
+ * In a small table even a few rows are a group, if they have several values, lie close together,
+ * and are all that lies on their side.  Typos are scattered, and placeholders are equal.
  */
 static bool is_group(const Analysis *analysis, Range bulk, Side side, int first, int last)
 {
     const double *values = analysis->list.values;
     const double weight = weight_between(&analysis->list, first, last);
+    const int count = abs(last - first) + 1;
+    const double width = fabs(values[last] - values[first]);
 
     if (weight >= analysis->few || weight < analysis->least_group)
         return weight >= analysis->few;
-    return abs(last - first) >= 2 && first == bulk.at[side] + outward(side) &&
-           last == whole(&analysis->list).at[side] &&
-           fabs(values[last] - values[first]) <= values[bulk.at[HIGH]] - values[bulk.at[LOW]];
+    return first == bulk.at[side] + outward(side) && last == whole(&analysis->list).at[side] &&
+           ((count >= 3 && width <= values[bulk.at[HIGH]] - values[bulk.at[LOW]]) ||
+            (count >= 4 && width <= COMPACT_GROUP * fabs(values[last] - values[bulk.at[side]])));
 }
 
 /* The inner and the outer end of the far groups on one side; both the bulk's if there is none. */
@@ -319,7 +332,7 @@ static Range find_bulk(const Analysis *analysis, Range *with_groups)
         const double distance = length_between(analysis, bulk.at[side], outer);
 
         if (distance > GROUP_REACH * range &&
-            length_between(analysis, inner, outer) > fmax(2 * range, distance / 4)) {
+            length_between(analysis, inner, outer) > fmax(2 * range, COMPACT_GROUP * distance)) {
             bulk.at[side] = outer;
             bulk = grown_both_ways(analysis, bulk);
             side = LOW - 1; /* start again */
@@ -365,17 +378,23 @@ static double choose_log_unit(const Analysis *analysis, Range bulk)
     const double strength =
         fmin((fabs(skewness) - SKEWNESS_UNLOGGED) / (SKEWNESS_LOGGED - SKEWNESS_UNLOGGED), 1);
 
-    if (strength < 0.05 || bulk.at[HIGH] - bulk.at[LOW] + 1 < FEWEST_LOGGED_VALUES ||
-        outward(side) * list->values[trimmed(list, bulk, 0.4 * analysis->total).at[side]] < 0)
+    /* Just off the median, which a column that is mostly 0 would leave undecided. */
+    const double middle = list->values[trimmed(list, bulk, 0.4 * analysis->total).at[side]];
+
+    if (strength < LEAST_LOG_STRENGTH || bulk.at[HIGH] - bulk.at[LOW] + 1 < FEWEST_LOGGED_VALUES ||
+        outward(side) * middle < 0)
         return 0;
 
     const double opposite = list->values[trimmed(list, bulk, 0.05 * analysis->total).at[!side]];
 
-    return fmin(fmax(median_size(list, side), -4 * outward(side) * opposite) / strength,
+    return fmin(fmax(median_size(list, side), -STRAIGHT_SPAN * outward(side) * opposite) / strength,
                 MAX_MAGNITUDE);
 }
 
-/* Returns whether every value lies within them. */
+/*
+ * Put each fence a gap past the end of the bulk, or short of it if the tail is too long.  Returns
+ * whether every value lies within them.
+ */
 static bool set_fences(const Analysis *analysis, ColumnShape *shape)
 {
     const Frequencies *list = &analysis->list;
@@ -410,8 +429,12 @@ static bool analyse(Frequencies list, ColumnFacts facts, ColumnShape *shape)
 {
     const double total = weight_between(&list, 0, list.count - 1);
     const double few_share = fmax(FEW_SHARE, fmin(FEW_ROWS / facts.rows, FEW_ROWS_SHARE));
-    Analysis analysis = {
-        list, total, total / facts.rows, few_share * total, FEW_SHARE * total, .gap = HUGE_GAP};
+    Analysis analysis = {.list = list,
+                         .total = total,
+                         .row = total / facts.rows,
+                         .few = few_share * total,
+                         .least_group = FEW_SHARE * total,
+                         .gap = HUGE_GAP};
     Range all;
 
     shape->facts = facts;
@@ -427,7 +450,7 @@ static bool analyse(Frequencies list, ColumnFacts facts, ColumnShape *shape)
     analysis.gap = WIDE_GAP + WIDE_GAP_ROWS / facts.rows;
     return set_fences(&analysis, shape) && shape->log_unit == 0 &&
            analysis.list.count == list.count &&
-           list.weights[heaviest(&analysis.list)] < 0.2 * analysis.total;
+           list.weights[heaviest(&analysis.list)] < COMMON_IN_OUTLINE * analysis.total;
 }
 
 ColumnShape column_shape(const ColumnSample *sample, ColumnFacts facts)
