@@ -206,7 +206,7 @@ static void fit_in_cells(Host *host, MicroJob *job, const Rows *rows, const Poin
         fit_cell(host, job, &cells[c]);
         points_free(host, &cells[c].points);
     }
-    if (job->has_other_rows) {
+    if (rows != NULL && job->has_other_rows) {
         group_other_rows(host, rows, all->space, cells, cell_centres, job->result.groups);
         for (int c = 0; c < count; c++)
             centres_free(host, cells[c].centres);
@@ -242,7 +242,7 @@ MicroClusters micro_clusters_of(Host *host, const Rows *rows, const Points *poin
         fit_in_cells(host, &job, rows, &whole.points, most);
     else
         fit_cell(host, &job, &whole);
-    if (whole.centres != NULL) {
+    if (rows != NULL && whole.centres != NULL) {
         group_other_rows(host, rows, &space, &whole, NULL, job.result.groups);
         centres_free(host, whole.centres);
     }

@@ -18,8 +18,7 @@
  */
 #include "engine/linkage/agglomeration.h"
 
-/* New chains to start for each merge, and at least, so that a batch fills the threads and packets.
- */
+/* The new chains to start for each merge, and the fewest: enough to fill threads and packets. */
 #define STARTS_PER_MERGE 2
 #define FEWEST_STARTS 32
 

@@ -257,11 +257,13 @@ static void fill_slot(const KdTree *tree, int32_t point)
     leaf->inverse_weights[slot] = (float)higher_of(inverse_weight, FLT_MIN);
 }
 
-static double leaf_inverse_weight(const KdLeaf *leaf)
+/* The greatest in the leaf.  None is above the ceiling, so the loop can stop at one that equals it.
+ */
+static double leaf_inverse_weight(const KdLeaf *leaf, double ceiling)
 {
     float most = 0;
 
-    for (uint64_t slots = leaf->occupied; slots != 0; slots &= slots - 1) {
+    for (uint64_t slots = leaf->occupied; slots != 0 && most < ceiling; slots &= slots - 1) {
         float inverse_weight = leaf->inverse_weights[__builtin_ctzll(slots)];
 
         most = inverse_weight > most ? inverse_weight : most;
@@ -281,7 +283,7 @@ static void fill_leaf(void *job, int64_t index, int worker)
     memset(kd_tags(tree, (int32_t)index), 0, sizeof(int32_t) * tree->tag_count * LEAF_SLOTS);
     for (int slot = 0; slot < __builtin_popcountll(leaf->occupied); slot++)
         fill_slot(tree, leaf->points[slot]);
-    tree->nodes[leaf->node].inverse_weight = leaf_inverse_weight(leaf);
+    tree->nodes[leaf->node].inverse_weight = leaf_inverse_weight(leaf, INFINITY);
 }
 
 static double children_inverse_weight(const KdTree *tree, int32_t node)
@@ -369,9 +371,9 @@ void kdtree_free(Host *host, KdTree *tree)
 }
 
 /* Bring a leaf's node up to date, and its ancestors as far as they change. */
-static void update_inverse_weights(KdTree *tree, const KdLeaf *leaf)
+static void update_inverse_weights(KdTree *tree, const KdLeaf *leaf, double ceiling)
 {
-    double inverse_weight = leaf_inverse_weight(leaf);
+    double inverse_weight = leaf_inverse_weight(leaf, ceiling);
 
     for (int32_t node = leaf->node; tree->nodes[node].inverse_weight != inverse_weight;) {
         tree->nodes[node].inverse_weight = inverse_weight;
@@ -390,8 +392,9 @@ void kdtree_update(KdTree *tree, int32_t point)
     fill_slot(tree, point);
     for (int32_t node = leaf->node; node >= 0 && widen_box(tree, node, coordinates);)
         node = tree->nodes[node].parent;
-    if (tree->cost.inverse_weights != NULL)
-        update_inverse_weights(tree, leaf);
+    update_inverse_weights(
+        tree, leaf,
+        higher_of(tree->nodes[leaf->node].inverse_weight, (float)kd_inverse_weight(tree, point)));
 }
 
 void kdtree_remove(Host *host, KdTree *tree, int32_t point)
@@ -402,8 +405,8 @@ void kdtree_remove(Host *host, KdTree *tree, int32_t point)
     tree->slot_of[point] = NO_SLOT;
     if (--tree->count <= tree->built_count * REBUILD_SHARE && tree->leaf_count > 1)
         build(host, tree);
-    else if (tree->cost.inverse_weights != NULL || leaf->occupied == 0)
-        update_inverse_weights(tree, leaf);
+    else
+        update_inverse_weights(tree, leaf, tree->nodes[leaf->node].inverse_weight);
 }
 
 static int32_t set_leaf_components(KdLeaf *leaf, const int32_t *components)
