@@ -279,7 +279,7 @@ static void succeed_last_fit(Segmentation *segmentation, Model *model, const Kme
     ArrayType *old_names = segment_names(segmentation);
     Reading *reading = read_table(segmentation, model);
 
-    seed_members(reading);
+    seed_members(reading, record);
     if (segmentation->saved.unfinished == NULL)
         keep_outgoing_model(segmentation);
     sql_run(psprintf("UPDATE %s SET names = $1 WHERE run" SQL_EQUALS "$2",

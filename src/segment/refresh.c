@@ -215,7 +215,7 @@ static Run refresh(Segmentation *segmentation, bool refits, bool is_forced)
     if (refits && !same_summary(&following.summary, &last))
         follow_data(reading, &named, &following);
     mark_column(segmentation);
-    seed_members(reading);
+    seed_members(reading, record);
     add_centroid_rows(segmentation, outgoing.tally.k);
 
     Run run = {{.segmentation = segmentation},

@@ -182,6 +182,30 @@ Model with_todays_levels(const Reading *reading, const Model *model)
     return today;
 }
 
+/* The batch's rows with the model's codes.  On most nights they have those already. */
+static Rows recoded_rows(Host *host, const Reading *reading, const Batch *batch, const Model *model)
+{
+    const Space *space = &model->features.space;
+    double *const *codes = translation(reading, &model->features);
+    Rows rows = {.width = batch->rows.width};
+    bool is_same = true;
+
+    for (int j = 0; j < space->categories; j++) {
+        for (int code = 0; code < reading->vocabulary.categories[j].count; code++)
+            is_same &= codes[j][code] == code;
+    }
+    if (is_same)
+        return batch->rows;
+    for (const RowChunk *chunk = batch->rows.chunks;
+         chunk < batch->rows.chunks + batch->rows.chunk_count; chunk++) {
+        CHECK_FOR_INTERRUPTS();
+        for (int64 i = chunk->first; i < chunk->first + chunk->count; i++)
+            recode(space, codes, chunk_row(chunk, rows.width, i),
+                   rows_append(host, &rows, chunk_weight(chunk, i)));
+    }
+    return rows;
+}
+
 /* The engine orders the rows by their values, so that no sum depends on the table's order. */
 static void tally_batch(const Reading *reading, int index, Model *summary, LabelSet set,
                         bool with_outliers)
@@ -189,34 +213,34 @@ static void tally_batch(const Reading *reading, int index, Model *summary, Label
     MemoryContext caller = begin_work();
     Host *host = backend_host(MEMORY_HINT);
     const Space *space = &summary->features.space;
-    double *const *codes = translation(reading, &summary->features);
     const Batch *batch = spool_batch(reading->rows, index);
-    int32 *labels = host_alloc(host, batch->rows.count, sizeof(int32));
-    Rows rows = {.width = batch->rows.width};
+    const Rows rows = recoded_rows(host, reading, batch, summary);
+    uint16 *labels = host_alloc(host, rows.count, sizeof(uint16));
 
-    for (const RowChunk *chunk = batch->rows.chunks;
-         chunk < batch->rows.chunks + batch->rows.chunk_count; chunk++) {
-        CHECK_FOR_INTERRUPTS();
-        for (int64 i = chunk->first; i < chunk->first + chunk->count; i++) {
-            const RowState *state = &batch->states[i];
-            const int32 label = state->labels[set];
+    for (int64 i = 0; i < rows.count; i++) {
+        const RowState *state = &batch->states[i];
+        const bool counts = state->labels[set] > NO_SEGMENT && state->labels[set] <= summary->tally.k &&
+                            (with_outliers || !state->is_outlier);
 
-            if (label < 1 || label > summary->tally.k || state->weight == 0 ||
-                (state->is_outlier && !with_outliers))
-                continue;
-            labels[rows.count] = label - 1;
-            recode(space, codes, chunk_row(chunk, rows.width, i),
-                   rows_append(host, &rows, state->weight));
-        }
+        labels[i] = counts ? (uint16)state->labels[set] : NO_SEGMENT;
     }
 
-    const Points points = points_from_rows(host, &rows, space);
+    Points points = points_from_rows(host, &rows, space);
+    int64 kept = 0;
 
-    for (int64 i = 0; i < points.count; i++)
-        points.origins[i] = labels[points.origins[i]];
-    if (points.count > 0) {
-        const Tally tally =
-            tally_points(host, &points, summary->tally.k, summary->centres, points.origins);
+    /* The origins make way for the labels, from 0. */
+    for (int64 i = 0; i < points.count; i++) {
+        const int32 label = labels[points.origins[i]];
+
+        points.rows[kept] = points.rows[i];
+        points.origins[kept] = label - 1;
+        if (points.weights != NULL)
+            points.weights[kept] = points.weights[i];
+        kept += label != NO_SEGMENT;
+    }
+    points.count = kept;
+    if (kept > 0) {
+        const Tally tally = tally_points(host, &points, summary->tally.k, summary->centres, points.origins);
 
         tally_merge(space, &summary->tally, &tally);
     }

@@ -72,7 +72,7 @@ static void add_deleted(Reading *reading, const Datum *key, const Member *member
 {
     RowState *state;
     double *unused;
-    Batch *batch = spool_add(reading->deleted, &state, &unused);
+    Batch *batch = spool_add(reading->deleted, 1, &state, &unused);
 
     *unused = 0;
     *state = (RowState){.key_hash = member->key_hash,
@@ -176,7 +176,9 @@ void recall_members(Reading *reading)
     revert(earlier);
     reading->member_entries = DatumGetInt64(sql_cell(extent, 0, 0).value);
     reading->next_chunk = DatumGetInt32(sql_cell(extent, 0, 1).value);
-    if (reading->next_chunk == 0)
+    
+    /* On most nights no labelled row was deleted, and nothing but a refresh wrote a label. */
+    if (reading->next_chunk == 0 || reading->digest == (uint64)segmentation->record.digest)
         return;
 
     const int64 slots = reading->member_entries / 2 * 3;
@@ -222,8 +224,9 @@ typedef struct ChunkWriter {
     MemoryContext context; /* of the keys that wait */
     int chunk;
     int count;
-    Datum *keys;
-    Datum segments[CHUNK_ENTRIES];
+    uint64 digest;
+ Datum *keys;
+ Datum segments[CHUNK_ENTRIES];
 } ChunkWriter;
 
 static void write_chunk(ChunkWriter *writer)
@@ -246,7 +249,8 @@ static void write_entries(ChunkWriter *writer, Spool *rows, bool writes_all)
     const int width = list_length(writer->segmentation->record.key);
 
     for_each_row (row, rows) {
-        if (writes_all ? row.state->key_hash == 0 || stored_segment(row.state) == NO_SEGMENT
+ writer->digest += member_digest(row.state);
+ if (writes_all ? row.state->key_hash == 0 || stored_segment(row.state) == NO_SEGMENT
                        : !has_moved(row.state))
             continue;
         key_texts(&row, width, writer->keys + (size_t)writer->count * width);
@@ -258,7 +262,7 @@ static void write_entries(ChunkWriter *writer, Spool *rows, bool writes_all)
     }
 }
 
-void save_members(Reading *reading)
+void save_members(Reading *reading, Record *record)
 {
     const Segmentation *segmentation = reading->segmentation;
     const int width = list_length(segmentation->record.key);
@@ -274,7 +278,8 @@ void save_members(Reading *reading)
     writer->segmentation = segmentation;
     writer->chunk = writes_all ? 0 : reading->next_chunk;
     writer->count = 0;
-    writer->keys = palloc(sizeof(Datum) * CHUNK_ENTRIES * width);
+ writer->digest = 0;
+ writer->keys = palloc(sizeof(Datum) * CHUNK_ENTRIES * width);
     if (writes_all)
         sql_run_as(segmentation->owner,
                    psprintf("DELETE FROM %s", side_name(segmentation, PART_MEMBERS)), NULL);
@@ -287,14 +292,15 @@ void save_members(Reading *reading)
     if (writer->count > 0)
         write_chunk(writer);
     reading->next_chunk = writer->chunk;
+ record->digest = (int64)writer->digest;
     MemoryContextSwitchTo(work);
     end_work(caller, NULL);
 }
 
-void seed_members(Reading *reading)
+void seed_members(Reading *reading, Record *record)
 {
     if (reading->next_chunk == 0 && reading->labelled > 0)
-        save_members(reading);
+        save_members(reading, record);
 }
 
 static EphemeralNamedRelation create_changes(int width)

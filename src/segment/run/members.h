@@ -11,20 +11,30 @@
 
 #include "common/hashfn.h"
 
+#include "engine/runtime/random.h"
+
 /* A key is known by a hash of its columns' texts.  Start from 0; the result is never 0. */
 static inline uint64 extend_key_hash(uint64 hash, const char *text, int length)
 {
     return hash_bytes_extended((const unsigned char *)text, length, hash) | 1;
 }
 
+/* A row's term in the sum by which two sets of members are compared. */
+static inline uint64 member_digest(const RowState *row)
+{
+    return row->key_hash != 0 && row->labels[LABEL_STORED] > NO_SEGMENT
+               ? scramble(row->key_hash + row->labels[LABEL_STORED])
+               : 0;
+}
+
 /* Set each row's recorded label and find the deleted keys, unless the table of members is empty. */
 void recall_members(Reading *reading);
 
-/* Make the table of members say what the column does. */
-void save_members(Reading *reading);
+/* Make the table of members say what the column does, for the caller to save the record. */
+void save_members(Reading *reading, Record *record);
 
 /* If it is empty, as after a migration, fill it before any label is written. */
-void seed_members(Reading *reading);
+void seed_members(Reading *reading, Record *record);
 
 /* The keys whose stored label is not the recorded one. */
 typedef struct Moves {

@@ -278,9 +278,10 @@ static void read_row(void *context, const Datum *values, const bool *nulls)
     const bool *is_null = nulls + reader->first_extra;
     RowState *state;
     double *features;
-    Batch *batch = spool_add(reading->rows, &state, &features);
+    const double weight = layout_read_weight(&reader->layout, values, nulls, 1);
+Batch *batch = spool_add(reading->rows, weight, &state, &features);
 
-    *state = (RowState){.weight = layout_read_weight(&reader->layout, values, nulls, 1),
+    *state = (RowState){
                         .key_offset = batch->keys.len,
                         .partition = DatumGetObjectId(extra[PARTITION]),
                         .xmin = DatumGetTransactionId(extra[XMIN]),
@@ -291,7 +292,8 @@ static void read_row(void *context, const Datum *values, const bool *nulls)
     reading->labelled += !is_null[STORED_LABEL];
     state->labels[LABEL_RECORDED] = Max(state->labels[LABEL_STORED], NO_SEGMENT);
     state->key_hash = read_key(reader, extra + FIRST_KEY, is_null + FIRST_KEY, &batch->keys);
-    layout_read(&reader->layout, values, nulls, &reading->vocabulary, state->weight > 0, features);
+    reading->digest += member_digest(state);
+    layout_read(&reader->layout, values, nulls, &reading->vocabulary, weight > 0, features);
     if (unlikely(reading->vocabulary.is_full))
         bound_vocabulary(&reading->vocabulary, reader->layout.categories);
     if (unlikely(state->partition != reader->last_partition))

@@ -21,6 +21,8 @@ typedef struct Reading {
     List *partitions;
     int64 labelled; /* rows that have a value in the segment column */
 
+    uint64 digest; /* of the keys and labels, as they were read */
+
     /* What the table of members held. */
     int64 member_entries;
     int next_chunk;

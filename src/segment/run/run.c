@@ -174,7 +174,7 @@ void record_run(Run *run, ArrayType *names)
     record->summary = same_summary(&run->summary, &model) ? NULL : model_store(&run->summary);
     if (is_first)
         record->moves_from = record->run;
-    save_members(run->reading);
+    save_members(run->reading, record);
     insist(log_run, &(LogEntry){run, &moves}, USUAL_PATIENCE,
            psprintf("add a run to table %s", side_name(segmentation, PART_RUNS)), "");
     if (moves.rows != NULL)

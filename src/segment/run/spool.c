@@ -10,7 +10,7 @@
 #define LARGEST_BATCH ((size_t)512 << 20)
 #define TRANSFER_BYTES ((size_t)1 << 20)
 
-/* Where a batch lies in the file: its states, then its keys, then its features. */
+/* Where a batch lies in the file: its states, then its keys, then each row's weight and features. */
 typedef struct Extent {
     int file_number;
     off_t offset;
@@ -77,7 +77,12 @@ static void spill(Spool *spool)
     transfer(spool, batch->keys.data, extent->key_bytes, true);
     for (const RowChunk *chunk = batch->rows.chunks;
          chunk < batch->rows.chunks + batch->rows.chunk_count; chunk++)
-        transfer(spool, chunk->values, sizeof(double) * chunk->count * batch->rows.width, true);
+        for (int64 i = chunk->first; i < chunk->first + chunk->count; i++) {
+            double weight = chunk_weight(chunk, i);
+
+            transfer(spool, &weight, sizeof weight, true);
+            transfer(spool, chunk_row(chunk, batch->rows.width, i), sizeof(double) * batch->rows.width, true);
+        }
     empty_batch(spool);
 }
 
@@ -90,7 +95,7 @@ static bool is_full(const Spool *spool)
            Min(spool->host->memory_limit / 4, LARGEST_BATCH);
 }
 
-Batch *spool_add(Spool *spool, RowState **state, double **features)
+Batch *spool_add(Spool *spool, double weight, RowState **state, double **features)
 {
     Batch *batch = &spool->batch;
     MemoryContext caller = MemoryContextSwitchTo(spool->context);
@@ -104,7 +109,7 @@ Batch *spool_add(Spool *spool, RowState **state, double **features)
         batch->states = repalloc_huge(batch->states, spool->capacity * sizeof(RowState));
     }
     *state = &batch->states[batch->rows.count];
-    *features = rows_append(spool->host, &batch->rows, 1);
+    *features = rows_append(spool->host, &batch->rows, weight);
     spool->count++;
     MemoryContextSwitchTo(caller);
     return batch;
@@ -148,9 +153,12 @@ Batch *spool_batch(Spool *spool, int index)
 
     transfer(spool, batch->states, extent->count * sizeof(RowState), false);
     transfer(spool, batch->keys.data, extent->key_bytes, false);
-    for (int64 i = 0; i < extent->count; i++)
-        transfer(spool, rows_append(spool->host, &batch->rows, 1),
-                 batch->rows.width * sizeof(double), false);
+    for (int64 i = 0; i < extent->count; i++) {
+        double weight;
+
+        transfer(spool, &weight, sizeof weight, false);
+        transfer(spool, rows_append(spool->host, &batch->rows, weight), batch->rows.width * sizeof(double), false);
+    }
     spool->loaded = index;
     MemoryContextSwitchTo(caller);
     return batch;

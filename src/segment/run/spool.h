@@ -34,7 +34,7 @@ typedef enum LabelSet {
 
 typedef struct RowState {
     uint64 key_hash; /* 0 if it has no key */
-    double weight;
+    
     int32 labels[LABEL_SETS];
     uint32 key_offset; /* in the batch's keys: a terminated text for each column */
 
@@ -48,7 +48,7 @@ typedef struct RowState {
 } RowState;
 
 typedef struct Batch {
-    Rows rows; /* the features */
+    Rows rows; /* the features and weights */
     RowState *states;
     StringInfoData keys;
 } Batch;
@@ -71,7 +71,7 @@ typedef struct Spool {
 Spool *spool_create(int width);
 
 /* Room for one more row.  Its key is then appended to the batch's keys. */
-Batch *spool_add(Spool *spool, RowState **state, double **features);
+Batch *spool_add(Spool *spool, double weight, RowState **state, double **features);
 
 /* Call it after the last row. */
 void spool_finish(Spool *spool);

@@ -44,6 +44,7 @@ typedef struct WriteGroup {
     const Reading *reading;
     RowState **rows; /* in the order of partitions and addresses */
     int64 count;
+    Parameter segments; /* an array of 1 to k */
     bool is_exact; /* each row was written as it was read, and nothing else happened */
 } WriteGroup;
 
@@ -144,40 +145,61 @@ static bool is_rewritten(const Reading *reading, Oid table)
     return true;
 }
 
-static void update_rows(WriteGroup *group, const Locker *locker, const char *statement,
-                        RowState **rows, int count)
+typedef struct Change {
+    ItemPointerData address;
+    int32 label;
+} Change;
+
+static int compare_changes(const void *a, const void *b)
+{
+    return ItemPointerCompare(&((Change *)a)->address, &((Change *)b)->address);
+}
+
+static void update_rows(WriteGroup *group, const Locker *locker, const char *statement, RowState **rows,
+                        int count)
 {
     MemoryContext caller = begin_work();
-    ItemPointerData *addresses = palloc(count * sizeof(ItemPointerData));
-    Datum *pointers = palloc(count * sizeof(Datum));
+    Change *changes = palloc(count * sizeof(Change));
+    Datum *addresses = palloc(count * sizeof(Datum));
     Datum *labels = palloc(count * sizeof(Datum));
+    bool is_sorted = true;
     int locked = 0;
 
     for (int i = 0; i < count; i++) {
+        Change *change = &changes[locked];
+
         CHECK_FOR_INTERRUPTS();
-        addresses[locked] = rows[i]->address;
-        if (locker->slot != NULL && !lock_row(locker, rows[i], &addresses[locked]))
-            continue;
-        group->is_exact &= ItemPointerEquals(&addresses[locked], &rows[i]->address);
-        pointers[locked] = PointerGetDatum(&addresses[locked]);
-        labels[locked++] = Int32GetDatum(rows[i]->labels[LABEL_WANTED]);
+        *change = (Change){rows[i]->address, rows[i]->labels[LABEL_WANTED]};
+        locked += locker->slot == NULL || lock_row(locker, rows[i], &change->address);
+        is_sorted &= ItemPointerEquals(&change->address, &rows[i]->address);
     }
     if (locker->slot != NULL)
         ExecClearTuple(locker->slot);
-    group->is_exact &=
-        locked > 0 && run_without_triggers(statement,
-                                           PARAMETERS(array_parameter(TIDOID, pointers, locked),
-                                                      array_parameter(INT4OID, labels, locked)),
-                                           group->writer->idle_triggers) == count;
+    if (!is_sorted)
+        qsort(changes, locked, sizeof(Change), compare_changes);
+    for (int i = 0; i < locked; i++) {
+        addresses[i] = PointerGetDatum(&changes[i].address);
+        labels[i] = Int32GetDatum(changes[i].label);
+    }
+
+    const int64 written =
+        locked == 0 ? 0
+                    : run_without_triggers(statement,
+                                           PARAMETERS(array_parameter(TIDOID, addresses, locked),
+                                                      array_parameter(INT4OID, labels, locked), group->segments),
+                                           group->writer->idle_triggers);
+
+    group->is_exact &= is_sorted && written == count;
     end_work(caller, NULL);
 }
 
+/*
+ * $1 holds the addresses in order, $2 their labels, and $3 turns the label 0 into NULL.  width_bucket
+ * is a binary search; a join would start a scan, with a system call, for each row.
+ */
 static char *update_statement(const Segmentation *segmentation, Oid partition, bool is_direct)
 {
-    return psprintf(
-        "UPDATE %s%s t SET %s = CASE WHEN l.label OPERATOR(pg_catalog.>) 0 THEN l.label END"
-        " FROM (SELECT pg_catalog.unnest($1), pg_catalog.unnest($2)) l (address, label)"
-        " WHERE t.ctid" SQL_EQUALS "l.address%s",
+    return psprintf("UPDATE %s%s t SET %s = $3[$2[pg_catalog.width_bucket(t.ctid, $1)]] WHERE t.ctid" SQL_EQUALS "ANY ($1)%s",
         is_direct ? "ONLY " : "", qualified_name(is_direct ? partition : segmentation->target),
         quote_identifier(segmentation->column),
         is_direct ? "" : psprintf(" AND t.tableoid" SQL_EQUALS "'%u'::pg_catalog.oid", partition));
@@ -294,6 +316,15 @@ static int compare_places(const void *first, const void *second)
                                         : ItemPointerCompare(&a->address, &b->address);
 }
 
+static Parameter all_segments(int k)
+{
+    Datum *numbers = palloc(k * sizeof(Datum));
+
+    for (int i = 0; i < k; i++)
+        numbers[i] = Int32GetDatum(i + 1);
+    return array_parameter(INT4OID, numbers, k);
+}
+
 static bool write_batch(Writer *writer, const Reading *reading, const Batch *batch)
 {
     RowState **stale = palloc_extended(batch->rows.count * sizeof(RowState *), MCXT_ALLOC_HUGE);
@@ -306,12 +337,13 @@ static bool write_batch(Writer *writer, const Reading *reading, const Batch *bat
     }
     qsort(stale, count, sizeof(RowState *), compare_places);
 
+    const Parameter segments = all_segments(writer->segmentation->record.model->k);
     int64 size = writer->commit != NULL
                      ? FIRST_COMMIT_ROWS
                      : Max(SMALLEST_GROUP, reading->rows->count / MOST_GROUPS + 1);
 
     for (int64 first = 0; first < count;) {
-        const WriteGroup group = {writer, reading, stale + first, Min(size, count - first), true};
+        const WriteGroup group = {writer, reading, stale + first, Min(size, count - first), segments, true};
         const TimestampTz start = GetCurrentTimestamp();
         const double lost = writer->seconds_lost;
 

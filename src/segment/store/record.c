@@ -46,6 +46,7 @@ static const RecordField record_fields[] = {
     FIELD(ran_at, TIMESTAMPTZOID),
     FIELD(n, INT8OID),
     FIELD(drift, FLOAT8OID),
+    FIELD(digest, INT8OID),
     FIELD(unfinished, TEXTOID),
     FIELD(names, TEXTARRAYOID),
     FIELD(clocks, FLOAT8ARRAYOID),

@@ -53,6 +53,7 @@ typedef struct Record {
     TimestampTz ran_at;
     int64 n;
     double drift;
+    int64 digest; /* of the table of members */
 
     const char *unfinished; /* the CALL that has yet to label all rows */
     ArrayType *names;       /* for the segments, once it has */

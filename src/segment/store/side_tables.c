@@ -215,9 +215,9 @@ void create_side_table(Segmentation *segmentation, PartKind kind)
                      table, our_function(segmentation, "_segment_guard")),
             NULL);
 
-    /* Compressing the keys would take longer than the rest of a refresh. */
+    /* Compressing them would take longer than the rest of a refresh. */
     if (kind == PART_MEMBERS)
-        sql_run(psprintf("ALTER TABLE %s ALTER keys SET STORAGE EXTERNAL", table), NULL);
+        sql_run(psprintf("ALTER TABLE %s ALTER keys SET STORAGE EXTERNAL, ALTER segments SET STORAGE EXTERNAL", table), NULL);
     revert(earlier);
 }
 
