@@ -206,6 +206,7 @@ static Run refresh(Segmentation *segmentation, bool refits, bool is_forced)
     check_values_are_ours(reading);
     record->clocks = let_time_pass(reading, record->clocks, &earlier, &named);
     copy_labels(reading, LABEL_EARLIER, LABEL_WANTED);
+    widen_caps(reading, &earlier);
 
     Following following = {earlier, .summary = summarise(reading, &earlier, LABEL_EARLIER, true)};
     const double drift = measure_drift(reading, &named, &following);
@@ -220,7 +221,7 @@ static Run refresh(Segmentation *segmentation, bool refits, bool is_forced)
 
     Run run = {{.segmentation = segmentation},
                reading,
-               refits && following.objections == NULL ? "refit" : "relabel",
+               refits ? "refit" : "relabel",
                following.model,
                &earlier,
                following.summary,
@@ -232,6 +233,8 @@ static Run refresh(Segmentation *segmentation, bool refits, bool is_forced)
         keep_outgoing_model(segmentation);
     settle_labels(&run);
     run.warning = warn_of_meanings(&run, &named, following.objections);
+    if (run.warning != NULL && following.shift == 0)
+ run.kind = "relabel";
 
     /* A refit that had no need to move a centroid still describes today's rows. */
     const bool takes_summary = refits && run.warning == NULL &&

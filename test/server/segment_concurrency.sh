@@ -10,33 +10,15 @@ start_server main 'deadlock_timeout = 50ms
 cluster.progress = off'
 use_server main
 
-# A session that calls gate() waits there for as long as the gate is shut.
 sql <<SQL
 CREATE EXTENSION cluster;
 $(customers_sql customers 20000)
-CREATE TABLE gate (is_shut boolean);
-INSERT INTO gate VALUES (false);
-CREATE FUNCTION gate() RETURNS void LANGUAGE plpgsql
-AS 'BEGIN WHILE (SELECT is_shut FROM gate) LOOP PERFORM pg_sleep(0.01); END LOOP; END';
-CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM gate(); RETURN NEW; END';
+$gate_sql
 CREATE TRIGGER pause BEFORE UPDATE ON customers FOR EACH ROW WHEN (NEW.id = 300) EXECUTE FUNCTION pause();
 SQL
 first="SELECT count(*) FROM segment_table('customers', 3, '{spend, visits}')"
 refresh="SELECT moved, skipped FROM segment_refresh('customers')"
 
-# held STATEMENT: starts it, and returns once it waits at the gate. Its output goes to $scratch/held.
-held() {
-    sql -c 'UPDATE gate SET is_shut = true'
-    PGAPPNAME=held sql -c "$1" >"$scratch/held" 2>&1 &
-    await "SELECT count(*) = 1 FROM pg_stat_activity WHERE application_name = 'held' AND wait_event = 'PgSleep'"
-}
-await_lock() {
-    await "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
-}
-release() {
-    sql -c 'UPDATE gate SET is_shut = false'
-    wait
-}
 # Moves customers 3, 300 and 600 between the first segment and the last.
 flip() {
     sql -c 'UPDATE customers SET spend = 900 - spend, visits = 21 - visits WHERE id IN (3, 300, 600)'
@@ -44,9 +26,6 @@ flip() {
 stale() {
     sql -c "SELECT count(*) FROM customers c, segment_model('customers') model
             WHERE segment IS DISTINCT FROM kmeans_predict(model, c)"
-}
-impatient() {
-    sql -c "SET lock_timeout = '200ms'" -c "$1" 2>&1 || true
 }
 
 held 'SELECT count(*) FROM customers; SELECT gate()'

@@ -89,3 +89,61 @@ tap 'it refreshes' "$(sql -c "$touched")" '3:3 6:2'
 sql -c "ALTER TABLE app.$table RENAME TO renamed"
 tap 'on failure it says why' "$(as_cron "$line" 2>&1 | grep -c 'It is now called app.renamed')" 1
 tap 'and exits with 1' "$(as_cron "$line" 2>/dev/null || echo $?)" 1
+
+# One job for each segmentation, whichever roles ask.
+export PGDATABASE=postgres
+sql -U postgres <<SQL
+SET search_path = public, tools;
+CREATE ROLE refresher LOGIN;
+GRANT USAGE ON SCHEMA cron, tools TO refresher;
+$(make_sql t)
+ALTER TABLE t OWNER TO "the owner";
+SELECT FROM segment_table('t', 3);
+GRANT SELECT, INSERT, UPDATE ON t, t_segment_runs, t_segment_centroids, t_segment_moves TO refresher;
+SQL
+schedule() {
+    sql -U "$1" -c "SELECT tools.segment_schedule('t', '$2') > 0" 2>&1 | head -n 1 || true
+}
+all_jobs() {
+    sql -U postgres -c "SELECT string_agg(username || ' ' || schedule, ', ') FROM cron.job"
+}
+status() {
+    sql -c "SELECT n, schedule, last_error FROM tools.segment_status() WHERE target = 't'"
+}
+# restart SETTING...: pg_cron then starts the jobs of @reboot, for which this waits.
+restart() {
+    local runs
+    runs=$(sql -U postgres -c 'SELECT count(*) + (SELECT count(*) FROM cron.job) FROM cron.job_run_details')
+    printf '%s\n' "$@" >>"$scratch/main/data/postgresql.conf"
+    launch_server main restart
+    PGUSER=postgres await "SELECT count(*) = $runs FROM cron.job_run_details WHERE status IN ('succeeded', 'failed')"
+}
+
+schedule refresher '0 1 1 1 *' >/dev/null
+schedule 'the owner' '0 2 1 1 *' >/dev/null
+tap "the owner's job replaces another role's" "$(all_jobs)" 'the owner 0 2 1 1 *'
+tap 'but not the other way round' "$(schedule refresher '@reboot')" 'ERROR:  role the owner has already scheduled a refresh of table public.t'
+sql -c "SELECT tools.segment_schedule('t', NULL)" >/dev/null
+schedule refresher '@reboot' >/dev/null
+
+sql -c 'ALTER TABLE t RENAME a TO z'
+restart
+tap "the status has the error of another role's job" "$(status | grep -c '^1000|@reboot|ERROR: .*has no column "a"')" 1
+sql -c 'ALTER TABLE t RENAME z TO a; DELETE FROM t WHERE id = 1'
+restart 'cron.use_background_workers = on'
+tap 'a background worker refreshes, and the error is gone' "$(status)" '999|@reboot|'
+sql -c "SELECT tools.segment_schedule('t', NULL)" >/dev/null
+
+# With no job left, none of these settings can lead pg_cron to connect anywhere.
+restart 'cron.use_background_workers = off' "cron.host = 'localhost'"
+tap "pg_cron's defaults on a server with no TCP are refused" "$(schedule refresher '0 3 1 1 *')" \
+    'ERROR:  the job could never run: pg_cron connects to "localhost", where this server does not listen'
+restart "cron.host = '$scratch/main'"
+schedule refresher '0 3 1 1 *' >/dev/null
+sed -i '1i local all refresher reject' "$scratch/main/data/pg_hba.conf"
+tap 'the status sees a job that pg_hba.conf has shut out' "$(status | grep -c 'pg_hba.conf would not let pg_cron log in as role refresher')" 1
+sql -U postgres -c 'ALTER ROLE refresher NOLOGIN'
+tap 'a role that cannot log in is refused' \
+    "$(sql -U postgres -c 'SET ROLE refresher' -c "SELECT tools.segment_schedule('t', '@daily')" 2>&1 | grep -c 'role refresher cannot log in')" 1
+sql -c "SELECT tools.segment_drop('t')" >/dev/null
+tap "segment_drop removes another role's job" "$(all_jobs)" ''

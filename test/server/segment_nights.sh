@@ -10,7 +10,7 @@ start_server main
 use_server main
 
 # Four kinds that overlap. The hidden kind is the judge of what a segment means. Over the month,
-# the spend of the dormant passes that of the regulars: a fit from scratch would swap their numbers.
+# the spend of the dormant passes that of the regulars, and is no longer low.
 sql >/dev/null <<'SQL'
 CREATE EXTENSION cluster;
 CREATE TABLE kinds (kind integer, name text, spend float8, growth float8, visits integer, days_away integer);
@@ -30,6 +30,7 @@ SQL
 
 for night in $(seq 30); do
     result=$(sql -v night="$night" <<'SQL'
+SET client_min_messages = error;
 SELECT setseed(:night / 100.0) \gset
 CREATE TEMPORARY TABLE gone AS SELECT id, segment FROM customers WHERE random() < 0.02;
 DELETE FROM customers WHERE id IN (SELECT id FROM gone);
@@ -41,7 +42,9 @@ CREATE TEMPORARY TABLE before AS SELECT id, segment, ctid AS address FROM custom
 SELECT * FROM segment_refresh('customers') \gset
 
 SELECT
-    (SELECT kind FROM customers_segment_runs WHERE run = :run),
+    (SELECT warning IS NOT NULL FROM customers_segment_runs WHERE run = :run)
+    OR (SELECT description LIKE '%low spend%' FROM customers_segment_centroids WHERE name = 'dormant')
+    OR (SELECT avg(ln(spend)) FILTER (WHERE segment = 2) < avg(ln(spend)) - 0.2 * stddev(ln(spend)) FROM customers),
     (SELECT count(*) = 4 AND min(purity) > 0.9
      FROM (SELECT avg((k.name = s.name)::integer) FROM customers JOIN kinds k USING (kind)
            JOIN customers_segment_centroids s USING (segment) GROUP BY segment) AS p (purity)),
@@ -56,7 +59,11 @@ SELECT
 SQL
     )
     tap "night $night: names keep their meaning, centroids are means, and the rows written are the moves" \
-        "$result" 'refit|t|t|t|t|100'
+        "$result" 't|t|t|t|t|100'
 done
 tap 'though the order by spend has changed' \
     "$(sql -c 'SELECT name FROM customers_segment_centroids ORDER BY spend' | xargs)" 'casual regular dormant premium'
+tap 'the centroids followed the data at first' \
+    "$(sql -c 'SELECT sum(centroid_shift) > 0 AND count(warning) = 0 FROM customers_segment_runs WHERE run <= 12')" t
+tap 'and in the end a warning names the segment and the feature' \
+    "$(sql -c 'SELECT warning FROM customers_segment_runs WHERE run = 31' | grep -c '^Segment 2 ("dormant") had low spend')" 1

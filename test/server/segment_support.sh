@@ -23,3 +23,36 @@ customers_sql() {
           INSERT INTO $1 SELECT i, i % 3 * 400 + 100 * random(), i % 3 * 10 + i % 2, 0
           FROM generate_series(1, $2) i;"
 }
+
+# A session that calls gate(), or fires the trigger function pause(), waits while the gate is shut.
+# shellcheck disable=SC2034 # for the tests
+gate_sql="CREATE TABLE gate (is_shut boolean);
+INSERT INTO gate VALUES (false);
+CREATE FUNCTION gate() RETURNS void LANGUAGE plpgsql
+AS 'BEGIN WHILE (SELECT is_shut FROM gate) LOOP PERFORM pg_sleep(0.01); END LOOP; END';
+CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM gate(); RETURN NEW; END';"
+
+# held STATEMENT: starts it, and returns once it waits at the gate. Its output goes to $scratch/held.
+held() {
+    sql -c 'UPDATE gate SET is_shut = true'
+    PGAPPNAME=held sql -c "$1" >"$scratch/held" 2>&1 &
+    await "SELECT count(*) = 1 FROM pg_stat_activity WHERE application_name = 'held' AND wait_event = 'PgSleep'"
+}
+await_lock() {
+    await "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+}
+release() {
+    sql -c 'UPDATE gate SET is_shut = false'
+    wait
+}
+
+# impatient STATEMENT: prints an error if it has to wait for a lock.
+impatient() {
+    sql -c "SET lock_timeout = '200ms'" -c "$1" 2>&1 || true
+}
+
+# make_sql NAME: a thousand rows in three groups.
+make_sql() {
+    echo "CREATE TABLE $1 (id integer PRIMARY KEY, a float8, b float8);
+          INSERT INTO $1 SELECT i, i % 3 * 10 + sin(i), i % 3 * 5 + cos(i) FROM generate_series(1, 1000) i;"
+}

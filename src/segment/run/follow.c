@@ -28,7 +28,7 @@
 
 /* On such a night, the model may move one row for every so many that the data moves. */
 #define DATA_MOVES_PER_MODEL_MOVE 10
-#define MOST_HALVINGS 3
+#define MOST_SHORTENINGS 2
 
 /* Rounding a step to so many bits hides the order in which batches of rows were summed. */
 #define STEP_BITS 32
@@ -91,12 +91,12 @@ static bool step_to_means(Model *summary, double least_offset)
 }
 
 /* Returns the iterations, and leaves the model's labels in LABEL_TRIAL. */
-static int iterate(Reading *reading, Model *model)
+static int iterate(Reading *reading, Model *model, int most)
 {
     int iterations = 0;
 
     find_outliers(reading, model);
-    for (LabelSet set = LABEL_EARLIER; iterations < MOST_ITERATIONS; set = LABEL_TRIAL) {
+    for (LabelSet set = LABEL_EARLIER; iterations < most; set = LABEL_TRIAL) {
         Model next = summarise(reading, model, set, false);
 
         if (!step_to_means(&next, iterations == 0 ? OFFSET_TO_START : OFFSET_TO_GO_ON))
@@ -108,25 +108,43 @@ static int iterate(Reading *reading, Model *model)
     return iterations;
 }
 
-static bool moves_too_many(Reading *reading)
+static bool has_few_changes(Reading *reading)
+{
+    int64 changes = reading->deleted->count;
+
+    for_each_row (row, reading->rows)
+        changes += row.state->labels[LABEL_EARLIER] != row.state->labels[LABEL_RECORDED];
+    return (double)changes <= FEW_CHANGES * (double)reading->rows->count;
+}
+
+/* The moves that the data leaves room for, as a share of those that LABEL_TRIAL would add. */
+static double share_allowed(Reading *reading)
 {
     int64 by_data = 0;
     int64 by_model = 0;
-    int64 arrivals = 0;
 
     for_each_row (row, reading->rows) {
         const int32 *labels = row.state->labels;
 
-        if (labels[LABEL_EARLIER] == labels[LABEL_RECORDED])
-            by_model += labels[LABEL_TRIAL] != labels[LABEL_RECORDED];
-        else if (labels[LABEL_RECORDED] == NO_SEGMENT)
-            arrivals++;
-        else
-            by_data += labels[LABEL_TRIAL] != labels[LABEL_RECORDED];
+        if (labels[LABEL_RECORDED] != NO_SEGMENT && labels[LABEL_TRIAL] != labels[LABEL_RECORDED])
+            *(labels[LABEL_EARLIER] == labels[LABEL_RECORDED] ? &by_model : &by_data) += 1;
     }
-    return by_model * DATA_MOVES_PER_MODEL_MOVE > by_data &&
-           (double)(count_moves(reading, LABEL_EARLIER) + arrivals + reading->deleted->count) <=
-               FEW_CHANGES * (double)reading->rows->count;
+    return by_model == 0 ? 1 : floor((double)by_data / DATA_MOVES_PER_MODEL_MOVE) / (double)by_model;
+}
+
+/* Returns false if no step is short enough. */
+static bool shorten_step(Reading *reading, const Model *start, Model *model)
+{
+    for (int tries = 0;; tries++) {
+        const double share = share_allowed(reading);
+
+        if (share >= 1)
+            return true;
+        if (share == 0 || tries == MOST_SHORTENINGS)
+            return false;
+        *model = part_way(start, model->centres, share / 2);
+        label_rows_by(reading, model, LABEL_TRIAL);
+    }
 }
 
 /* A segment that has taken another's place may well have the same few traits. */
@@ -155,23 +173,18 @@ void follow_data(Reading *reading, const Model *named, Following *following)
     /* Most nights end here, at no cost. */
     if (!step_to_means(&model, OFFSET_TO_START))
         return;
-    model = following->model;
+    model = start;
 
-    const int iterations = iterate(reading, &model);
+    const bool is_quiet = has_few_changes(reading);
+    const int iterations = iterate(reading, &model, is_quiet ? 1 : MOST_ITERATIONS);
 
-    if (iterations == 0)
+    if (iterations == 0 || (is_quiet && !shorten_step(reading, &start, &model)))
         return;
-    for (int halvings = 0; moves_too_many(reading); halvings++) {
-        if (halvings == MOST_HALVINGS)
-            return;
-        model = part_way(&start, model.centres, 0.5);
-        label_rows_by(reading, &model, LABEL_TRIAL);
-    }
     model = summarise(reading, &model, LABEL_TRIAL, true);
     model.iterations = iterations;
-    model.converged = iterations < MOST_ITERATIONS;
+    model.converged = !is_quiet && iterations < MOST_ITERATIONS;
 
-    const Model named_today = with_todays_levels(reading, named);
+    const Model named_today = in_todays_space(reading, named);
     char **objections = find_lost_meanings(named, &model, NULL);
 
     find_swaps(&named_today, &model, objections);

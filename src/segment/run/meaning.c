@@ -59,8 +59,11 @@ static char *lost_trait(const Profile *named, int was, Trait trait, const Profil
         return NULL;
     if (profile_missing_share(today, segment, now.feature) == 1)
         now.level = MISSING_LEVEL;
-    return psprintf("had %s, and now has %s", describe_trait(named, was, trait),
-                    describe_trait(today, segment, now));
+    return psprintf("had %s, and now has %s%s", describe_trait(named, was, trait),
+                    describe_trait(today, segment, now),
+                    is_category(now.feature) || now.level == MISSING_LEVEL
+                        ? ""
+                        : psprintf(" against %s for all rows", describe_mean(today, ALL_CLUSTERS, now.feature)));
 }
 
 char **find_lost_meanings(const Model *named, const Model *summary, const int *counterparts)

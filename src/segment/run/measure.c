@@ -148,7 +148,7 @@ void find_outliers(Reading *reading, const Model *model)
                                 (capped <= most && is_past_caps(space, row.features));
 }
 
-Model with_todays_levels(const Reading *reading, const Model *model)
+Model in_todays_space(const Reading *reading, const Model *model)
 {
     const Space *space = &model->features.space;
     Model today = {.features = model->features,
@@ -158,6 +158,10 @@ Model with_todays_levels(const Reading *reading, const Model *model)
 
     today.features.labels = reading->labels;
     today.features.space.level_start = reading->level_start;
+    if (reading->low != NULL && space->low != NULL) {
+        today.features.space.low = reading->low;
+        today.features.space.high = reading->high;
+    }
 
     const size_t width = space_centre_width(&today.features.space);
     const size_t old_width = space_centre_width(space);
@@ -250,7 +254,7 @@ static void tally_batch(const Reading *reading, int index, Model *summary, Label
 
 Model summarise(Reading *reading, const Model *model, LabelSet set, bool with_outliers)
 {
-    Model summary = with_todays_levels(reading, model);
+    Model summary = in_todays_space(reading, model);
 
     summary.tally =
         tally_create(backend_host(MEMORY_HINT), &summary.features.space, model->tally.k);

@@ -31,6 +31,10 @@ typedef struct Reading {
     Vocabulary vocabulary;
     const char **labels;
     const int *level_start;
+
+    /* Today's caps; NULL if they are the model's. */
+    const double *low;
+    const double *high;
 } Reading;
 
 /* reading.c */
@@ -62,14 +66,17 @@ List *primary_key(Oid table);
 /* Give each row the label that kmeans_predict would. */
 void label_rows_by(Reading *reading, const Model *model, LabelSet set);
 
+/* Set today's caps: the model's, but further out where many rows have grown past them. */
+void widen_caps(Reading *reading, const Model *model);
+
 /* Mark the few rows that lie absurdly far from their centroid. */
 void find_outliers(Reading *reading, const Model *model);
 
-/* The model with today's levels, and with the statistics of the rows that have each label. */
+/* The model in today's space, with the statistics of the rows that have each label. */
 Model summarise(Reading *reading, const Model *model, LabelSet set, bool with_outliers);
 
-/* The model with today's levels, and no statistics.  Shares of other levels are dropped. */
-Model with_todays_levels(const Reading *reading, const Model *model);
+/* The model with today's levels and caps, and no statistics.  Shares of other levels are dropped. */
+Model in_todays_space(const Reading *reading, const Model *model);
 
 /* The mean squared distance of a model's rows; NaN if it has none. */
 double mean_square(const Model *model);
