@@ -22,7 +22,7 @@ PG_FUNCTION_INFO_V1(cluster_segment_table_concurrently);
 
 static char *text_of_call(const Segmentation *segmentation, const FitRequest *request)
 {
-    const char *source = request->source;
+    const char *source = request->address.source;
 
     if (source != NULL && OidIsValid(source_of_name(segmentation, source)))
         source = qualified_name(source_of_name(segmentation, source));
@@ -58,9 +58,9 @@ static void commit_and_go_on(Writer *writer)
     const Segmentation *segmentation = writer->segmentation;
     MemoryContext caller = begin_work();
     const Address address = {segmentation->extension_schema, qualified_name(segmentation->target),
-                             segmentation->column};
+                             segmentation->column, NULL};
 
-    set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+ set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
                       true, 0, false);
     SPI_commit();
     push_new_snapshot();

@@ -29,16 +29,18 @@ extern Datum cluster_kmeans_fit(PG_FUNCTION_ARGS);
 
 FitRequest fit_request(FunctionCallInfo fcinfo)
 {
-    return (FitRequest){address_of_call(fcinfo, 3),
-                        fcinfo->flinfo->fn_oid,
-                        fcinfo->args[1],
-                        PG_ARGISNULL(2) ? NULL : PG_GETARG_ARRAYTYPE_P_COPY(2),
-                        PG_ARGISNULL(4) ? NULL : PG_GETARG_ARRAYTYPE_P_COPY(4),
-                        PG_ARGISNULL(5) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(5)),
-                        PG_ARGISNULL(6) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(6)),
-                        PG_ARGISNULL(7)
-                            ? DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum("{}")))
-                            : PG_GETARG_JSONB_P_COPY(7)};
+    FitRequest request = {
+        address_of_call(fcinfo, 3),
+        fcinfo->flinfo->fn_oid,
+        fcinfo->args[1],
+        PG_ARGISNULL(2) ? NULL : PG_GETARG_ARRAYTYPE_P_COPY(2),
+        PG_ARGISNULL(4) ? NULL : PG_GETARG_ARRAYTYPE_P_COPY(4),
+        PG_ARGISNULL(6) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(6)),
+        PG_ARGISNULL(7) ? DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum("{}")))
+                        : PG_GETARG_JSONB_P_COPY(7)};
+
+    request.address.source = PG_ARGISNULL(5) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(5));
+    return request;
 }
 
 /* Returns the names in one dimension, from 1. */
@@ -304,9 +306,7 @@ void set_source(Segmentation *segmentation, const char *name)
     record->source = record->source_schema = record->source_at = record->source_owner = NULL;
     record->source_is_trusted = true;
     segmentation->source = name != NULL ? source_of_name(segmentation, name) : InvalidOid;
-    if (OidIsValid(segmentation->source) && record->id != NULL &&
-        OidIsValid(
-            get_trigger_oid(segmentation->target, psprintf(TRIGGER_PREFIX "%s", record->id), true)))
+    if (OidIsValid(segmentation->source) && has_trigger(segmentation, segmentation->target))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("a segmentation with a trigger cannot have a source"),
                 errhint("First call segment_trigger() with enabled => false."));
@@ -319,7 +319,7 @@ static void take_settings(Segmentation *segmentation, const FitRequest *request)
     record->format = SEGMENTATION_FORMAT;
     record->key = key_columns(segmentation->target, request->key);
     record->options = request->options;
-    set_source(segmentation, request->source);
+    set_source(segmentation, request->address.source);
 }
 
 bool fit_and_prepare(Segmentation *segmentation, const FitRequest *request, double patience)
@@ -334,7 +334,7 @@ bool fit_and_prepare(Segmentation *segmentation, const FitRequest *request, doub
     if (has_column)
         check_column_is_free(segmentation);
     take_settings(segmentation, request);
-    lock_source(segmentation);
+    
     check_rows(segmentation);
     check_keys(segmentation);
 

@@ -12,7 +12,6 @@ typedef struct FitRequest {
     NullableDatum k;
     ArrayType *columns;
     ArrayType *names;
-    const char *source;
     const char *key;
     Jsonb *options;
 } FitRequest;

@@ -75,21 +75,13 @@ static void add_status(Results *results, Segmentation *segmentation)
     results_add_text(results, last_error(segmentation, job));
 }
 
-static int compare_targets(const ListCell *first, const ListCell *second)
-{
-    const Segmentation *a = lfirst(first);
-    const Segmentation *b = lfirst(second);
-    const int order = strcmp(target_name(a), target_name(b));
-
-    return order != 0 ? order : strcmp(a->column, b->column);
-}
 
 Datum cluster_segment_status(PG_FUNCTION_ARGS)
 {
     Results *results = results_open(fcinfo);
     List *all = list_segmentations(get_func_namespace(fcinfo->flinfo->fn_oid), NULL);
 
-    list_sort(all, compare_targets);
+    
     for (int i = 0; i < list_length(all); i++) {
         Segmentation *segmentation = list_nth(all, i);
         MemoryContext caller = begin_work();
@@ -106,11 +98,14 @@ Datum cluster_segment_status(PG_FUNCTION_ARGS)
 
 Datum cluster_segment_set_source(PG_FUNCTION_ARGS)
 {
-    Segmentation *segmentation = open_segmentation(address_of_call(fcinfo, 2), TO_ALTER);
+    Address address = address_of_call(fcinfo, 2);
+
+    address.source = PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1));
+
+    Segmentation *segmentation = open_segmentation(address, TO_ALTER);
     const Model model = model_open(segmentation->record.model);
 
-    set_source(segmentation, PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
-    lock_source(segmentation);
+    set_source(segmentation, address.source);
     check_rows(segmentation);
     check_features(segmentation, &model);
     record_save(segmentation);

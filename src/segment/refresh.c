@@ -67,7 +67,7 @@ static void check_ready(Segmentation *segmentation, const Model *model)
 
     require_finished(segmentation);
     locate_source(segmentation);
-    lock_source(segmentation);
+    
     check_rows(segmentation);
     if (!check_column(segmentation))
         ereport(

@@ -104,7 +104,7 @@ static void check_can_refresh(Segmentation *segmentation)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("a job cannot refresh a temporary table, or read a temporary source"),
                 errhint("Call segment_refresh() in this session."));
-    lock_source(segmentation);
+    lock_source(segmentation->source);
     check_rows(segmentation);
 }
 

@@ -32,10 +32,6 @@ static List *tables_with_own_trigger(Oid target)
                : find_all_inheritors(target, NoLock, NULL);
 }
 
-static char *trigger_name(const Segmentation *segmentation)
-{
-    return psprintf(TRIGGER_PREFIX "%s", segmentation->record.id);
-}
 
 void remove_trigger(const Segmentation *segmentation)
 {
@@ -45,7 +41,7 @@ void remove_trigger(const Segmentation *segmentation)
     for (int i = 0; i < list_length(tables); i++) {
         const Oid table = list_nth_oid(tables, i);
 
-        if (OidIsValid(get_trigger_oid(table, name, true)))
+        if (has_trigger(segmentation, table))
             insist_on_statement(psprintf("DROP TRIGGER %s ON %s", name, qualified_name(table)),
                                 table, AccessExclusiveLock, USUAL_PATIENCE, "");
     }

@@ -71,7 +71,7 @@ tap 'a row that changes under a refresh is still labelled' "$(cat "$scratch/held
 flip
 held 'UPDATE customers SET note = 2 WHERE id = 3; SELECT gate()'
 sql -c 'UPDATE gate SET is_shut = false; UPDATE customers SET segment = 4 - segment WHERE id = 300; UPDATE gate SET is_shut = true'
-tap 'a refresh passes over a locked row, and counts it' "$(impatient "$refresh")" '1|1'
+tap 'a refresh passes over a locked row, and counts it, and a move made by hand' "$(impatient "$refresh")" '2|1'
 release
 tap 'the next one gets it' "$(sql -c "$refresh")" '1|0'
 

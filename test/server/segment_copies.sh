@@ -19,8 +19,8 @@ ALTER TABLE shop.t ADD dropped integer;
 ALTER TABLE shop.t DROP dropped;
 CREATE MATERIALIZED VIEW shop.totals AS SELECT id, a FROM shop.t GROUP BY id;
 CREATE VIEW outside AS SELECT id, b FROM shop.t;
-SELECT FROM segment_table('shop.t', 3), segment_table('shop.t', 3, NULL, 'grouped', source => 'shop.totals'),
-            segment_table('shop.t', 3, NULL, 'outer', source => 'outside');
+SELECT FROM segment_table('shop.t', 3) a, segment_table('shop.t', 3, NULL, 'grouped', source => 'shop.totals') b,
+            segment_table('shop.t', 3, NULL, 'outer', source => 'outside') c;
 ALTER TABLE shop.t ADD score integer;
 UPDATE shop.t SET score = id;
 -- No run comes between these and the dumps.

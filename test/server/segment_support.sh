@@ -41,8 +41,10 @@ held() {
 await_lock() {
     await "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
 }
+# It returns once every other session has ended, which wait alone would not do in a subshell.
 release() {
     sql -c 'UPDATE gate SET is_shut = false'
+    await "SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'"
     wait
 }
 

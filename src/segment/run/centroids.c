@@ -144,7 +144,8 @@ static char *update_statement(const Run *run)
 
 /*
  * A foreign key could carry the DELETE on to the user's rows.  Returns the condition that nothing
- * refers to the row c, which is false wherever we cannot be sure.
+ * refers to the row c, which is false wherever we cannot be sure; as when segment_trigger's
+ * trigger may be writing a label of the earlier model.
  */
 static char *unreferenced(const Segmentation *segmentation)
 {
@@ -161,7 +162,7 @@ static char *unreferenced(const Segmentation *segmentation)
     initStringInfo(&condition);
     appendStringInfoString(&condition, "true");
     for (int64 i = 0; i < keys.count; i++) {
-        if (IsolationUsesXactSnapshot() || !DatumGetBool(sql_cell(keys, i, 2).value))
+        if (IsolationUsesXactSnapshot() || has_trigger(segmentation, segmentation->target) || !DatumGetBool(sql_cell(keys, i, 2).value))
             return "false";
         appendStringInfo(&condition,
                          " AND NOT EXISTS (SELECT FROM %s r WHERE r.%s" SQL_EQUALS "c.segment)",

@@ -30,7 +30,7 @@ Address address_of_call(FunctionCallInfo fcinfo, int column_argument)
                 errmsg("target and segment_column must not be NULL or empty"));
     return (Address){get_func_namespace(fcinfo->flinfo->fn_oid),
                      text_to_cstring(PG_GETARG_TEXT_PP(0)),
-                     text_to_cstring(PG_GETARG_TEXT_PP(column_argument))};
+                     text_to_cstring(PG_GETARG_TEXT_PP(column_argument)), NULL};
 }
 
 bool required_boolean(FunctionCallInfo fcinfo, int argument, const char *name)
@@ -97,6 +97,13 @@ typedef struct Opening {
     Segmentation *found;
 } Opening;
 
+void lock_source(Oid source)
+{
+    /* Planning a query takes the locks of all that it would read. */
+    if (OidIsValid(source))
+        sql_run(psprintf("EXPLAIN SELECT FROM %s", qualified_name(source)), NULL);
+}
+
 static void take_turn(void *argument)
 {
     Opening *opening = argument;
@@ -123,6 +130,12 @@ static void take_turn(void *argument)
         if (OidIsValid(opening->found->parts[kind]))
             LockRelationOid(opening->found->parts[kind], RowExclusiveLock);
     }
+
+    /* Whoever is loading the source may go on to the target, so we wait for both or hold neither. */
+    if (address.source != NULL)
+        lock_source(source_relation(address.source, NoLock));
+    else if (opening->intent == TO_REFRESH && find_source(opening->found).cause == NULL)
+        lock_source(opening->found->source);
 }
 
 static void migrate_opened(void *argument)
@@ -144,22 +157,6 @@ Segmentation *open_segmentation(Address address, Intent intent)
         insist(migrate_opened, &opening, USUAL_PATIENCE,
                psprintf("migrate table %s", side_name(opening.found, PART_RUNS)), "");
     return opening.found;
-}
-
-/* Planning a query takes the locks of all that it would read. */
-static void plan_source(void *source)
-{
-    sql_run(psprintf("EXPLAIN SELECT FROM %s", (char *)source), NULL);
-}
-
-void lock_source(const Segmentation *segmentation)
-{
-    if (!OidIsValid(segmentation->source))
-        return;
-
-    char *name = qualified_name(segmentation->source);
-
-    insist(plan_source, name, INFINITY, psprintf("lock the source %s", name), "");
 }
 
 static void check_row_security(Oid relation)

@@ -11,6 +11,7 @@ typedef struct Address {
     Oid extension_schema;
     const char *target;
     const char *column;
+    const char *source; /* if the call names one */
 } Address;
 
 /* The target is the first argument. */
@@ -34,8 +35,8 @@ typedef enum Intent {
  */
 Segmentation *open_segmentation(Address address, Intent intent);
 
-/* Wait for the source's locks too, so that nothing later has to while it holds rows. */
-void lock_source(const Segmentation *segmentation);
+/* Take the locks of a source, if there is one, and check that the caller may read it. */
+void lock_source(Oid source);
 
 void require_owner(const Segmentation *segmentation);
 void require_finished(const Segmentation *segmentation);

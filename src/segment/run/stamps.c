@@ -8,6 +8,7 @@
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -67,6 +68,27 @@ static void note_changes(const StampTrial *trial, HeapTuple given, HeapTuple ret
     }
 }
 
+static bool would_fire(const StampTrial *trial, HeapTuple earlier)
+{
+    if (trial->trigger->tgqual == NULL)
+        return true;
+
+    Node *condition = stringToNode(trial->trigger->tgqual);
+    EState *state = CreateExecutorState();
+    ExprContext *rows = GetPerTupleExprContext(state);
+
+    ChangeVarNodes(condition, PRS2_OLD_VARNO, INNER_VAR, 0);
+    ChangeVarNodes(condition, PRS2_NEW_VARNO, OUTER_VAR, 0);
+    rows->ecxt_outertuple = trial->row;
+    rows->ecxt_innertuple = ExecStoreHeapTuple(
+        earlier, MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(trial->table)), &TTSOpsHeapTuple), false);
+
+    const bool fires = ExecQual(ExecPrepareQual(list_make1(condition), state), rows);
+
+    FreeExecutorState(state);
+    return fires;
+}
+
 static void try_trigger(void *argument)
 {
     const StampTrial *trial = argument;
@@ -84,6 +106,8 @@ static void try_trigger(void *argument)
     FmgrInfo function;
 
     set_for_now("client_min_messages", "error");
+ if (!would_fire(trial, event.tg_trigtuple))
+ return;
     fmgr_info(trial->trigger->tgfoid, &function);
     InitFunctionCallInfoData(*call, &function, 0, InvalidOid, (Node *)&event, NULL);
 

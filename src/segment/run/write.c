@@ -35,6 +35,9 @@
 /* Few enough that their pages stay in the CPU's cache from the locking to the UPDATE. */
 #define STATEMENT_ROWS 2048
 
+/* Row triggers may be slow, so under them rows are locked no further ahead than this many UPDATEs need. */
+#define TRIGGERED_STATEMENTS 64
+
 /* With a commit after each group: how long one should hold its rows, and the size to start with. */
 #define COMMIT_SECONDS 0.04
 #define FIRST_COMMIT_ROWS 16
@@ -232,7 +235,10 @@ static void write_partition(WriteGroup *group, Relation target, RowState **rows,
     const Locker locker = {
         table, group->writer->is_alone && is_quiet ? NULL : table_slot_create(table, NULL), column,
         is_key ? LockTupleExclusive : LockTupleNoKeyExclusive, RelationGetNumberOfBlocks(table)};
-    const int64 step = is_whole ? count : STATEMENT_ROWS;
+    const bool may_be_slow = !is_quiet && group->writer->commit == NULL;
+    const int64 step = is_whole      ? count
+                       : may_be_slow ? Min(count / TRIGGERED_STATEMENTS + 1, STATEMENT_ROWS)
+                                     : STATEMENT_ROWS;
 
     group->is_exact &= is_quiet;
     for (int64 first = 0; first < count; first += step)

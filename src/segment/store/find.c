@@ -97,9 +97,21 @@ static List *assemble_all(Oid extension_schema, const List *parts, Oid owner, Oi
     return all;
 }
 
+static int compare_places(const ListCell *first, const ListCell *second)
+{
+    const Segmentation *a = lfirst(first);
+    const Segmentation *b = lfirst(second);
+    const int order = strcmp(a->record.target, b->record.target);
+
+    return order != 0 ? order : a->schema != b->schema ? (a->schema < b->schema ? -1 : 1) : strcmp(a->column, b->column);
+}
+
 List *list_segmentations(Oid extension_schema, const char *id)
 {
-    return assemble_all(extension_schema, list_parts(id), InvalidOid, InvalidOid);
+    List *all = assemble_all(extension_schema, list_parts(id), InvalidOid, InvalidOid);
+
+    list_sort(all, compare_places);
+    return all;
 }
 
 bool read_models(Segmentation *segmentation)

@@ -11,6 +11,7 @@
 
 #include "postgres.h"
 
+#include "commands/trigger.h"
 #include "datatype/timestamp.h"
 #include "utils/array.h"
 
@@ -165,6 +166,17 @@ int32 last_fit_of_format_1(const Segmentation *segmentation);
 
 /* In a step of give_way.h: bring it to the present format, unless it is there. */
 void migrate(Segmentation *segmentation);
+
+static inline char *trigger_name(const Segmentation *segmentation)
+{
+    return psprintf(TRIGGER_PREFIX "%s", segmentation->record.id);
+}
+
+static inline bool has_trigger(const Segmentation *segmentation, Oid table)
+{
+    return segmentation->record.id != NULL &&
+           OidIsValid(get_trigger_oid(table, trigger_name(segmentation), true));
+}
 
 static inline const char *side_name(const Segmentation *segmentation, PartKind kind)
 {
