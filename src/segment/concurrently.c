@@ -60,7 +60,7 @@ static void commit_and_go_on(Writer *writer)
     const Address address = {segmentation->extension_schema, qualified_name(segmentation->target),
                              segmentation->column, NULL};
 
- set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+    set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
                       true, 0, false);
     SPI_commit();
     push_new_snapshot();

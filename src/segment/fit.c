@@ -29,15 +29,15 @@ extern Datum cluster_kmeans_fit(PG_FUNCTION_ARGS);
 
 FitRequest fit_request(FunctionCallInfo fcinfo)
 {
-    FitRequest request = {
-        address_of_call(fcinfo, 3),
-        fcinfo->flinfo->fn_oid,
-        fcinfo->args[1],
-        PG_ARGISNULL(2) ? NULL : PG_GETARG_ARRAYTYPE_P_COPY(2),
-        PG_ARGISNULL(4) ? NULL : PG_GETARG_ARRAYTYPE_P_COPY(4),
-        PG_ARGISNULL(6) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(6)),
-        PG_ARGISNULL(7) ? DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum("{}")))
-                        : PG_GETARG_JSONB_P_COPY(7)};
+    FitRequest request = {address_of_call(fcinfo, 3),
+                          fcinfo->flinfo->fn_oid,
+                          fcinfo->args[1],
+                          PG_ARGISNULL(2) ? NULL : PG_GETARG_ARRAYTYPE_P_COPY(2),
+                          PG_ARGISNULL(4) ? NULL : PG_GETARG_ARRAYTYPE_P_COPY(4),
+                          PG_ARGISNULL(6) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(6)),
+                          PG_ARGISNULL(7)
+                              ? DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum("{}")))
+                              : PG_GETARG_JSONB_P_COPY(7)};
 
     request.address.source = PG_ARGISNULL(5) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(5));
     return request;
@@ -334,7 +334,7 @@ bool fit_and_prepare(Segmentation *segmentation, const FitRequest *request, doub
     if (has_column)
         check_column_is_free(segmentation);
     take_settings(segmentation, request);
-    
+
     check_rows(segmentation);
     check_keys(segmentation);
 

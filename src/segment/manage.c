@@ -75,13 +75,11 @@ static void add_status(Results *results, Segmentation *segmentation)
     results_add_text(results, last_error(segmentation, job));
 }
 
-
 Datum cluster_segment_status(PG_FUNCTION_ARGS)
 {
     Results *results = results_open(fcinfo);
     List *all = list_segmentations(get_func_namespace(fcinfo->flinfo->fn_oid), NULL);
 
-    
     for (int i = 0; i < list_length(all); i++) {
         Segmentation *segmentation = list_nth(all, i);
         MemoryContext caller = begin_work();

@@ -67,7 +67,7 @@ static void check_ready(Segmentation *segmentation, const Model *model)
 
     require_finished(segmentation);
     locate_source(segmentation);
-    
+
     check_rows(segmentation);
     if (!check_column(segmentation))
         ereport(
@@ -234,7 +234,7 @@ static Run refresh(Segmentation *segmentation, bool refits, bool is_forced)
     settle_labels(&run);
     run.warning = warn_of_meanings(&run, &named, following.objections);
     if (run.warning != NULL && following.shift == 0)
- run.kind = "relabel";
+        run.kind = "relabel";
 
     /* A refit that had no need to move a centroid still describes today's rows. */
     const bool takes_summary = refits && run.warning == NULL &&

@@ -32,7 +32,6 @@ static List *tables_with_own_trigger(Oid target)
                : find_all_inheritors(target, NoLock, NULL);
 }
 
-
 void remove_trigger(const Segmentation *segmentation)
 {
     const List *tables = tables_with_own_trigger(segmentation->target);

@@ -2,8 +2,8 @@
  * Moving a model's caps out, as the data grows past them.
  *
  * A cap is for a few strays.  But a recency or a lifetime's spend grows in every row, and under the
- * fit's caps the descriptions and the drift would stand still.  So a cap moves out, a step at a time,
- * for as long as more than a few rows lie just past it.
+ * fit's caps the descriptions and the drift would stand still.  So a cap moves out, a step at a
+ * time, for as long as more than a few rows lie just past it.
  */
 #include "segment/run/reading.h"
 

@@ -162,7 +162,8 @@ static char *unreferenced(const Segmentation *segmentation)
     initStringInfo(&condition);
     appendStringInfoString(&condition, "true");
     for (int64 i = 0; i < keys.count; i++) {
-        if (IsolationUsesXactSnapshot() || has_trigger(segmentation, segmentation->target) || !DatumGetBool(sql_cell(keys, i, 2).value))
+        if (IsolationUsesXactSnapshot() || has_trigger(segmentation, segmentation->target) ||
+            !DatumGetBool(sql_cell(keys, i, 2).value))
             return "false";
         appendStringInfo(&condition,
                          " AND NOT EXISTS (SELECT FROM %s r WHERE r.%s" SQL_EQUALS "c.segment)",

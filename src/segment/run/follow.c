@@ -129,7 +129,8 @@ static double share_allowed(Reading *reading)
         if (labels[LABEL_RECORDED] != NO_SEGMENT && labels[LABEL_TRIAL] != labels[LABEL_RECORDED])
             *(labels[LABEL_EARLIER] == labels[LABEL_RECORDED] ? &by_model : &by_data) += 1;
     }
-    return by_model == 0 ? 1 : floor((double)by_data / DATA_MOVES_PER_MODEL_MOVE) / (double)by_model;
+    return by_model == 0 ? 1
+                         : floor((double)by_data / DATA_MOVES_PER_MODEL_MOVE) / (double)by_model;
 }
 
 /* Returns false if no step is short enough. */

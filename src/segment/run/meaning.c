@@ -63,7 +63,8 @@ static char *lost_trait(const Profile *named, int was, Trait trait, const Profil
                     describe_trait(today, segment, now),
                     is_category(now.feature) || now.level == MISSING_LEVEL
                         ? ""
-                        : psprintf(" against %s for all rows", describe_mean(today, ALL_CLUSTERS, now.feature)));
+                        : psprintf(" against %s for all rows",
+                                   describe_mean(today, ALL_CLUSTERS, now.feature)));
 }
 
 char **find_lost_meanings(const Model *named, const Model *summary, const int *counterparts)

@@ -223,7 +223,8 @@ static void tally_batch(const Reading *reading, int index, Model *summary, Label
 
     for (int64 i = 0; i < rows.count; i++) {
         const RowState *state = &batch->states[i];
-        const bool counts = state->labels[set] > NO_SEGMENT && state->labels[set] <= summary->tally.k &&
+        const bool counts = state->labels[set] > NO_SEGMENT &&
+                            state->labels[set] <= summary->tally.k &&
                             (with_outliers || !state->is_outlier);
 
         labels[i] = counts ? (uint16)state->labels[set] : NO_SEGMENT;
@@ -244,7 +245,8 @@ static void tally_batch(const Reading *reading, int index, Model *summary, Label
     }
     points.count = kept;
     if (kept > 0) {
-        const Tally tally = tally_points(host, &points, summary->tally.k, summary->centres, points.origins);
+        const Tally tally =
+            tally_points(host, &points, summary->tally.k, summary->centres, points.origins);
 
         tally_merge(space, &summary->tally, &tally);
     }

@@ -176,7 +176,7 @@ void recall_members(Reading *reading)
     revert(earlier);
     reading->member_entries = DatumGetInt64(sql_cell(extent, 0, 0).value);
     reading->next_chunk = DatumGetInt32(sql_cell(extent, 0, 1).value);
-    
+
     /* On most nights no labelled row was deleted, and nothing but a refresh wrote a label. */
     if (reading->next_chunk == 0 || reading->digest == (uint64)segmentation->record.digest)
         return;
@@ -225,8 +225,8 @@ typedef struct ChunkWriter {
     int chunk;
     int count;
     uint64 digest;
- Datum *keys;
- Datum segments[CHUNK_ENTRIES];
+    Datum *keys;
+    Datum segments[CHUNK_ENTRIES];
 } ChunkWriter;
 
 static void write_chunk(ChunkWriter *writer)
@@ -249,8 +249,8 @@ static void write_entries(ChunkWriter *writer, Spool *rows, bool writes_all)
     const int width = list_length(writer->segmentation->record.key);
 
     for_each_row (row, rows) {
- writer->digest += member_digest(row.state);
- if (writes_all ? row.state->key_hash == 0 || stored_segment(row.state) == NO_SEGMENT
+        writer->digest += member_digest(row.state);
+        if (writes_all ? row.state->key_hash == 0 || stored_segment(row.state) == NO_SEGMENT
                        : !has_moved(row.state))
             continue;
         key_texts(&row, width, writer->keys + (size_t)writer->count * width);
@@ -278,8 +278,8 @@ void save_members(Reading *reading, Record *record)
     writer->segmentation = segmentation;
     writer->chunk = writes_all ? 0 : reading->next_chunk;
     writer->count = 0;
- writer->digest = 0;
- writer->keys = palloc(sizeof(Datum) * CHUNK_ENTRIES * width);
+    writer->digest = 0;
+    writer->keys = palloc(sizeof(Datum) * CHUNK_ENTRIES * width);
     if (writes_all)
         sql_run_as(segmentation->owner,
                    psprintf("DELETE FROM %s", side_name(segmentation, PART_MEMBERS)), NULL);
@@ -292,7 +292,7 @@ void save_members(Reading *reading, Record *record)
     if (writer->count > 0)
         write_chunk(writer);
     reading->next_chunk = writer->chunk;
- record->digest = (int64)writer->digest;
+    record->digest = (int64)writer->digest;
     MemoryContextSwitchTo(work);
     end_work(caller, NULL);
 }

@@ -131,7 +131,8 @@ static void take_turn(void *argument)
             LockRelationOid(opening->found->parts[kind], RowExclusiveLock);
     }
 
-    /* Whoever is loading the source may go on to the target, so we wait for both or hold neither. */
+    /* Whoever is loading the source may go on to the target, so we wait for both or hold neither.
+     */
     if (address.source != NULL)
         lock_source(source_relation(address.source, NoLock));
     else if (opening->intent == TO_REFRESH && find_source(opening->found).cause == NULL)

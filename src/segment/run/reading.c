@@ -279,10 +279,9 @@ static void read_row(void *context, const Datum *values, const bool *nulls)
     RowState *state;
     double *features;
     const double weight = layout_read_weight(&reader->layout, values, nulls, 1);
-Batch *batch = spool_add(reading->rows, weight, &state, &features);
+    Batch *batch = spool_add(reading->rows, weight, &state, &features);
 
-    *state = (RowState){
-                        .key_offset = batch->keys.len,
+    *state = (RowState){.key_offset = batch->keys.len,
                         .partition = DatumGetObjectId(extra[PARTITION]),
                         .xmin = DatumGetTransactionId(extra[XMIN]),
                         .address = *(ItemPointer)DatumGetPointer(extra[ADDRESS]),

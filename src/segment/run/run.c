@@ -45,8 +45,8 @@ static void read_again(Run *run)
     run->reading = read_table(run->writer.segmentation, &run->model);
     label_rows_by(run->reading, &run->model, LABEL_WANTED);
     if (run->earlier != NULL)
- widen_caps(run->reading, &run->model);
- if (run->earlier != NULL && !same_predictor(run->earlier, &run->model))
+        widen_caps(run->reading, &run->model);
+    if (run->earlier != NULL && !same_predictor(run->earlier, &run->model))
         label_rows_by(run->reading, run->earlier, LABEL_EARLIER);
     else
         copy_labels(run->reading, LABEL_WANTED, LABEL_EARLIER);

@@ -10,7 +10,8 @@
 #define LARGEST_BATCH ((size_t)512 << 20)
 #define TRANSFER_BYTES ((size_t)1 << 20)
 
-/* Where a batch lies in the file: its states, then its keys, then each row's weight and features. */
+/* Where a batch lies in the file: its states, then its keys, then each row's weight and features.
+ */
 typedef struct Extent {
     int file_number;
     off_t offset;
@@ -81,7 +82,8 @@ static void spill(Spool *spool)
             double weight = chunk_weight(chunk, i);
 
             transfer(spool, &weight, sizeof weight, true);
-            transfer(spool, chunk_row(chunk, batch->rows.width, i), sizeof(double) * batch->rows.width, true);
+            transfer(spool, chunk_row(chunk, batch->rows.width, i),
+                     sizeof(double) * batch->rows.width, true);
         }
     empty_batch(spool);
 }
@@ -157,7 +159,8 @@ Batch *spool_batch(Spool *spool, int index)
         double weight;
 
         transfer(spool, &weight, sizeof weight, false);
-        transfer(spool, rows_append(spool->host, &batch->rows, weight), batch->rows.width * sizeof(double), false);
+        transfer(spool, rows_append(spool->host, &batch->rows, weight),
+                 batch->rows.width * sizeof(double), false);
     }
     spool->loaded = index;
     MemoryContextSwitchTo(caller);

@@ -34,7 +34,7 @@ typedef enum LabelSet {
 
 typedef struct RowState {
     uint64 key_hash; /* 0 if it has no key */
-    
+
     int32 labels[LABEL_SETS];
     uint32 key_offset; /* in the batch's keys: a terminated text for each column */
 

@@ -81,7 +81,10 @@ static bool would_fire(const StampTrial *trial, HeapTuple earlier)
     ChangeVarNodes(condition, PRS2_NEW_VARNO, OUTER_VAR, 0);
     rows->ecxt_outertuple = trial->row;
     rows->ecxt_innertuple = ExecStoreHeapTuple(
-        earlier, MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(trial->table)), &TTSOpsHeapTuple), false);
+        earlier,
+        MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(trial->table)),
+                                 &TTSOpsHeapTuple),
+        false);
 
     const bool fires = ExecQual(ExecPrepareQual(list_make1(condition), state), rows);
 
@@ -106,8 +109,8 @@ static void try_trigger(void *argument)
     FmgrInfo function;
 
     set_for_now("client_min_messages", "error");
- if (!would_fire(trial, event.tg_trigtuple))
- return;
+    if (!would_fire(trial, event.tg_trigtuple))
+        return;
     fmgr_info(trial->trigger->tgfoid, &function);
     InitFunctionCallInfoData(*call, &function, 0, InvalidOid, (Node *)&event, NULL);
 

@@ -35,7 +35,8 @@
 /* Few enough that their pages stay in the CPU's cache from the locking to the UPDATE. */
 #define STATEMENT_ROWS 2048
 
-/* Row triggers may be slow, so under them rows are locked no further ahead than this many UPDATEs need. */
+/* Row triggers may be slow, so under them rows are locked no further ahead than this many UPDATEs
+ * need. */
 #define TRIGGERED_STATEMENTS 64
 
 /* With a commit after each group: how long one should hold its rows, and the size to start with. */
@@ -48,7 +49,7 @@ typedef struct WriteGroup {
     RowState **rows; /* in the order of partitions and addresses */
     int64 count;
     Parameter segments; /* an array of 1 to k */
-    bool is_exact; /* each row was written as it was read, and nothing else happened */
+    bool is_exact;      /* each row was written as it was read, and nothing else happened */
 } WriteGroup;
 
 static bool has_update_trigger(Relation table, bool for_rows)
@@ -158,8 +159,8 @@ static int compare_changes(const void *a, const void *b)
     return ItemPointerCompare(&((Change *)a)->address, &((Change *)b)->address);
 }
 
-static void update_rows(WriteGroup *group, const Locker *locker, const char *statement, RowState **rows,
-                        int count)
+static void update_rows(WriteGroup *group, const Locker *locker, const char *statement,
+                        RowState **rows, int count)
 {
     MemoryContext caller = begin_work();
     Change *changes = palloc(count * sizeof(Change));
@@ -189,7 +190,8 @@ static void update_rows(WriteGroup *group, const Locker *locker, const char *sta
         locked == 0 ? 0
                     : run_without_triggers(statement,
                                            PARAMETERS(array_parameter(TIDOID, addresses, locked),
-                                                      array_parameter(INT4OID, labels, locked), group->segments),
+                                                      array_parameter(INT4OID, labels, locked),
+                                                      group->segments),
                                            group->writer->idle_triggers);
 
     group->is_exact &= is_sorted && written == count;
@@ -197,12 +199,14 @@ static void update_rows(WriteGroup *group, const Locker *locker, const char *sta
 }
 
 /*
- * $1 holds the addresses in order, $2 their labels, and $3 turns the label 0 into NULL.  width_bucket
- * is a binary search; a join would start a scan, with a system call, for each row.
+ * $1 holds the addresses in order, $2 their labels, and $3 turns the label 0 into NULL.
+ * width_bucket is a binary search; a join would start a scan, with a system call, for each row.
  */
 static char *update_statement(const Segmentation *segmentation, Oid partition, bool is_direct)
 {
-    return psprintf("UPDATE %s%s t SET %s = $3[$2[pg_catalog.width_bucket(t.ctid, $1)]] WHERE t.ctid" SQL_EQUALS "ANY ($1)%s",
+    return psprintf(
+        "UPDATE %s%s t SET %s = $3[$2[pg_catalog.width_bucket(t.ctid, $1)]] WHERE t.ctid" SQL_EQUALS
+        "ANY ($1)%s",
         is_direct ? "ONLY " : "", qualified_name(is_direct ? partition : segmentation->target),
         quote_identifier(segmentation->column),
         is_direct ? "" : psprintf(" AND t.tableoid" SQL_EQUALS "'%u'::pg_catalog.oid", partition));
@@ -349,7 +353,8 @@ static bool write_batch(Writer *writer, const Reading *reading, const Batch *bat
                      : Max(SMALLEST_GROUP, reading->rows->count / MOST_GROUPS + 1);
 
     for (int64 first = 0; first < count;) {
-        const WriteGroup group = {writer, reading, stale + first, Min(size, count - first), segments, true};
+        const WriteGroup group = {writer,   reading, stale + first, Min(size, count - first),
+                                  segments, true};
         const TimestampTz start = GetCurrentTimestamp();
         const double lost = writer->seconds_lost;
 

@@ -103,7 +103,9 @@ static int compare_places(const ListCell *first, const ListCell *second)
     const Segmentation *b = lfirst(second);
     const int order = strcmp(a->record.target, b->record.target);
 
-    return order != 0 ? order : a->schema != b->schema ? (a->schema < b->schema ? -1 : 1) : strcmp(a->column, b->column);
+    return order != 0               ? order
+           : a->schema != b->schema ? (a->schema < b->schema ? -1 : 1)
+                                    : strcmp(a->column, b->column);
 }
 
 List *list_segmentations(Oid extension_schema, const char *id)

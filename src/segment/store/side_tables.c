@@ -217,7 +217,10 @@ void create_side_table(Segmentation *segmentation, PartKind kind)
 
     /* Compressing them would take longer than the rest of a refresh. */
     if (kind == PART_MEMBERS)
-        sql_run(psprintf("ALTER TABLE %s ALTER keys SET STORAGE EXTERNAL, ALTER segments SET STORAGE EXTERNAL", table), NULL);
+        sql_run(psprintf("ALTER TABLE %s ALTER keys SET STORAGE EXTERNAL, ALTER segments SET "
+                         "STORAGE EXTERNAL",
+                         table),
+                NULL);
     revert(earlier);
 }
 
