@@ -51,3 +51,13 @@ AS 'MODULE_PATHNAME', 'cluster_kmeans_explain' LANGUAGE c IMMUTABLE STRICT PARAL
 COMMENT ON FUNCTION kmeans_explain(kmeans_model, "any")
 IS 'why a row is in its cluster and not in the next, by feature';
 
+CREATE TYPE kmeans_outlier_row AS (
+    score float8,
+    feature text,
+    value text
+);
+
+CREATE FUNCTION kmeans_outlier(model kmeans_model, features "any") RETURNS kmeans_outlier_row
+AS 'MODULE_PATHNAME', 'cluster_kmeans_outlier' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 20;
+COMMENT ON FUNCTION kmeans_outlier(kmeans_model, "any")
+IS 'how odd a row is for its cluster, and its oddest feature';

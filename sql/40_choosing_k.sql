@@ -22,6 +22,22 @@ AS 'MODULE_PATHNAME', 'cluster_kmeans_elbow' LANGUAGE c VOLATILE ROWS 20;
 COMMENT ON FUNCTION kmeans_elbow(text, integer, text[], jsonb)
 IS 'a k-means model and its scores for each k, and the k to choose';
 
+CREATE TYPE kmeans_stability_row AS (
+    k integer,
+    cluster integer,
+    size bigint,
+    jaccard float8,
+    noise_jaccard float8,
+    verdict text
+);
+
+CREATE FUNCTION kmeans_stability(
+    source text, k integer, columns text[] DEFAULT NULL, options jsonb DEFAULT '{}', max_k integer DEFAULT NULL)
+RETURNS SETOF kmeans_stability_row
+AS 'MODULE_PATHNAME', 'cluster_kmeans_stability' LANGUAGE c VOLATILE ROWS 20;
+COMMENT ON FUNCTION kmeans_stability(text, integer, text[], jsonb, integer)
+IS 'whether each cluster comes back when the rows are resampled, more than one of noise does';
+
 CREATE FUNCTION silhouette(features "any", cluster "any", options jsonb DEFAULT '{}')
 RETURNS float8
 AS 'MODULE_PATHNAME', 'cluster_silhouette' LANGUAGE c WINDOW IMMUTABLE PARALLEL SAFE;

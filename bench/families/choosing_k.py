@@ -10,7 +10,7 @@ import sklearn.metrics
 from bench import peers
 from bench.data import CUSTOMERS, NARROW, WIDE, Matrix, Shape, generate, matrix, sse
 from bench.database import database
-from bench.report import Faster, Result, benchmark
+from bench.report import Faster, Result, Within, benchmark
 from bench.timing import fastest
 
 warnings.filterwarnings("ignore", "algorithm=.elkan. doesn.t make sense for a single cluster")
@@ -43,6 +43,18 @@ def sweep(shape: Shape) -> Iterator[Result]:
     yield Result(
         ours.seconds, peer.name, peer.seconds, Faster(5), note=note, holds=excess.mean() <= 1e-3
     )
+
+
+@benchmark("E1", "`kmeans_stability` for k = 2 to 8, against one elbow sweep", (NARROW, CUSTOMERS))
+def stability(shape: Shape) -> Iterator[Result]:
+    db = database()
+    table = db.load(shape)
+    options = """options => '{"exclude": ["id"]}'"""
+    ours = db.time(f"SELECT k, verdict FROM kmeans_stability('{table}', 2, {options}, max_k => 8)")
+    elbow = db.time(f"SELECT sse FROM kmeans_elbow('{table}', 8, {options})")
+    verdicts = [verdict for k, verdict in ours.values[0] if k == shape.k]
+    note = f"{verdicts.count('stable')} of the {shape.k} planted clusters are stable"
+    yield Result(ours.seconds, "`kmeans_elbow` to 8", elbow.seconds, Within(5), note=note)
 
 
 @benchmark("L5", "Exact `silhouette`, against scikit-learn in memory", SILHOUETTE_SHAPES)

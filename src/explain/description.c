@@ -1,8 +1,4 @@
-/*
- * A cluster's traits are the features in which it lies furthest from all the rows, in standard
- * deviations.  A trait that only repeats an earlier one, as a charge repeats its minutes, is
- * skipped.
- */
+/* Putting traits into words, each with the cluster's figure and the one to compare it with. */
 #include "explain/description.h"
 
 #include "mb/pg_wchar.h"
@@ -11,163 +7,13 @@
 
 #include <math.h>
 
-#define FEWEST_TRAITS 2
-
 /* In standard deviations. */
 #define EXTREME 1.5
-#define SAME_TRAIT 0.02
 
-#define MOST_CANDIDATES 32
-#define CLUSTERS_COMPARED 16
 #define LONGEST_LEVEL 60
 
-/* A rare level's tiny variance would make any change in its share look large. */
-#define LEAST_SHARE_VARIANCE 0.1
-
 /* A mean or a share says so once this share of the cluster has no value. */
-#define NOTABLY_MISSING 0.1
-
-/* Past this share, the mean of the rest is not worth naming. */
-#define MOSTLY_MISSING 0.75
-
-typedef struct Describer {
-    const Profile *profile;
-    double *shares; /* room for one category, twice */
-    double *other_shares;
-} Describer;
-
-static double share_z_score(double share, double other_share)
-{
-    return (share - other_share) /
-           sqrt(fmax(other_share * (1 - other_share), LEAST_SHARE_VARIANCE));
-}
-
-/* What a cluster has says more than what it lacks. */
-static Trait category_trait(const Describer *describer, int cluster, int other,
-                            const Feature *category)
-{
-    const Space *space = &describer->profile->summary.features.space;
-    Trait trait = {category, .strength = -1};
-
-    if (category->level_count < 2 || space->mismatch[category->slot - space->numbers] == 0)
-        return trait;
-    profile_shares(describer->profile, cluster, category, describer->shares);
-    profile_shares(describer->profile, other, category, describer->other_shares);
-    for (int level = 0; level < category->level_count; level++) {
-        double z_score = share_z_score(describer->shares[level], describer->other_shares[level]);
-        double strength = z_score >= 0                     ? z_score
-                          : describer->shares[level] < 0.1 ? -0.6 * z_score
-                                                           : 0;
-
-        if (strength > trait.strength && !isnan(z_score))
-            trait = (Trait){category, level, .strength = strength};
-    }
-    return trait;
-}
-
-/* Only values of 0 and 1, but for a few, give a mean between them such a variance. */
-static bool is_flag(const Profile *profile, const Feature *number)
-{
-    const double mean = profile_robust_mean(profile, ALL_CLUSTERS, number);
-    const double variance = profile_robust_variance(profile, ALL_CLUSTERS, number);
-    const bool has_caps = profile->summary.features.space.low != NULL;
-
-    return number->column->kind == KIND_NUMBER &&
-           profile->summary.features.scalings[number->slot] == SCALING_TWO_VALUES &&
-           fabs(variance - mean * (1 - mean)) < (has_caps ? 0.02 : 1e-9) * variance;
-}
-
-static double missing_z_score(const Profile *profile, int cluster, int other,
-                              const Feature *feature)
-{
-    return share_z_score(profile_missing_share(profile, cluster, feature),
-                         profile_missing_share(profile, other, feature));
-}
-
-/*
- * How a cluster differs from another in one feature.  The strength is negative if it cannot.  An
- * ordinary mean may fill a description out, but an ordinary share would only be noise.
- */
-static Trait trait_of(const Describer *describer, int cluster, int other, const Feature *feature)
-{
-    const Profile *profile = describer->profile;
-    const double missing = missing_z_score(profile, cluster, other, feature);
-    Trait trait = {feature, .strength = -1};
-
-    if (is_category(feature))
-        trait = category_trait(describer, cluster, other, feature);
-    else
-        trait.strength = fmax(fabs(profile_z_score(profile, cluster, other, feature)), -1);
-    if (missing >= NOTABLE && (missing > trait.strength ||
-                               profile_missing_share(profile, cluster, feature) > MOSTLY_MISSING))
-        return (Trait){feature, MISSING_LEVEL, .strength = missing};
-    if (other == ALL_CLUSTERS && trait.strength < NOTABLE &&
-        (is_category(feature) || is_flag(profile, feature)))
-        trait.strength = -1;
-    return trait;
-}
-
-static double signed_z_score(const Describer *describer, int cluster, Trait trait)
-{
-    if (trait.level == MISSING_LEVEL)
-        return missing_z_score(describer->profile, cluster, ALL_CLUSTERS, trait.feature);
-    if (!is_category(trait.feature))
-        return profile_z_score(describer->profile, cluster, ALL_CLUSTERS, trait.feature);
-    profile_shares(describer->profile, cluster, trait.feature, describer->shares);
-    profile_shares(describer->profile, ALL_CLUSTERS, trait.feature, describer->other_shares);
-    return share_z_score(describer->shares[trait.level], describer->other_shares[trait.level]);
-}
-
-/* With two clusters, any features that split them cleanly look alike, so there is no telling. */
-static bool repeats(const Describer *describer, Trait a, Trait b)
-{
-    int k = describer->profile->summary.tally.k;
-    bool same = k > 2 && a.strength >= NOTABLE && is_category(a.feature) == is_category(b.feature);
-
-    for (int cluster = 0; same && cluster < Min(k, CLUSTERS_COMPARED); cluster++)
-        same = fabs(fabs(signed_z_score(describer, cluster, a)) -
-                    fabs(signed_z_score(describer, cluster, b))) < SAME_TRAIT;
-    return same;
-}
-
-/* The strongest traits against another cluster, strongest first.  Returns their count. */
-static int rank_traits(const Describer *describer, int cluster, int other, Trait *ranked)
-{
-    int count = 0;
-
-    for (int i = 0; i < describer->profile->feature_count; i++) {
-        Trait trait = trait_of(describer, cluster, other, &describer->profile->features[i]);
-        int place = count;
-
-        CHECK_FOR_INTERRUPTS();
-        if (!(trait.strength >= 0))
-            continue;
-        for (; place > 0 && trait.strength > ranked[place - 1].strength + 1e-9; place--)
-            ranked[place] = ranked[place - 1];
-        ranked[place] = trait;
-        count = Min(count + 1, MOST_CANDIDATES);
-    }
-    return count;
-}
-
-static int choose_traits(const Describer *describer, int cluster, Trait *chosen)
-{
-    Trait ranked[MOST_CANDIDATES + 1];
-    int candidates = rank_traits(describer, cluster, ALL_CLUSTERS, ranked);
-    int count = 0;
-
-    for (int i = 0; i < candidates && count < MOST_TRAITS; i++) {
-        bool is_wanted = ranked[i].strength >= NOTABLE || count < FEWEST_TRAITS;
-
-        for (int j = 0; j < count && is_wanted; j++)
-            is_wanted = !repeats(describer, chosen[j], ranked[i]);
-        if (is_wanted)
-            chosen[count++] = ranked[i];
-    }
-    if (count < FEWEST_TRAITS && candidates >= FEWEST_TRAITS)
-        chosen[count++] = ranked[1];
-    return count;
-}
+#define NOTABLY_MISSING 0.05
 
 /* Three figures, or as many as it takes to tell values of this spread apart. */
 static void write_rounded(StringInfo out, double value, double spread)
@@ -213,7 +59,11 @@ char *describe_mean(const Profile *profile, int cluster, const Feature *number)
         write_duration(&out, mean, spread);
     else
         write_rounded(&out, mean, fmin(spread, mean != 0 && overall > 0 ? overall : spread));
-    return out.data;
+
+    char *text = pstrdup(out.data);
+
+    pfree(out.data);
+    return text;
 }
 
 char *describe_share(double share)
@@ -236,125 +86,136 @@ static const char *how_often(double share, double usual_share)
                                                       : "sometimes";
 }
 
-/* The writers of a trait leave its parenthesis open. */
-static void write_share(StringInfo out, const char *name, const char *level, double share,
-                        double usual_share)
+/* The shares are the cluster's and the other's.  The other is NULL for all the rows. */
+static TraitWords word_share(const char *what, double share, double other_share, const char *other)
 {
-    int length = (int)strlen(level);
-    int shown = pg_mbcliplen(level, length, LONGEST_LEVEL);
-
-    appendStringInfo(out, "%s %s = %.*s%s (%s", how_often(share, usual_share), name, shown, level,
-                     shown < length                      ? "..."
-                     : level[strspn(level, " ")] == '\0' ? "''"
-                                                         : "",
-                     describe_share(share));
+    return (TraitWords){
+        other == NULL
+            ? psprintf("%s %s", how_often(share, other_share), what)
+            : psprintf("%s often %s than %s", share > other_share ? "more" : "less", what, other),
+        .figure = describe_share(share), .other_figure = describe_share(other_share)};
 }
 
-/* A capped value, or rounding, can put the mean of a flag just outside 0 to 1. */
-static double share_of_flag(const Profile *profile, int cluster, const Feature *flag, bool value)
+static char *name_and_level(const char *name, const char *level)
 {
-    const double mean = fmin(fmax(profile_robust_mean(profile, cluster, flag), 0), 1);
+    const int length = (int)strlen(level);
+    const int shown = pg_mbcliplen(level, length, LONGEST_LEVEL);
 
-    return value ? mean : 1 - mean;
+    return psprintf("%s = %.*s%s", name, shown, level,
+                    shown < length                      ? "..."
+                    : level[strspn(level, " ")] == '\0' ? "''"
+                                                        : "");
+}
+
+static TraitWords word_flag(const Profile *profile, int cluster, Trait trait, const char *other)
+{
+    const double share = flag_share(profile, cluster, trait.feature);
+    const double other_share = flag_share(profile, trait.other, trait.feature);
+
+    return share >= other_share
+               ? word_share(name_and_level(trait.feature->name, "1"), share, other_share, other)
+               : word_share(name_and_level(trait.feature->name, "0"), 1 - share, 1 - other_share,
+                            other);
 }
 
 /* A time is neither high nor low.  One that varies by over five hours has no useful mean. */
-static void write_time(StringInfo out, const Profile *profile, int cluster, const Feature *time)
+static TraitWords word_time(const Profile *profile, int cluster, const Feature *time)
 {
     const double hours = sqrt(profile_robust_variance(profile, cluster, time)) / SECS_PER_HOUR;
 
     if (hours > 5)
-        appendStringInfo(out, "scattered %s (all day", time->name);
-    else
-        appendStringInfo(out, "%s around %s (+/- %.*f hours", time->name,
-                         describe_mean(profile, cluster, time), hours < 0.095 ? 2 : 1, hours);
+        return (TraitWords){psprintf("scattered %s", time->name), .figure = "all day"};
+    return (TraitWords){psprintf("%s around %s", time->name, describe_mean(profile, cluster, time)),
+                        .figure = psprintf("+/- %.*f hours", hours < 0.095 ? 2 : 1, hours)};
 }
 
-static void write_number(StringInfo out, const Profile *profile, int cluster, const Feature *number)
+static TraitWords word_number(const Profile *profile, int cluster, Trait trait, const char *other)
 {
-    Kind kind = number->column->kind;
-    double z_score = profile_z_score(profile, cluster, ALL_CLUSTERS, number);
-    const char *high = kind_is_moment(kind) ? "recent" : kind == KIND_INTERVAL ? "long" : "high";
-    const char *low = kind_is_moment(kind) ? "early" : kind == KIND_INTERVAL ? "short" : "low";
+    static const char *const adjectives[][4] = {{"low", "high", "lower", "higher"},
+                                                {"early", "recent", "earlier", "later"},
+                                                {"short", "long", "shorter", "longer"}};
+    const Feature *number = trait.feature;
+    const Kind kind = number->column->kind;
+    const char *const *words = adjectives[kind_is_moment(kind) ? 1 : kind == KIND_INTERVAL ? 2 : 0];
+    const double z_score = profile_z_score(profile, cluster, trait.other, number);
 
-    if (is_flag(profile, number)) {
-        write_share(out, number->name, z_score >= 0 ? "1" : "0",
-                    share_of_flag(profile, cluster, number, z_score >= 0),
-                    share_of_flag(profile, ALL_CLUSTERS, number, z_score >= 0));
-        return;
-    }
-
-    char *text = describe_mean(profile, cluster, number);
-
-    appendStringInfo(out, "%s%s %s (%s", fabs(z_score) >= EXTREME ? "very " : "",
-                     z_score >= NOTABLE    ? high
-                     : z_score <= -NOTABLE ? low
-                                           : "average",
-                     number->name, text);
-    pfree(text);
+    return (TraitWords){
+        other != NULL
+            ? psprintf("%s %s than %s", words[2 + (z_score > 0)], number->name, other)
+            : psprintf("%s%s %s", fabs(z_score) >= EXTREME ? "very " : "",
+                       fabs(z_score) >= NOTABLE ? words[z_score > 0] : "average", number->name),
+        .figure = describe_mean(profile, cluster, number),
+        .other_figure = describe_mean(profile, trait.other, number)};
 }
 
-static void write_trait(StringInfo out, const Describer *describer, int cluster, Trait trait)
+TraitWords word_trait(const Profile *profile, int cluster, Trait trait, const char *const *names)
 {
-    const Profile *profile = describer->profile;
     const Feature *feature = trait.feature;
     const double missing = profile_missing_share(profile, cluster, feature);
+    const char *other = trait.other == ALL_CLUSTERS ? NULL
+                        : names != NULL             ? names[trait.other]
+                                                    : psprintf("cluster %d", trait.other + 1);
+    TraitWords words;
 
     if (trait.level == MISSING_LEVEL)
-        appendStringInfo(out, "%s missing %s (%s",
-                         how_often(missing, profile_missing_share(profile, ALL_CLUSTERS, feature)),
-                         feature->name, describe_share(missing));
-    else if (is_category(feature)) {
-        profile_shares(profile, cluster, feature, describer->shares);
-        profile_shares(profile, ALL_CLUSTERS, feature, describer->other_shares);
-        write_share(out, feature->name,
-                    profile->summary.features.labels[feature->first_level + trait.level],
-                    describer->shares[trait.level], describer->other_shares[trait.level]);
-    } else if (feature->column->kind == KIND_TIME)
-        write_time(out, profile, cluster, feature);
+        return word_share(psprintf("missing %s", feature->name), missing,
+                          profile_missing_share(profile, trait.other, feature), other);
+    if (is_category(feature))
+        words = word_share(
+            name_and_level(feature->name,
+                           profile->summary.features.labels[feature->first_level + trait.level]),
+            level_share(profile, cluster, feature, trait.level),
+            level_share(profile, trait.other, feature, trait.level), other);
+    else if (feature->column->kind == KIND_TIME)
+        words = word_time(profile, cluster, feature);
+    else if (is_flag(profile, feature))
+        words = word_flag(profile, cluster, trait, other);
     else
-        write_number(out, profile, cluster, feature);
-    if (trait.level != MISSING_LEVEL && missing >= NOTABLY_MISSING)
-        appendStringInfo(out, "; %s missing", describe_share(missing));
-    appendStringInfoChar(out, ')');
+        words = word_number(profile, cluster, trait, other);
+    words.missing = missing >= NOTABLY_MISSING ? describe_share(missing) : NULL;
+    return words;
 }
 
-static Description phrase(const Describer *describer, int cluster, const Trait *traits, int count)
+char *trait_figures(TraitWords words, bool says_overall)
 {
-    Description description = {.trait_count = Max(count, 1)};
+    return psprintf("%s%s%s%s%s", words.figure, words.other_figure != NULL ? " vs " : "",
+                    words.other_figure != NULL ? words.other_figure : "",
+                    words.other_figure != NULL && says_overall ? " overall" : "",
+                    words.missing != NULL ? psprintf("; %s missing", words.missing) : "");
+}
+
+char *describe_trait(const Profile *profile, int cluster, Trait trait)
+{
+    trait.other = ALL_CLUSTERS;
+
+    TraitWords words = word_trait(profile, cluster, trait, NULL);
+
+    words.other_figure = NULL;
+    return psprintf("%s (%s)", words.phrase, trait_figures(words, false));
+}
+
+/* Once one figure has been called the overall one, the next need not be. */
+static Description describe(const Profile *profile, int cluster, Rivals rivals)
+{
+    Description description = {0};
+    const int count = choose_traits(profile, cluster, rivals, description.traits);
+    bool is_overall_known = false;
     StringInfoData out;
 
     initStringInfo(&out);
     for (int i = 0; i < count; i++) {
-        const double z_score = signed_z_score(describer, cluster, traits[i]);
+        const Trait trait = description.traits[i];
+        const TraitWords words = word_trait(profile, cluster, trait, NULL);
 
-        appendStringInfoString(&out, i > 0 ? TRAIT_SEPARATOR : "");
-        description.starts[i] = out.len;
-        description.traits[i] = traits[i];
-        description.traits[i].direction = (z_score >= NOTABLE) - (z_score <= -NOTABLE);
-        write_trait(&out, describer, cluster, traits[i]);
+        appendStringInfoString(&out, i > 0 ? ", " : "");
+        appendStringInfo(&out, "%s (%s)", words.phrase,
+                         trait_figures(words, trait.other == ALL_CLUSTERS && !is_overall_known));
+        is_overall_known = trait.other == ALL_CLUSTERS && words.other_figure != NULL;
     }
+    description.trait_count = count;
     description.text = pstrdup(count > 0 ? out.data : "no trait");
     pfree(out.data);
     return description;
-}
-
-/* Describe a cluster, and if it has a twin, let the last trait be what tells them apart. */
-static Description describe(const Describer *describer, int cluster, int twin)
-{
-    Trait traits[MOST_TRAITS];
-    Trait ranked[MOST_CANDIDATES + 1];
-    int count = choose_traits(describer, cluster, traits);
-    bool has_difference = twin >= 0 && rank_traits(describer, cluster, twin, ranked) > 0;
-
-    for (int i = 0; i < count && has_difference; i++)
-        has_difference =
-            traits[i].feature != ranked[0].feature || traits[i].level != ranked[0].level;
-    if (has_difference) {
-        count = Min(count + 1, MOST_TRAITS);
-        traits[count - 1] = ranked[0];
-    }
-    return phrase(describer, cluster, traits, count);
 }
 
 static int compare_descriptions(const void *first, const void *second, void *context)
@@ -391,19 +252,19 @@ static int *find_twins(Description *descriptions, int k)
 Description *describe_clusters(const Profile *profile)
 {
     const int k = profile->summary.tally.k;
-    const size_t share_bytes = space_levels(&profile->summary.features.space) * sizeof(double);
-    const Describer describer = {profile, palloc(share_bytes), palloc(share_bytes)};
+    const Rivals *rivals = find_rivals(profile);
     Description *descriptions = palloc(k * sizeof(Description));
 
     for (int cluster = 0; cluster < k; cluster++)
-        descriptions[cluster] = k > 1 ? describe(&describer, cluster, -1)
-                                      : (Description){pstrdup("all rows"), .trait_count = 1};
+        descriptions[cluster] = k > 1 ? describe(profile, cluster, rivals[cluster])
+                                      : (Description){.text = pstrdup("all rows")};
 
     const int *twins = find_twins(descriptions, k);
 
     for (int cluster = 0; cluster < k; cluster++) {
         if (twins[cluster] >= 0)
-            descriptions[cluster] = describe(&describer, cluster, twins[cluster]);
+            descriptions[cluster] =
+                describe(profile, cluster, (Rivals){1, .clusters = {twins[cluster]}});
     }
     twins = find_twins(descriptions, k);
     for (int cluster = 0; cluster < k; cluster++) {
@@ -412,27 +273,4 @@ Description *describe_clusters(const Profile *profile)
                 psprintf("%s [cluster %d]", descriptions[cluster].text, cluster + 1);
     }
     return descriptions;
-}
-
-static Describer describer_for(const Profile *profile, Trait trait)
-{
-    const size_t bytes = trait.feature->level_count * sizeof(double);
-
-    return (Describer){profile, palloc(bytes), palloc(bytes)};
-}
-
-double trait_z_score(const Profile *profile, int cluster, Trait trait)
-{
-    const Describer describer = describer_for(profile, trait);
-
-    return signed_z_score(&describer, cluster, trait);
-}
-
-char *describe_trait(const Profile *profile, int cluster, Trait trait)
-{
-    const Describer describer = describer_for(profile, trait);
-    StringInfo out = makeStringInfo();
-
-    write_trait(out, &describer, cluster, trait);
-    return out->data;
 }

@@ -1,40 +1,34 @@
-/* A phrase for each cluster, such as "high spend (1240), mostly plan = prepaid (91%)". */
+/* A phrase for each cluster, such as "high spend (1240 vs 310 overall), low age (24 vs 41)". */
 #ifndef EXPLAIN_DESCRIPTION_H
 #define EXPLAIN_DESCRIPTION_H
 
-#include "explain/profile.h"
+#include "explain/traits.h"
 
-#define MOST_TRAITS 3
-#define TRAIT_SEPARATOR ", "
-
-/* In standard deviations: the least difference that is called high or low. */
-#define NOTABLE 0.25
-
-/* As a trait's level: the trait is having no value. */
-#define MISSING_LEVEL (-1)
-
-/* One way in which a cluster stands out. */
-typedef struct Trait {
-    const Feature *feature;
-    int level;       /* of a category, or MISSING_LEVEL, or else 0 */
-    int direction;   /* against all the rows: 1 for high or common, -1 for low or rare, 0 if average
-                      */
-    double strength; /* in standard deviations */
-} Trait;
-
-/* Names and levels may hold the separator too, so the text alone does not tell its traits apart. */
 typedef struct Description {
     char *text;
-    int trait_count;
-    Trait traits[MOST_TRAITS]; /* "all rows" and "no trait" count as one, with no feature */
-    int starts[MOST_TRAITS];   /* of each trait in the text */
+    int trait_count; /* 0 for "all rows" and "no trait" */
+    Trait traits[MOST_TRAITS];
 } Description;
 
 /* No two of them have the same text. */
 Description *describe_clusters(const Profile *profile);
 
-/* How far a cluster lies from all the rows in a trait, and the words for that. */
-double trait_z_score(const Profile *profile, int cluster, Trait trait);
+/* The parts of a trait's text. */
+typedef struct TraitWords {
+    const char *phrase; /* such as "high spend", or "lower age than cluster 3" */
+    const char *figure;
+    const char *other_figure; /* of all the rows, or of that cluster; NULL for a time of day */
+    const char *missing;      /* the share that has no value, if it is worth saying; or NULL */
+} TraitWords;
+
+/* The names are the clusters', or NULL. */
+TraitWords word_trait(const Profile *profile, int cluster, Trait trait, const char *const *names);
+
+/* As in "1240 vs 310 overall; 8% missing". */
+char *trait_figures(TraitWords words, bool says_overall);
+
+/* One trait, told against all the rows, with the cluster's own figure alone: "high spend (1240)".
+ */
 char *describe_trait(const Profile *profile, int cluster, Trait trait);
 
 /* A number's robust mean, which must not be NaN, in as many figures as tell the clusters apart. */

@@ -114,7 +114,7 @@ Elbow elbow_sweep(const KmeansOptions *options, Host *host, const Prepared *prep
     host_require_memory(
         host, kmeans_sweep_memory(host, points->space, points->count, settings.k, settings.effort));
 
-    const Sweep sweep = kmeans_sweep(host, points, &settings);
+    const Sweep sweep = kmeans_sweep(host, points, &settings, options->min_k);
     Elbow elbow = {sweep.count, palloc(sweep.count * sizeof(ElbowStep)), sweep.suggestion};
     Model *models = palloc(sweep.count * sizeof(Model));
 

@@ -23,6 +23,10 @@ static Elbow elbow_of_points(SourcePoints points)
 {
     const RowGroup *group = points.call.group;
 
+    if (kmeans_options(group->options)->min_k > group->k)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the option \"min_k\" must not be above max_k, which is %d", group->k),
+                errhint("Raise max_k."));
     if (points.prepared == NULL)
         return (Elbow){0};
 
@@ -45,7 +49,7 @@ Elbow elbow_of_source(FunctionCallInfo fcinfo)
                                         .columns = 2,
                                         .options = 3,
                                         .sample_rows_per_cluster = VERDICT_ROWS_PER_CLUSTER,
-                                        .option_table = &kmeans_option_table,
+                                        .option_table = &elbow_option_table,
                                         .memory_hint = "Or use a lower max_k, or fewer features."};
 
     if (PG_ARGISNULL(signature.k) || PG_GETARG_INT32(signature.k) < 1)

@@ -65,7 +65,7 @@ static double term(const Predictor *predictor, int cluster, const Feature *featu
     return sum;
 }
 
-static const char *value_of(const Predictor *predictor, const Feature *feature)
+const char *row_value(const Predictor *predictor, const Feature *feature)
 {
     double x = predictor->row[feature->slot];
 
@@ -97,9 +97,9 @@ Reason *explain_row(const Predictor *predictor)
     for (int i = 0; i < profile.feature_count; i++) {
         const Feature *feature = &profile.features[i];
 
-        reasons[i] =
-            (Reason){feature, value_of(predictor, feature), profile_typical(&profile, own, feature),
-                     term(predictor, next, feature) - term(predictor, own, feature)};
+        reasons[i] = (Reason){feature, row_value(predictor, feature),
+                              profile_typical(&profile, own, feature),
+                              term(predictor, next, feature) - term(predictor, own, feature)};
     }
     qsort(reasons, profile.feature_count, sizeof(Reason), largest_first);
     return reasons;

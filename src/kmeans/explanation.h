@@ -13,6 +13,9 @@ typedef struct Membership {
 /* Every cluster, nearest first. */
 Membership *rank_clusters(const Predictor *predictor);
 
+/* One of the row's values as text; NULL if it counts as missing. */
+const char *row_value(const Predictor *predictor, const Feature *feature);
+
 typedef struct Reason {
     const Feature *feature;
     const char *value; /* NULL if it counts as missing */

@@ -1,7 +1,10 @@
 /* The functions that apply a model to one row. */
 #include "kmeans/model_cache.h"
 
+#include "utils/builtins.h"
+
 #include "kmeans/explanation.h"
+#include "kmeans/outlier.h"
 #include "pg/results.h"
 
 PG_FUNCTION_INFO_V1(cluster_kmeans_predict);
@@ -10,6 +13,7 @@ PG_FUNCTION_INFO_V1(cluster_kmeans_predict_array);
 PG_FUNCTION_INFO_V1(cluster_kmeans_distance);
 PG_FUNCTION_INFO_V1(cluster_kmeans_memberships);
 PG_FUNCTION_INFO_V1(cluster_kmeans_explain);
+PG_FUNCTION_INFO_V1(cluster_kmeans_outlier);
 
 static inline Datum predict(FunctionCallInfo fcinfo, Unpacking unpacking)
 {
@@ -99,4 +103,22 @@ Datum cluster_kmeans_explain(PG_FUNCTION_ARGS)
         results_end_row(results);
     }
     return (Datum)0;
+}
+
+Datum cluster_kmeans_outlier(PG_FUNCTION_ARGS)
+{
+    bool is_placed;
+    Predictor *predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
+
+    if (!is_placed)
+        PG_RETURN_NULL();
+
+    const Oddity oddity = row_oddity(predictor);
+    const char *value = oddity.feature != NULL ? row_value(predictor, oddity.feature) : NULL;
+    Datum values[] = {Float8GetDatum(oddity.score),
+                      oddity.feature != NULL ? CStringGetTextDatum(oddity.feature->name) : 0,
+                      value != NULL ? CStringGetTextDatum(value) : 0};
+    bool nulls[] = {false, oddity.feature == NULL, value == NULL};
+
+    return single_row(fcinfo, values, nulls, lengthof(values));
 }

@@ -1,6 +1,10 @@
 /* Reading the options of k-means, and refusing those that its start would make it drop. */
 #include "kmeans/options.h"
 
+#include "engine/validity/stability.h"
+
+#define MAX_RESAMPLES 10000
+
 static const char *const effort_names[] = {"normal", "fast", "best"};
 static const char *const start_names[] = {"kmeans++", "random", "ward"};
 
@@ -46,6 +50,16 @@ static void read_order_by(Options *options, Json json)
 static void read_leaves(Options *options, Json json)
 {
     own(options)->leaves = (int)json_integer(json, 1, MAX_CLUSTERS);
+}
+
+static void read_min_k(Options *options, Json json)
+{
+    own(options)->min_k = (int)json_integer(json, 1, MAX_CLUSTERS);
+}
+
+static void read_resamples(Options *options, Json json)
+{
+    own(options)->resamples = (int)json_integer(json, 1, MAX_RESAMPLES);
 }
 
 static void read_method(Options *options, Json json)
@@ -95,10 +109,34 @@ static const OptionKey keys[] = {
 };
 
 static const KmeansOptions defaults = {.max_iterations = DEFAULT_MAX_ITERATIONS,
-                                       .tolerance = DEFAULT_TOLERANCE};
+                                       .tolerance = DEFAULT_TOLERANCE,
+                                       .resamples = DEFAULT_RESAMPLES};
 
 const OptionTable kmeans_option_table = {.algorithm = "k-means",
                                          .keys = keys,
                                          .defaults = &defaults,
                                          .size = sizeof defaults,
                                          .check = check_options};
+
+const OptionTable elbow_option_table = {.algorithm = "k-means",
+                                        .keys = keys,
+                                        .more_keys =
+                                            (const OptionKey[]){{"min_k", read_min_k}, {0}},
+                                        .defaults = &defaults,
+                                        .size = sizeof defaults,
+                                        .check = check_options};
+
+static void check_stability_options(const Options *common)
+{
+    check_options(common);
+    if (kmeans_options(common)->start != START_PLUS_PLUS)
+        option_refuse("start", "Stability is that of a search, which chooses its own starts.");
+}
+
+const OptionTable stability_option_table = {
+    .algorithm = "k-means",
+    .keys = keys,
+    .more_keys = (const OptionKey[]){{"resamples", read_resamples}, {0}},
+    .defaults = &defaults,
+    .size = sizeof defaults,
+    .check = check_stability_options};

@@ -23,11 +23,17 @@ typedef struct KmeansOptions {
     double tolerance;
     const char *order_by;
     int leaves; /* the micro-clusters of a Ward start, or 0 */
+    int min_k;
+    int resamples;
 } KmeansOptions;
 
 extern const OptionTable kmeans_option_table;
 
-/* Of options that were parsed with that table. */
+/* The same, with "min_k" or with "resamples". */
+extern const OptionTable elbow_option_table;
+extern const OptionTable stability_option_table;
+
+/* Of options that were parsed with one of those tables. */
 static inline const KmeansOptions *kmeans_options(const Options *options)
 {
     return (const KmeansOptions *)options;

@@ -13,6 +13,7 @@ typedef struct Predictor {
     Vocabulary vocabulary;
     double *row; /* the last one read, and its position */
     double *position;
+    struct Norms *norms; /* see outlier.h */
 } Predictor;
 
 /* All of it lies in the current memory context; what the model points to must outlive it. */

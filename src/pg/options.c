@@ -145,14 +145,15 @@ static const OptionKey *find_key(const OptionKey *key, const char *name)
 
 static _Noreturn void refuse_unknown(const char *name, const OptionTable *table)
 {
-    const OptionKey *lists[] = {table->keys, common_keys};
+    const OptionKey *lists[] = {table->keys, table->more_keys, common_keys};
     const char *names[MOST_KEYS];
     int count = 0;
     StringInfoData known;
 
     initStringInfo(&known);
-    for (int i = 0; i < (table->has_no_features ? 1 : 2); i++) {
-        for (const OptionKey *key = lists[i]; key->name != NULL && count < MOST_KEYS; key++) {
+    for (int i = 0; i < (table->has_no_features ? 2 : 3); i++) {
+        for (const OptionKey *key = lists[i]; key != NULL && key->name != NULL && count < MOST_KEYS;
+             key++) {
             if (key->read != NULL) {
                 appendStringInfo(&known, "%s\"%s\"", count > 0 ? ", " : "", key->name);
                 names[count++] = key->name;
@@ -186,6 +187,8 @@ Options *options_parse(Jsonb *document, const OptionTable *table)
 
         if (json_is_null(members[i]))
             continue;
+        if (key == NULL && table->more_keys != NULL)
+            key = find_key(table->more_keys, members[i].key);
         if (key == NULL && !table->has_no_features)
             key = find_key(common_keys, members[i].key);
         if (key == NULL)

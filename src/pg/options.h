@@ -58,11 +58,12 @@ typedef struct OptionKey {
 } OptionKey;
 
 typedef struct OptionTable {
-    const char *algorithm; /* its name in messages */
-    const OptionKey *keys; /* up to one with no name */
-    const void *defaults;  /* the algorithm's struct of options, or NULL for all zeros */
-    size_t size;           /* of that struct */
-    bool has_no_features;  /* then it takes none of the common keys */
+    const char *algorithm;      /* its name in messages */
+    const OptionKey *keys;      /* up to one with no name */
+    const OptionKey *more_keys; /* those of one function alone, or NULL */
+    const void *defaults;       /* the algorithm's struct of options, or NULL for all zeros */
+    size_t size;                /* of that struct */
+    bool has_no_features;       /* then it takes none of the common keys */
     void (*check)(const Options *options); /* if set, refuses keys that contradict each other */
 } OptionTable;
 

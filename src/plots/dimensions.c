@@ -11,7 +11,7 @@
 /* A longer vector is shown by its principal components, as no two elements say much about it. */
 #define LONGEST_PLAIN_VECTOR 10
 
-#define REDUNDANT_TOLERANCE 0.005
+#define REDUNDANT_CORRELATION 0.98
 #define MOST_CANDIDATES 16
 
 static bool varies(const Profile *profile, const Feature *feature)
@@ -72,29 +72,52 @@ int *rank_levels(const Profile *profile, const Feature *category)
     return rank_largest_first(shares, category->level_count);
 }
 
-/* A number's deviation within a cluster, over that among all the rows. */
-static double relative_deviation(const Profile *profile, int cluster, const Feature *number)
+/* A number's mean and variance in a cluster: as it is, or as it is scaled. */
+static RobustMoments moments_in(const Profile *profile, int cluster, const Feature *number,
+                                bool is_scaled)
 {
-    return sqrt(profile_robust_variance(profile, cluster, number) /
-                profile_robust_variance(profile, ALL_CLUSTERS, number));
+    const Moments *own = profile_moments(profile, cluster, number);
+
+    return is_scaled ? (RobustMoments){own->position_mean, own->position_squares / own->weight}
+                     : (RobustMoments){profile_robust_mean(profile, cluster, number),
+                                       profile_robust_variance(profile, cluster, number)};
+}
+
+/* The strongest correlation that two numbers can have, given their moments in each cluster. */
+static double correlation_bound(const Profile *profile, const Feature *a, const Feature *b,
+                                bool is_scaled)
+{
+    const RobustMoments all_a = moments_in(profile, ALL_CLUSTERS, a, is_scaled);
+    const RobustMoments all_b = moments_in(profile, ALL_CLUSTERS, b, is_scaled);
+    double between = 0;
+    double within = 0;
+    double weight = 0;
+
+    for (int cluster = 0; cluster < profile->summary.tally.k; cluster++) {
+        const RobustMoments own_a = moments_in(profile, cluster, a, is_scaled);
+        const RobustMoments own_b = moments_in(profile, cluster, b, is_scaled);
+        const double both = fmin(profile_moments(profile, cluster, a)->weight,
+                                 profile_moments(profile, cluster, b)->weight);
+
+        if (both > 0) {
+            between += both * (own_a.mean - all_a.mean) * (own_b.mean - all_b.mean);
+            within += both * sqrt(own_a.variance) * sqrt(own_b.variance);
+            weight += both;
+        }
+    }
+    return (fabs(between) + within) / weight / sqrt(all_a.variance) / sqrt(all_b.variance);
 }
 
 /*
- * Whether one number is only a rescaling of another, as a charge is of its minutes.  The two would
- * plot as a line.  A model keeps no covariances, but such numbers vary alike within every cluster.
+ * Whether one number may be little more than another in other units, as a charge is of its minutes.
+ * The two would plot as a line.  A model keeps no covariances, so this also holds of two that
+ * merely set the clusters apart in the same way, and there too a third feature shows more.
  */
 static bool are_redundant(const Profile *profile, const Feature *a, const Feature *b)
 {
-    const int k = profile->summary.tally.k;
-    bool are_alike = k > 1 && !is_category(a) && !is_category(b);
-
-    for (int cluster = 0; are_alike && cluster < k; cluster++) {
-        double deviation = relative_deviation(profile, cluster, a);
-
-        are_alike = fabs(deviation - relative_deviation(profile, cluster, b)) <
-                    REDUNDANT_TOLERANCE * deviation;
-    }
-    return are_alike;
+    return profile->summary.tally.k > 1 && !is_category(a) && !is_category(b) &&
+           (correlation_bound(profile, a, b, true) > REDUNDANT_CORRELATION ||
+            correlation_bound(profile, a, b, false) > REDUNDANT_CORRELATION);
 }
 
 static Dimension of_feature(const Feature *feature)

@@ -156,8 +156,14 @@ static void span_numbers(ScatterAxis *spanned, const Scatter *scatter, int dimen
     spanned->jitter = jitter_for(scatter, axis);
     axis->low -= spanned->jitter;
     axis->high += spanned->jitter;
-    for (int cluster = 0; cluster < scatter->profile->summary.tally.k; cluster++)
-        axis_include(axis, scatter->centroids[cluster].at[dimension]);
+    for (int cluster = 0; cluster < scatter->profile->summary.tally.k; cluster++) {
+        const double centroid = scatter->centroids[cluster].at[dimension];
+
+        /* An outlier that has a cluster to itself takes its centroid to the edge with it. */
+        if (!spanned->has_strays || scatter->sizes[cluster] == 0 ||
+            (centroid >= shown[LOW] && centroid <= shown[HIGH]))
+            axis_include(axis, centroid);
+    }
     axis_pad(axis, PADDING);
 }
 

@@ -1,4 +1,4 @@
-/* ScatterPicture a scatter plot: its axes, the rows' marks, the centroids and the legend. */
+/* Drawing a scatter plot: its axes, the rows' marks, the centroids and the legend. */
 #include "plots/scatter_plot.h"
 
 #include "engine/runtime/random.h"
@@ -166,8 +166,8 @@ static void draw_legend_line(const ScatterPicture *picture, double y, double siz
              share);
 }
 
-/* A line for each trait.  Returns the height that they take. */
-static double draw_description(const ScatterPicture *picture, double y,
+/* A line for each trait, with its comparison if that fits.  Returns the height that they take. */
+static double draw_description(const ScatterPicture *picture, double y, int cluster,
                                const Description *description)
 {
     const Style style = {"trait", .size = 11, .colour = PALE_INK,
@@ -175,12 +175,13 @@ static double draw_description(const ScatterPicture *picture, double y,
     const double left = picture->plot.right + LEGEND_GAP + LEGEND_INDENT;
 
     for (int i = 0; i < description->trait_count; i++) {
-        const char *trait = description->text + description->starts[i];
+        const TraitWords words =
+            word_trait(picture->scatter->profile, cluster, description->traits[i], NULL);
+        const char *line = psprintf("%s (%s)", words.phrase, trait_figures(words, false));
 
-        if (i + 1 < description->trait_count)
-            trait = pnstrdup(trait, description->starts[i + 1] - description->starts[i] -
-                                        strlen(TRAIT_SEPARATOR));
-        svg_text(picture->out, (Point){left, y + 2 + (i + 1) * LINE_HEIGHT}, style, trait);
+        if (text_width(line, style.size) > style.width)
+            line = psprintf("%s (%s)", words.phrase, words.figure);
+        svg_text(picture->out, (Point){left, y + 2 + (i + 1) * LINE_HEIGHT}, style, line);
     }
     return description->trait_count * LINE_HEIGHT;
 }
@@ -202,7 +203,7 @@ static void draw_legend(const ScatterPicture *picture, const char *const *names,
         svg_badge(picture->out, "key", at, cluster);
         draw_legend_line(picture, at.y, size, names != NULL ? names[cluster] : NULL);
         if (descriptions != NULL)
-            at.y += draw_description(picture, at.y, &descriptions[cluster]);
+            at.y += draw_description(picture, at.y, cluster, &descriptions[cluster]);
         at.y += LEGEND_PITCH + (picture->k <= 16 ? 4 : 0);
     }
     if (picture->k > MOST_IN_LEGEND)

@@ -31,7 +31,7 @@ static Sweep sweep_within_bound(const Points *points, const KmeansSettings *sett
     const double bound =
         kmeans_sweep_memory(host, points->space, points->count,
                             (int)smaller(settings->k, points->count), settings->effort);
-    Sweep sweep = kmeans_sweep(host, points, settings);
+    Sweep sweep = kmeans_sweep(host, points, settings, 1);
 
     CHECK((double)(host->memory_peak - before) <= bound, "%zu bytes, not %g",
           host->memory_peak - before, bound);
@@ -93,7 +93,7 @@ static void no_bit_depends_on_order_threads_or_width(void)
         const Rows rows = shuffled_rows(host, &table.rows, level);
         const Points points = points_from_rows(host, &rows, &table.space);
         const size_t before = host->memory_used;
-        Sweep sweep = kmeans_sweep(host, &points, &settings);
+        Sweep sweep = kmeans_sweep(host, &points, &settings, 1);
 
         if (level == 0) {
             first = sweep;
@@ -142,7 +142,7 @@ static Suggestion suggest(int rows, int numbers, Noise noise, int blobs, int max
         values[i] = noise(&random) + (i % numbers == i / numbers % blobs ? 7 : 0);
 
     const Points points = points_of(host, rows, numbers, values, NULL);
-    const Suggestion suggestion = kmeans_sweep(host, &points, &settings).suggestion;
+    const Suggestion suggestion = kmeans_sweep(host, &points, &settings, 1).suggestion;
 
     test_host_clear(&test);
     return suggestion;

@@ -16,6 +16,7 @@ CREATE TABLE long_calls (name, query) AS VALUES
     ('kmeans_agg', $$SELECT kmeans_agg(ARRAY[a, b], 500, '{"start": "ward", "tolerance": 0}') IS NULL FROM points$$),
     ('kmeans_steps', $$SELECT count(*) > 0 FROM kmeans_steps('points', 300, '{a, b, c}', '{"tolerance": 0}')$$),
     ('kmeans_elbow', $$SELECT count(*) > 0 FROM kmeans_elbow('points', 150, '{a, b, c, plan}')$$),
+    ('kmeans_stability', $$SELECT count(*) > 0 FROM kmeans_stability('some_points', 40, '{a, b, c}', '{"resamples": 10000}')$$),
     ('silhouette', $$SELECT max(s) > 0 FROM (SELECT silhouette(ARRAY[a, b], plan) OVER () AS s FROM points) s$$),
     ('ward linkage', $$SELECT linkage_fit('points', 'id', '{a, b, c, plan}') IS NULL$$),
     ('single linkage', $$SELECT linkage_fit('embeddings', 'id', '{v}', '{"method": "single"}') IS NULL$$),

@@ -70,6 +70,8 @@ SELECT is(under_traps('SELECT 1 + 1'), 'trap', 'the traps are set');
 SELECT is(under_traps('SELECT ' || replace(call, '@', '"Odd ml".')), 'works', call) FROM (VALUES
     ($$@kmeans_centroids(@kmeans_fit('customers', 3, '{spend, visits, plan}'))$$),
     ($$@kmeans_labels('customers', 'id', 3, '{spend, plan}')$$),
+    ($$@kmeans_stability('SELECT spend, visits FROM customers LIMIT 300', 2)$$),
+    ($$@kmeans_outlier(m, c) FROM customers c, @kmeans_fit('customers', 3, '{spend, plan}') m LIMIT 9$$),
     ($$@kmeans_elbow_plot('SELECT spend, visits FROM customers LIMIT 300', 4)$$),
     ($$@kmeans_plot(@kmeans_fit('customers', 3, '{spend, visits}'), 'customers')$$),
     ($$@linkage_plot(@linkage_fit('SELECT * FROM customers LIMIT 300', 'id'))$$),

@@ -125,5 +125,17 @@ SELECT alike(error_of($$SELECT kmeans_elbow('blobs', 2, NULL, '{"start": [[0, 0]
 SELECT alike(error_of($$SELECT kmeans_elbow('blobs', 2, NULL, '{"metric": "manhattan"}')$$),
              '22023: k-means cannot use the manhattan metric%', 'manhattan');
 
+-- min_k. Six clusters lie in two far groups.
+CREATE TABLE nested AS
+SELECT 4000 * (i % 2) + 5 * (i % 3) + bell(i, 1) AS x, 5 * (i % 3 % 2) + bell(i, 2) AS y FROM generate_series(1, 900) i;
+SELECT is(ARRAY[advice('nested', 8, '{"scale": "none"}'), advice('nested', 8, '{"scale": "none", "min_k": 3}')],
+          '{2 clear, 6 clear}', 'min_k finds the clusters within the groups');
+SELECT is(ARRAY(SELECT split_part(advice('SELECT bell(i, 1) AS x, bell(i, 2) AS y FROM generate_series(1, 500) i', 8,
+                                         jsonb_build_object('min_k', k)), ' ', 1)::int >= k FROM generate_series(1, 8) k),
+          array_fill(true, '{8}'), 'and holds where there are none');
+SELECT alike(advice('calls', 20, '{"min_k": 12}'), '8 %', 'unless the rows are fewer');
+SELECT alike(error_of($$SELECT advice('calls', 4, '{"min_k": 5}')$$), '22023: the option "min_k" must not be above max_k%', 'min_k past max_k');
+SELECT alike(error_of($$SELECT kmeans_fit('calls', 2, NULL, '{"min_k": 2}')$$), '22023: unknown option "min_k"%', 'a fit has no min_k');
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -105,6 +105,7 @@ SELECT count(exercise('model', mutated((SELECT model FROM models WHERE round > 0
     'SELECT count(*) = 0 FROM t, LATERAL (SELECT $1::kmeans_model) v (model), kmeans_predict(model, t) label
      WHERE kmeans_distance(model, t, label) IS DISTINCT FROM kmeans_distance(model, t)
         OR NOT kmeans_distance(model, t) <= kmeans_distance(model, t, 1) OR kmeans_distance(model, t, 1) >= ''infinity''',
+    'SELECT bool_and(coalesce((kmeans_outlier($1::kmeans_model, t)).score BETWEEN 0 AND 1e300, true)) FROM t WHERE id < 9',
     'SELECT bool_and(is_explained($1::kmeans_model, t)) FROM t WHERE id < 4',
     'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_merge_agg(step))) = ''no error''
      FROM (SELECT kmeans_step_agg($1::kmeans_model, t, w) AS step FROM t GROUP BY plan) steps',
@@ -135,6 +136,8 @@ SELECT count(exercise('options', (mutated(pick(
     'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_fit(''t'', 3, ''{spend, day, plan, point}'', $1::jsonb))) = ''no error''',
     'SELECT count(DISTINCT n) = 1 AND max(n) <= 40
      FROM (SELECT sum(size) AS n FROM kmeans_steps(''t'', 3, ''{spend, day, plan, point}'', $1::jsonb) GROUP BY iteration) steps',
+    'SELECT bool_and(jaccard BETWEEN 0 AND 1 AND noise_jaccard BETWEEN 0 AND 1)
+     FROM kmeans_stability(''t'', 2, ''{spend, day, plan, point}'', ''{"resamples": 2}'' || $1::jsonb)',
     'SELECT kmeans_elbow_plot(''t'', 4, ''{spend, day, plan, point}'', $1::jsonb) LIKE ''%</svg>%''',
     'SELECT count(*) = 40 FROM linkage_cut(linkage_fit(''t'', ''id'', ''{spend, day, plan, point}'', $1::jsonb), 3)',
     'SELECT count(*) = 40 AND count(*) FILTER (WHERE NOT abs(s) <= 1) = 0
@@ -198,6 +201,8 @@ END
 $$;
 SELECT count(exercise('rows', awkward_table(),
     'SELECT keeps_promises($1)',
+    'SELECT count(*) FILTER (WHERE NOT (jaccard BETWEEN 0 AND 1 AND noise_jaccard BETWEEN 0 AND 1)) = 0
+     FROM kmeans_stability($1, 1, ''{x, y, c}'', ''{"weight": "w", "resamples": 2}'', 3)',
     'SELECT count(*) FILTER (WHERE NOT (sse >= 0 AND sse < ''infinity'')) = 0 FROM kmeans_elbow($1, 5, ''{x, y, c}'', ''{"weight": "w"}'')',
     'SELECT count(*) FILTER (WHERE sse > before + 1e-12 * total) = 0
      FROM (SELECT sse, lag(sse) OVER (ORDER BY k) AS before, max(sse) OVER () AS total FROM kmeans_elbow($1, 5, ''{x, y, c}'')) sweep',

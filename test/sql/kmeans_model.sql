@@ -62,12 +62,13 @@ FROM fitted, kmeans_summary(model) s;
 -- Descriptions.
 SELECT matches(description, pattern, 'description of cluster ' || cluster)
 FROM fitted, kmeans_centroids(model) JOIN (VALUES
-    (1, '^early last_order \(2024-01-03\), mostly plan = pre"paid \(100%\), low spend \((29|30)\d\)$'),
-    (2, '^recent last_order \(2024-10-29\), low spend \(3[12]\d\), (often|rarely) plan'),
-    (3, '^high spend \(1[12]\d\d\), recent last_order')) patterns(cluster, pattern) USING (cluster);
-SELECT is(array_agg(description), '{"mostly f1 = 0 (100%), short f2 (3 hours)", "mostly f1 = 1 (100%), long f2 (5 days)"}', 'flags and intervals')
+    (1, '^early last_order \(2024-01-03 vs 2024-07-21 overall\), mostly plan = pre"paid \(100% vs 37%\), low spend \((29|30)\d vs 606\)$'),
+    (2, '^recent last_order \(2024-10-29 vs 2024-07-21 overall\), low spend \(3[12]\d vs 606\), (often|rarely) plan'),
+    (3, '^high spend \(1[12]\d\d vs 606 overall\), recent last_order')) patterns(cluster, pattern) USING (cluster);
+SELECT is(array_agg(description), '{"mostly f1 = 0 (100% vs 50% overall), short f2 (3 hours vs 2.56 days)",
+                                    "mostly f1 = 1 (100% vs 50% overall), long f2 (5 days vs 2.56 days)"}', 'flags and intervals')
 FROM kmeans_centroids((SELECT kmeans_agg(ROW(flag, wait), 2) FROM (VALUES (0, interval '3h'), (1, '5 days')) t(flag, wait)));
-SELECT alike(min(description), '%mostly f2 = a (99.7\%)%', 'nearly all is not all')
+SELECT alike(min(description), '%mostly f2 = a (99.7\% vs 50\%)%', 'nearly all is not all')
 FROM kmeans_centroids((SELECT kmeans_agg(ROW(i > 1000, CASE WHEN i BETWEEN 4 AND 1000 THEN 'a' ELSE 'b' END), 2,
                                          '{"feature_weights": [9, 1]}') FROM generate_series(1, 2000) i));
 SELECT is(count(DISTINCT description), 64::bigint, 'no two clusters share a description')

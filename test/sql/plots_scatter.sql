@@ -22,7 +22,8 @@ WHERE EXISTS (SELECT FROM dots WHERE abs(x - spend) < 0.3 AND abs(y - visits) < 
 SELECT is(count(*), 3::bigint, 'the centroids are marked')
 FROM kmeans_centroids(:'model') JOIN circles(:'plot', '//g[@class="centroid"]/g[1]/circle') USING (cluster)
 WHERE abs(x - centroid[2]) < 0.3 AND abs(y - centroid[3]) < 0.004;
-SELECT is(array_to_string(texts(:'plot', '//text[@class="trait"]'), ', '), string_agg(description, ', ' ORDER BY cluster),
+SELECT is(regexp_replace(array_to_string(texts(:'plot', '//text[@class="trait"]'), ', '), ' vs [^)]*', '', 'g'),
+          regexp_replace(string_agg(description, ', ' ORDER BY cluster), ' vs [^)]*', '', 'g'),
           'the legend describes the clusters')
 FROM kmeans_centroids(:'model');
 SELECT is(texts(kmeans_plot(:'model', 'SELECT * FROM shoppers WHERE id <= 4'), '//text[@class="size"]'),
@@ -150,7 +151,7 @@ FROM (VALUES ($$kmeans_fit('billed', 2), NULL$$, '22004: source must not be NULL
 
 CREATE TABLE commas AS SELECT v.* FROM (VALUES (1, 'a (b), c'), (9, 'd')) v ("x (y), z", plan), generate_series(1, 5);
 SELECT is(texts(kmeans_plot(kmeans_fit('commas', 2), 'commas'), '//text[@class="trait"]'),
-          ARRAY['low x (y), z (1)', 'mostly plan = a (b), c (100%)', 'high x (y), z (9)', 'mostly plan = d (100%)'],
+          ARRAY['low x (y), z (1 vs 5)', 'mostly plan = a (b), c (100% vs 50%)', 'high x (y), z (9 vs 5)', 'mostly plan = d (100% vs 50%)'],
           'the legend has a line for each trait, whatever its name holds');
 
 SELECT * FROM finish();

@@ -80,7 +80,7 @@ SELECT is(sizes_of(kmeans_agg(ROW(age), 2, '{"scale": "standard"}')), '{29970, 3
 SELECT is(descriptions_of(kmeans_fit(spoilt(1000, 1, name, value), 3, ARRAY[name])), descriptions_of(kmeans_fit(spoilt(1000, 1, name, edge), 3, ARRAY[name])),
           format('descriptions count %s = %s as %s', name, value, edge))
 FROM (VALUES ('seen', $$date '9999-12-31'$$, $$date '2026-12-31'$$), ('flag', '1000', '1')) v(name, value, edge);
-SELECT ok(abs(substring(description FROM '\((\d+)\)')::float8 / (SELECT avg(spend) FROM people WHERE truth = 2) - 1) < 0.03,
+SELECT ok(abs(substring(description FROM '\((\d+) vs')::float8 / (SELECT avg(spend) FROM people WHERE truth = 2) - 1) < 0.03,
           'and a logged mean is close to that of the other rows')
 FROM kmeans_centroids(kmeans_fit($$SELECT CASE WHEN id = 1 THEN 1e9 ELSE spend END AS spend FROM people
                                    WHERE id <= 9000 AND (truth < 2 OR id % 5 = 0)$$, 2)) WHERE cluster = 2;
@@ -99,7 +99,7 @@ SELECT is(array_agg(shift) FILTER (WHERE NOT is_unharmed(format(
 FROM unnest('{200, -200, 5000, 1e9}'::float8[]) shift, unnest('{1000, 30000}'::int[]) rows GROUP BY rows ORDER BY rows;
 SELECT is(sizes_of(kmeans_fit('SELECT bell(i, 1) + (i <= 3)::int * 40 AS x, bell(i, 2) AS y FROM generate_series(1, 300) i', 2)), '{297, 3}', 'and of 300');
 SELECT alike(descriptions_of(kmeans_fit('SELECT bell(i, 1) + (i <= 20)::int * 5000 AS x FROM generate_series(1, 1000) i', 2)),
-             '%very high x (5000)', 'its description has its true mean');
+             '%very high x (5000 vs 100 overall)', 'its description has its true mean');
 
 -- Rare values do not outweigh structure.
 SELECT ok(is_unharmed(format('SELECT id, truth, age, %s AS rare FROM people WHERE id <= 3000', rare), 0, 'kmeans(ROW(age, rare), 3) OVER ()'), rare)
@@ -140,9 +140,9 @@ SELECT i AS id, CASE WHEN i % 3 > 0 THEN 300 + 20 * bell(i, 1) END AS recency, C
        CASE WHEN i % 2 = 0 THEN 25 ELSE 60 END + bell(i, 2) AS age, ARRAY[bell(i, 3), bell(i, 4)] AS taste
 FROM generate_series(1, 30000) i;
 SELECT alike(descriptions_of(kmeans_fit('SELECT CASE WHEN id % 4 > 0 THEN age * 5 END AS recency, age FROM buyers WHERE id <= 1000', 2)),
-             'low recency (125; 50% missing)%|%high recency (300)', 'a mean says how many rows lack it');
+             'low recency (125 vs 242 overall; 50% missing)%|%high recency (300 vs 242)', 'a mean says how many rows lack it');
 SELECT alike(descriptions_of(kmeans_fit('SELECT CASE WHEN id % 3 > 0 THEN age * 5 END AS recency, age FROM buyers WHERE id <= 1200', 2)),
-             '%high recency (30_; 33% missing)%', 'even if that is usual');
+             '%high recency (30_ vs 213 overall; 33% missing)%', 'even if that is usual');
 CREATE TABLE flagged AS
 SELECT options, kmeans_fit('buyers', 2, '{recency, channel}', options::jsonb) AS model
 FROM unnest(ARRAY['{"missing": "flag"}', '{"missing": {"recency": "flag"}}', '{"missing": "flag", "scale": "none"}']) options;

@@ -12,7 +12,7 @@
 #include <math.h>
 #include <string.h>
 
-#define BASIS 20
+#define BASIS MOST_SHARES
 #define JACOBI_SWEEPS 10
 #define LANES 8
 
@@ -199,15 +199,18 @@ Components components_find(Host *host, const double *const *positions, const dou
 
     build_basis(host, deviations, count, numbers, size, basis, covariance);
     diagonalise(covariance, size, vectors);
-    for (int component = 0; component < COMPONENTS; component++) {
-        double *direction = components.directions + (size_t)component * numbers;
+    for (int component = 0; component < size; component++) {
         int best = 0;
 
         for (int i = 1; i < size; i++)
             best = covariance[i][i] > covariance[best][best] ? i : best;
-        for (int i = 0; i < size; i++)
-            add_multiple(direction, vectors[best][i], basis + (size_t)i * numbers, numbers);
-        point_forward(direction, numbers);
+        if (component < COMPONENTS) {
+            double *direction = components.directions + (size_t)component * numbers;
+
+            for (int i = 0; i < size; i++)
+                add_multiple(direction, vectors[best][i], basis + (size_t)i * numbers, numbers);
+            point_forward(direction, numbers);
+        }
         components.shares[component] = fmin(fmax(covariance[best][best], 0), 1);
         covariance[best][best] = -INFINITY;
     }

@@ -5,15 +5,18 @@
 #include "engine/runtime/host.h"
 
 #define COMPONENTS 2
+#define MOST_SHARES 20
 
 typedef struct Components {
     int numbers;
     double *mean;
-    double *directions;        /* [COMPONENTS][numbers]: of length 1, the largest entry positive */
-    double shares[COMPONENTS]; /* of the variance */
+    double *directions; /* [COMPONENTS][numbers]: of length 1, the largest entry positive */
+
+    /* Of the variance, largest first.  With more numbers than these, the later ones are too low. */
+    double shares[MOST_SHARES];
 } Components;
 
-/* There are at least two numbers.  A missing one counts as the mean.  There may be no position. */
+/* A missing number counts as the mean.  There may be no position. */
 Components components_find(Host *host, const double *const *positions, const double *weights,
                            int count, int numbers);
 

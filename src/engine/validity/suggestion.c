@@ -48,15 +48,16 @@ static double kink_at(const Evidence *evidence, int k)
     return before < LARGEST_KINK * after ? fmax(before / after, 0) : LARGEST_KINK;
 }
 
-/* The k that lies furthest below the chord of the curve. */
-static int knee_of(const Evidence *evidence, int count)
+/* The k that lies furthest below the chord of the curve, which starts just before least. */
+static int knee_of(const Evidence *evidence, int least, int count)
 {
-    const double slope = (evidence[0].sse - evidence[count - 1].sse) / (count - 1);
+    const Evidence *start = &evidence[least - 2];
+    const double slope = (start->sse - evidence[count - 1].sse) / (count - start->k);
     double deepest = 0;
     int knee = count;
 
-    for (int k = 2; k < count; k++) {
-        double depth = evidence[0].sse - (k - 1) * slope - evidence[k - 1].sse;
+    for (int k = least; k < count; k++) {
+        double depth = start->sse - (k - start->k) * slope - evidence[k - 1].sse;
 
         if (depth > deepest) {
             deepest = depth;
@@ -67,12 +68,12 @@ static int knee_of(const Evidence *evidence, int count)
 }
 
 /* For when there is no valley: the sharpest kink, which overlapping clusters leave, or the knee. */
-static int convenient_k(const Evidence *evidence, int count)
+static int convenient_k(const Evidence *evidence, int least, int count)
 {
     double sharpest = SHARP_KINK;
-    int best = count > 1 ? knee_of(evidence, count) : 1;
+    int best = count >= least ? knee_of(evidence, least, count) : count;
 
-    for (int k = 2; k <= count && evidence[k - 1].sse > 0; k++) {
+    for (int k = least; k <= count && evidence[k - 1].sse > 0; k++) {
         if (kink_at(evidence, k) > sharpest &&
             evidence[k - 2].sse - evidence[k - 1].sse > LEAST_STEP * evidence[0].sse) {
             sharpest = kink_at(evidence, k);
@@ -108,12 +109,13 @@ static double most_apart(const Evidence *evidence, int count, double least_valle
     return most;
 }
 
-Suggestion suggest_k(const Evidence *evidence, int count, int beyond)
+Suggestion suggest_k(const Evidence *evidence, int count, int beyond, int min_k)
 {
-    Suggestion suggestion = {.k = convenient_k(evidence, count)};
+    const int least = min_k > 2 ? min_k : 2;
+    Suggestion suggestion = {.k = convenient_k(evidence, least, count)};
     double best = 0;
 
-    for (int k = 2; k <= count; k++) {
+    for (int k = least; k <= count; k++) {
         double merit = kink_at(evidence, k) * sqrt(evidence[k - 1].valley) * pow(k, CREDIT_POWER) *
                        (evidence[k - 1].cuts_a_shape ? CUT_MERIT : 1);
 

@@ -22,8 +22,9 @@ typedef struct Suggestion {
 
 /*
  * The evidence is for k = 1 to count, and then for so many larger k, of which the first is
- * count + 1.  There are none of those only if the last SSE is 0.
+ * count + 1.  There are none of those only if the last SSE is 0.  It suggests no fewer than
+ * min_k, unless count is fewer.
  */
-Suggestion suggest_k(const Evidence *evidence, int count, int beyond);
+Suggestion suggest_k(const Evidence *evidence, int count, int beyond, int min_k);
 
 #endif

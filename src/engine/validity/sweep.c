@@ -304,10 +304,11 @@ static void fit_every_k(Host *host, Sweeper *sweeper)
 }
 
 /* Only a k that would be clear is looked at for a cut through a shape, which may make it lose. */
-static Suggestion suggest(Host *host, const Sweeper *sweeper)
+static Suggestion suggest(Host *host, const Sweeper *sweeper, int min_k)
 {
     for (;;) {
-        const Suggestion best = suggest_k(sweeper->evidence, sweeper->sweep.count, sweeper->beyond);
+        const Suggestion best =
+            suggest_k(sweeper->evidence, sweeper->sweep.count, sweeper->beyond, min_k);
         const KmeansFit *fit = &sweeper->sweep.fits[best.k - 1];
 
         if (best.clarity != CLARITY_CLEAR ||
@@ -337,7 +338,7 @@ static void average_silhouettes(Host *host, Sweeper *sweeper)
     }
 }
 
-Sweep kmeans_sweep(Host *host, const Points *points, const KmeansSettings *asked)
+Sweep kmeans_sweep(Host *host, const Points *points, const KmeansSettings *asked, int min_k)
 {
     KmeansSettings settings = *asked;
 
@@ -354,7 +355,7 @@ Sweep kmeans_sweep(Host *host, const Points *points, const KmeansSettings *asked
     draw_samples(host, &sweeper);
     fit_every_k(host, &sweeper);
     view_free(host, &sweeper.blurred);
-    sweeper.sweep.suggestion = suggest(host, &sweeper);
+    sweeper.sweep.suggestion = suggest(host, &sweeper, min_k);
     points_free(host, &sweeper.draws);
     average_silhouettes(host, &sweeper);
     points_free(host, &sweeper.scored);

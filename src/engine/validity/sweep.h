@@ -20,9 +20,10 @@ typedef struct Sweep {
 
 /*
  * Sweep up to the settings' k, which is at most MAX_SWEEP_K.  They have no start and no observer.
- * There must be a point.  The result depends on nothing but the points and the settings.
+ * There must be a point.  It suggests no fewer than min_k.  The result depends on nothing but the
+ * arguments.
  */
-Sweep kmeans_sweep(Host *host, const Points *points, const KmeansSettings *settings);
+Sweep kmeans_sweep(Host *host, const Points *points, const KmeansSettings *settings, int min_k);
 
 void sweep_free(Host *host, Sweep *sweep);
 
