@@ -2,7 +2,7 @@
 #ifndef PLOTS_ELBOW_PLOT_H
 #define PLOTS_ELBOW_PLOT_H
 
-#include "kmeans/elbow.h"
+#include "validity/elbow.h"
 
 /* The elbow must have at least one step. */
 void draw_elbow(StringInfo out, const Elbow *elbow);

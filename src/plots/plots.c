@@ -1,5 +1,5 @@
 /* The functions that draw a picture. */
-#include "kmeans/elbow_call.h"
+#include "validity/elbow_call.h"
 
 #include "utils/builtins.h"
 

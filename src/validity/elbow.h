@@ -1,6 +1,6 @@
 /* The elbow table: a model for each k, with its scores. */
-#ifndef KMEANS_ELBOW_H
-#define KMEANS_ELBOW_H
+#ifndef VALIDITY_ELBOW_H
+#define VALIDITY_ELBOW_H
 
 #include "engine/validity/sweep.h"
 #include "kmeans/sampled.h"

@@ -1,8 +1,8 @@
 /* The sweep behind kmeans_elbow, for every function that takes its arguments. */
-#ifndef KMEANS_ELBOW_CALL_H
-#define KMEANS_ELBOW_CALL_H
+#ifndef VALIDITY_ELBOW_CALL_H
+#define VALIDITY_ELBOW_CALL_H
 
-#include "kmeans/elbow.h"
+#include "validity/elbow.h"
 #include "kmeans/source_points.h"
 
 /*

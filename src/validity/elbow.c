@@ -3,7 +3,7 @@
  * Dendrite Method for Cluster Analysis", 1974, and Davies and Bouldin, "A Cluster Separation
  * Measure", 1979.
  */
-#include "kmeans/elbow.h"
+#include "validity/elbow.h"
 
 #include "miscadmin.h"
 

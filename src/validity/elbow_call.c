@@ -1,5 +1,5 @@
 /* The SQL function kmeans_elbow: a row for each k of the sweep. */
-#include "kmeans/elbow_call.h"
+#include "validity/elbow_call.h"
 
 #include "pg/backend.h"
 #include "pg/results.h"
