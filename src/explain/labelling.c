@@ -16,6 +16,7 @@
 
 typedef struct Reading {
     LabellingRequest request;
+    RowReader read;
     Labelling *labelling;
     int label_attribute;   /* in the source */
     const char **mistakes; /* per attribute: why it is left out, or NULL */
@@ -34,8 +35,7 @@ LabellingRequest labelling_request(FunctionCallInfo fcinfo, const OptionTable *t
         .source = source,
         .label = required_text(fcinfo, 1, "label"),
         .columns = PG_ARGISNULL(2) ? NULL : source_column_names(PG_GETARG_ARRAYTYPE_P(2)),
-        .options = options_parse(PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3), table),
-        .read = layout_read};
+        .options = options_parse(PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3), table)};
 }
 
 void refuse_distance_options(const Options *options)
@@ -161,8 +161,7 @@ static void add_row(void *context, const Datum *values, const bool *nulls)
 
     double *row = row_spool_append(&labelling->spool);
 
-    reading->request.read(&reading->selected, values, nulls, &labelling->dataset.vocabulary, true,
-                          row);
+    reading->read(&reading->selected, values, nulls, &labelling->dataset.vocabulary, true, row);
     row[labelling->columns] =
         is_labelled ? label_column_add(reading->label_column, values[reading->selected_label]) : -1;
     if (labelling->is_weighted)
@@ -357,21 +356,24 @@ static void refuse_text_mistakes(const Labelling *labelling)
     refuse_mistakes(&dataset, NULL);
 }
 
-Labelling *labelling_read(Host *host, LabellingRequest request)
+Labelling *labelling_read(Host *host, LabellingRequest request, RowReader read, int most_labels)
 {
     const Input *input = &request.source->input;
     Labelling *labelling = palloc0(sizeof(Labelling));
     Reading reading = {.request = request,
+                       .read = read,
                        .labelling = labelling,
                        .label_attribute = find_label(input, request.label),
                        .mistakes = palloc0(input->count * sizeof(char *))};
 
     labelling->host = host;
+    if (request.options == NULL)
+        reading.request.options = palloc0(sizeof(Options));
     if (request.columns == NULL)
         mark_unsupported(&reading);
     do
         reading.label_column =
-            label_column_create(host, request.source, reading.label_attribute, request.most_labels);
+            label_column_create(host, request.source, reading.label_attribute, most_labels);
     while (!read_rows(&reading));
     renumber(labelling, label_column_sort(reading.label_column));
     if (request.columns != NULL)

@@ -18,11 +18,9 @@ typedef struct LabellingRequest {
     const char *label;
     /* If NULL, all but the label.  Those that a fit would refuse are then left out. */
     const NameList *columns;
-    const Options *options;
-    int most_labels;
-    RowReader read;        /* layout_read, or one like it */
-    bool keeps_unlabelled; /* rows with a NULL label get the label k, instead of being left out */
-    bool is_quiet;         /* no notice says which columns were left out */
+    const Options *options; /* NULL for the defaults */
+    bool keeps_unlabelled;  /* rows with a NULL label get the label k, instead of being left out */
+    bool is_quiet;          /* no notice says which columns were left out */
 } LabellingRequest;
 
 typedef struct Labelling {
@@ -39,8 +37,8 @@ typedef struct Labelling {
     RowSpool spool; /* each row's features, its label from 0, and its weight if it is weighted */
 } Labelling;
 
-/* Rows of weight 0 are left out. */
-Labelling *labelling_read(Host *host, LabellingRequest request);
+/* read is layout_read, or one like it.  Rows of weight 0 are left out. */
+Labelling *labelling_read(Host *host, LabellingRequest request, RowReader read, int most_labels);
 
 /* For a call whose arguments are source, label, columns and options. */
 LabellingRequest labelling_request(FunctionCallInfo fcinfo, const OptionTable *table);

@@ -1,8 +1,9 @@
 /* segment_profile: each column within each label, beside all the labelled rows. */
-#include "pg/results.h"
+#include "explain/segment_profile.h"
 
 #include "explain/labelling_summary.h"
 #include "pg/backend.h"
+#include "pg/results.h"
 
 #define MOST_PROFILED_LABELS 10000
 
@@ -21,7 +22,8 @@ typedef struct Statistics {
 } Statistics;
 
 typedef struct Profiling {
-    Results *results;
+    ProfileReceiver receive;
+    void *context;
     const Labelling *labelling;
     Profile profile;
     const double *medians;
@@ -37,30 +39,28 @@ static void add_row(const Profiling *profiling, int label, const Feature *featur
                     const char *level, double missing, double median, Statistics own,
                     Statistics all)
 {
-    Results *results = profiling->results;
     const Kind kind = feature->column->kind;
 
     /* Dates and times have no true zero, so neither their ratios nor their totals mean anything. */
     const double overall = kind_is_moment(kind) || kind == KIND_TIME ? 0 : all.mean;
 
-    results_begin_row(results);
-    results_add_text(results, profiling->labelling->labels[label]);
-    results_add_text(results, feature->name);
-    results_add_text(results, level);
-    results_add(results, Int64GetDatum(profiling->labelling->sizes[label]));
-    results_add_double(results, missing);
-    results_add_double(results, own.mean);
-    results_add_double(results, median);
-    results_add_double(results, own.deviation);
-    results_add_double(results, all.mean);
-    results_add_double(results, mean_difference(feature, own.mean, all.mean) /
-                                        (all.deviation > 0 ? all.deviation : INFINITY) +
-                                    0.0);
-    results_add_double(results, ratio(own.mean, overall));
-    results_add_double(results,
-                       ratio(own.weight > 0 ? own.mean * (own.weight / all.weight) : 0, overall));
-    results_add_double(results, profiling->importances[feature - profiling->profile.features]);
-    results_end_row(results);
+    const LabelProfile row = {
+        .label = profiling->labelling->labels[label],
+        .feature = feature,
+        .level = level,
+        .rows = profiling->labelling->sizes[label],
+        .missing = missing,
+        .mean = own.mean,
+        .median = median,
+        .deviation = own.deviation,
+        .overall_mean = all.mean,
+        .z_score = ratio(mean_difference(feature, own.mean, all.mean),
+                         all.deviation > 0 ? all.deviation : INFINITY),
+        .lift = ratio(own.mean, overall),
+        .share_of_total = ratio(own.weight > 0 ? own.mean * (own.weight / all.weight) : 0, overall),
+        .importance = profiling->importances[feature - profiling->profile.features]};
+
+    profiling->receive(profiling->context, &row);
 }
 
 static Statistics number_statistics(const Profile *profile, int label, const Feature *number)
@@ -104,11 +104,11 @@ static void add_feature(const Profiling *profiling, int label, const Feature *fe
     pfree(own);
 }
 
-static void add_rows(Results *results, const Labelling *labelling)
+static void add_rows(const Labelling *labelling, ProfileReceiver receive, void *context)
 {
     Extent *extents;
     const Summary summary = labelling_summary(labelling, &labelling->features, &extents);
-    Profiling profiling = {results, labelling, .profile = profile_of(&summary)};
+    Profiling profiling = {receive, context, labelling, .profile = profile_of(&summary)};
     const Profile *profile = &profiling.profile;
 
     profiling.medians = labelling_medians(labelling, profile, extents);
@@ -121,18 +121,37 @@ static void add_rows(Results *results, const Labelling *labelling)
     }
 }
 
+void profile_labels(LabellingRequest request, ProfileReceiver receive, void *context)
+{
+    Labelling *labelling = labelling_read(backend_host("Or profile fewer columns."), request,
+                                          layout_read, MOST_PROFILED_LABELS);
+
+    if (labelling->k > 0)
+        add_rows(labelling, receive, context);
+    row_spool_free(&labelling->spool);
+}
+
+static void add_result(void *results, const LabelProfile *row)
+{
+    const double figures[] = {row->missing,   row->mean,           row->median,
+                              row->deviation, row->overall_mean,   row->z_score,
+                              row->lift,      row->share_of_total, row->importance};
+
+    results_begin_row(results);
+    results_add_text(results, row->label);
+    results_add_text(results, row->feature->name);
+    results_add_text(results, row->level);
+    results_add(results, Int64GetDatum(row->rows));
+    for (size_t i = 0; i < lengthof(figures); i++)
+        results_add_double(results, figures[i]);
+    results_end_row(results);
+}
+
 Datum cluster_segment_profile(PG_FUNCTION_ARGS)
 {
     Results *results = results_open(fcinfo);
     MemoryContext caller = begin_work();
-    LabellingRequest request = labelling_request(fcinfo, &option_table);
 
-    request.most_labels = MOST_PROFILED_LABELS;
-
-    Labelling *labelling = labelling_read(backend_host("Or profile fewer columns."), request);
-
-    if (labelling->k > 0)
-        add_rows(results, labelling);
-    row_spool_free(&labelling->spool);
+    profile_labels(labelling_request(fcinfo, &option_table), add_result, results);
     return end_work(caller, NULL);
 }
