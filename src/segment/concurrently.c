@@ -32,7 +32,7 @@ static char *text_of_call(const Segmentation *segmentation, const FitRequest *re
             " $7, $8, $9)",
             PARAMETERS(text_parameter(our_function(segmentation, "segment_table_concurrently")),
                        text_parameter(qualified_name(segmentation->target)),
-                       {INT4OID, request->k.value, request->k.isnull},
+                       {INT4OID, request->k.isnull, request->k.value},
                        varlena_parameter(TEXTARRAYOID, request->columns),
                        text_parameter(segmentation->column),
                        varlena_parameter(TEXTARRAYOID, request->names), text_parameter(source),

@@ -67,7 +67,7 @@ static Moment run_at(const Segmentation *segmentation, Parameter time, int32 fir
                 errmsg("table %s has no run to start from", side_name(segmentation, PART_RUNS)),
                 errhint("Call segment_refresh(), which adds one."));
     return (Moment){DatumGetInt32(sql_cell(found, 0, 0).value),
-                    {INT8ARRAYOID, sql_cell(found, 0, 1).value, false}};
+                    {INT8ARRAYOID, false, sql_cell(found, 0, 1).value}};
 }
 
 static void check_runs_are_kept(const Segmentation *segmentation, int32 first, int32 last)
@@ -133,8 +133,8 @@ Datum cluster_segment_flow(PG_FUNCTION_ARGS)
     MemoryContext caller = begin_work();
     const Segmentation *segmentation = look_at_segmentation(address_of_call(fcinfo, 1));
     const Record *record = &segmentation->record;
-    const Parameter since = {TIMESTAMPTZOID, PG_GETARG_DATUM(2), PG_ARGISNULL(2)};
-    const Parameter until = {TIMESTAMPTZOID, PG_GETARG_DATUM(3), PG_ARGISNULL(3)};
+    const Parameter since = {TIMESTAMPTZOID, PG_ARGISNULL(2), PG_GETARG_DATUM(2)};
+    const Parameter until = {TIMESTAMPTZOID, PG_ARGISNULL(3), PG_GETARG_DATUM(3)};
     Moves changes = {0};
 
     if (record->key == NIL)

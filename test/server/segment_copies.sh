@@ -36,7 +36,7 @@ unchanged='2 1000 0 0, 2 1000 0 0, 2 1000 0 0'
 restore() {
     createdb -h "$scratch/other" "$1"
     [[ $* != *' -n '* ]] || sql -h "$scratch/other" -d "$1" -c 'CREATE EXTENSION cluster'
-    pg_dump "${@:2}" | sql -h "$scratch/other" -d "$1" 2>&1 >/dev/null || true
+    pg_dump "${@:2}" | sql -h "$scratch/other" -d "$1" -o /dev/null 2>&1 || true
 }
 there() {
     sql -h "$scratch/other" -d "$1" -c "$2" 2>&1 || true

@@ -18,7 +18,7 @@ application() {
     release
     cat "$scratch/held"
 }
-quiet_gate='DO $$BEGIN PERFORM gate(); END$$'
+quiet_gate="DO 'BEGIN PERFORM gate(); END'"
 
 segmented cascade 5
 sql -c 'ALTER TABLE cascade ADD FOREIGN KEY (segment) REFERENCES cascade_segment_centroids ON DELETE CASCADE'

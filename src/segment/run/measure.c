@@ -59,16 +59,16 @@ static inline void recode(const Space *space, double *const *codes, const double
 }
 
 /* The rows that wait in a labeller. */
-typedef struct Labelling {
+typedef struct WaitingRows {
     Host *host;
     const Space *space;
     Labeller labeller;
     RowState **states;
     LabelSet set;
     bool keeps_exponents; /* of the squared distances, in place of the labels */
-} Labelling;
+} WaitingRows;
 
-static int distance_exponent(const Labelling *labelling, int row)
+static int distance_exponent(const WaitingRows *labelling, int row)
 {
     const Labeller *labeller = &labelling->labeller;
     const double *position = labeller->positions + (size_t)row * space_columns(labelling->space);
@@ -79,7 +79,7 @@ static int distance_exponent(const Labelling *labelling, int row)
     return ilogb(fmin(fmax(squared_distance, DBL_MIN), DBL_MAX)) - DBL_MIN_EXP + 1;
 }
 
-static void label_waiting(Labelling *labelling)
+static void label_waiting(WaitingRows *labelling)
 {
     Labeller *labeller = &labelling->labeller;
 
@@ -98,8 +98,8 @@ static void run_labeller(Reading *reading, const Model *model, LabelSet set, boo
     MemoryContext caller = begin_work();
     const Space *space = &model->features.space;
     double *const *codes = translation(reading, &model->features);
-    Labelling labelling = {backend_host(MEMORY_HINT), space, .set = set,
-                           .keeps_exponents = keeps_exponents};
+    WaitingRows labelling = {backend_host(MEMORY_HINT), space, .set = set,
+                             .keeps_exponents = keeps_exponents};
     Labeller *labeller = &labelling.labeller;
 
     *labeller = labeller_create(labelling.host, space, model->tally.k, model->centres);

@@ -20,11 +20,11 @@
 /* Slots are fetched this many keys ahead, as each is a cache miss. */
 #define LOOKAHEAD 16
 
-typedef struct Member {
+typedef struct MemberSlot {
     uint64 key_hash; /* 0 in an empty slot */
     int32 segment;
     bool is_present;
-} Member;
+} MemberSlot;
 
 /*
  * A hash table with linear probing, for one share of the keys if they do not all fit in memory.
@@ -32,7 +32,7 @@ typedef struct Member {
  */
 typedef struct MemberTable {
     Reading *reading;
-    Member *slots;
+    MemberSlot *slots;
     uint32 size;
     uint32 used;
     uint32 shares;
@@ -41,19 +41,19 @@ typedef struct MemberTable {
     bool lists_absent;
 } MemberTable;
 
-static inline Member *home_slot(const MemberTable *table, uint64 key_hash)
+static inline MemberSlot *home_slot(const MemberTable *table, uint64 key_hash)
 {
     return &table->slots[(key_hash >> 32) * table->size >> 32];
 }
 
 /* The key's slot or an empty one; NULL if the key is in another share. */
-static inline Member *find_slot(const MemberTable *table, uint64 key_hash)
+static inline MemberSlot *find_slot(const MemberTable *table, uint64 key_hash)
 {
     if (key_hash == 0 ||
         (table->shares > 1 && (uint32)key_hash / 2 % table->shares != table->share))
         return NULL;
 
-    Member *slot = home_slot(table, key_hash);
+    MemberSlot *slot = home_slot(table, key_hash);
 
     while (slot->key_hash != 0 && slot->key_hash != key_hash)
         slot = slot + 1 < table->slots + table->size ? slot + 1 : table->slots;
@@ -68,7 +68,7 @@ static _Noreturn void refuse_members(const Segmentation *segmentation)
         errhint("Empty it. The next run fills it from the segment column."));
 }
 
-static void add_deleted(Reading *reading, const Datum *key, const Member *member)
+static void add_deleted(Reading *reading, const Datum *key, const MemberSlot *member)
 {
     RowState *state;
     double *unused;
@@ -113,7 +113,7 @@ static void read_chunk(void *context, const Datum *values, const bool *nulls)
             extend_key_hash(hashes[i / width], VARDATA_ANY(column), VARSIZE_ANY_EXHDR(column));
     }
     for (int i = 0; i < count; i++) {
-        Member *slot = find_slot(table, hashes[i]);
+        MemberSlot *slot = find_slot(table, hashes[i]);
         const int32 segment = DatumGetInt32(segments[i]);
 
         __builtin_prefetch(home_slot(table, hashes[i + LOOKAHEAD]));
@@ -129,7 +129,7 @@ static void read_chunk(void *context, const Datum *values, const bool *nulls)
         if (segment < NO_SEGMENT || segment > MAX_CLUSTERS || table->used == table->size)
             refuse_members(segmentation);
         table->absent += (segment != NO_SEGMENT) - (slot->segment != NO_SEGMENT);
-        *slot = (Member){hashes[i], segment, false};
+        *slot = (MemberSlot){hashes[i], segment, false};
     }
 }
 
@@ -147,7 +147,7 @@ static void scan_members(MemberTable *table)
 static void match_rows(MemberTable *table)
 {
     for_each_row (row, table->reading->rows) {
-        Member *slot = find_slot(table, row.state->key_hash);
+        MemberSlot *slot = find_slot(table, row.state->key_hash);
 
         if (row.index + LOOKAHEAD < row.batch->rows.count)
             __builtin_prefetch(home_slot(table, row.state[LOOKAHEAD].key_hash));
@@ -183,12 +183,12 @@ void recall_members(Reading *reading)
 
     const int64 slots = reading->member_entries / 2 * 3;
     const int64 most_slots =
-        (int64)(Min(settings_max_memory() / 4, MaxAllocSize / 2) / sizeof(Member));
+        (int64)(Min(settings_max_memory() / 4, MaxAllocSize / 2) / sizeof(MemberSlot));
     const uint32 shares = (uint32)(slots / most_slots + 1);
     const uint32 size = (uint32)(slots / shares + 1024);
 
     for (uint32 share = 0; share < shares; share++) {
-        MemberTable table = {reading, palloc0(size * sizeof(Member)), size, .shares = shares,
+        MemberTable table = {reading, palloc0(size * sizeof(MemberSlot)), size, .shares = shares,
                              .share = share};
 
         scan_members(&table);

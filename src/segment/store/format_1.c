@@ -34,10 +34,9 @@ typedef struct OldRun {
     ArrayType *column_place;
 } OldRun;
 
-#define RECORD(name, type, is_name_list)                                                           \
-    {                                                                                              \
-#name, type, offsetof(OldRun, record.name), is_name_list                                   \
-    }
+/* clang-format off */
+#define RECORD(name, type, is_name_list) {#name, type, is_name_list, offsetof(OldRun, record.name)}
+/* clang-format on */
 
 static const RecordField old_fields[] = {
     RECORD(run, INT4OID, false),
@@ -50,13 +49,13 @@ static const RecordField old_fields[] = {
     RECORD(options, JSONBOID, false),
     RECORD(model, InvalidOid, false),
     RECORD(format, INT4OID, false),
-    {"target", REGCLASSOID, offsetof(OldRun, target_oid), false},
-    {"source", REGCLASSOID, offsetof(OldRun, source_oid), false},
-    {"target", TEXTOID, offsetof(OldRun, target_text), false},
-    {"source", TEXTOID, offsetof(OldRun, source_text), false},
-    {"target_name", TEXTARRAYOID, offsetof(OldRun, target_name), true},
-    {"source_name", TEXTARRAYOID, offsetof(OldRun, source_name), true},
-    {"column_place", INT8ARRAYOID, offsetof(OldRun, column_place), false},
+    {"target", REGCLASSOID, false, offsetof(OldRun, target_oid)},
+    {"source", REGCLASSOID, false, offsetof(OldRun, source_oid)},
+    {"target", TEXTOID, false, offsetof(OldRun, target_text)},
+    {"source", TEXTOID, false, offsetof(OldRun, source_text)},
+    {"target_name", TEXTARRAYOID, true, offsetof(OldRun, target_name)},
+    {"source_name", TEXTARRAYOID, true, offsetof(OldRun, source_name)},
+    {"column_place", INT8ARRAYOID, false, offsetof(OldRun, column_place)},
 };
 
 static char *comment_mark(const char *id)

@@ -14,14 +14,10 @@
 
 #include <math.h>
 
-#define FIELD(name, type)                                                                          \
-    {                                                                                              \
-#name, type, offsetof(Record, name), false                                                 \
-    }
-#define NAMES_FIELD(name)                                                                          \
-    {                                                                                              \
-#name, TEXTARRAYOID, offsetof(Record, name), true                                          \
-    }
+/* clang-format off */
+#define FIELD(name, type) {#name, type, false, offsetof(Record, name)}
+#define NAMES_FIELD(name) {#name, TEXTARRAYOID, true, offsetof(Record, name)}
+/* clang-format on */
 #define MODEL_FIELD(name) FIELD(name, InvalidOid)
 
 /* This is a stored format.  Columns are found by name, so a later one may add to them. */
@@ -114,7 +110,7 @@ static Parameter get_field(const Segmentation *segmentation, const RecordField *
     if (field->type == INT4OID)
         return int4_parameter(*(const int32 *)place);
     if (field->type == INT8OID || field->type == TIMESTAMPTZOID)
-        return (Parameter){field->type, Int64GetDatum(*(const int64 *)place), false};
+        return (Parameter){field->type, false, Int64GetDatum(*(const int64 *)place)};
     if (field->is_name_list)
         return names_parameter(*(List *const *)place);
     if (field->type == TEXTOID)

@@ -86,9 +86,9 @@ typedef struct Obstacle {
 /* A column that read_last_row fills in.  The types are those of a Record's fields. */
 typedef struct RecordField {
     const char *name;
-    Oid type; /* InvalidOid for kmeans_model */
-    size_t offset;
+    Oid type;          /* InvalidOid for kmeans_model */
     bool is_name_list; /* a text[] that is held as a List */
+    size_t offset;
 } RecordField;
 
 /*

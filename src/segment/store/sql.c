@@ -18,37 +18,37 @@
 
 Parameter boolean_parameter(bool value)
 {
-    return (Parameter){BOOLOID, BoolGetDatum(value), false};
+    return (Parameter){BOOLOID, false, BoolGetDatum(value)};
 }
 
 Parameter oid_parameter(Oid value)
 {
-    return (Parameter){OIDOID, ObjectIdGetDatum(value), false};
+    return (Parameter){OIDOID, false, ObjectIdGetDatum(value)};
 }
 
 Parameter time_parameter(TimestampTz value)
 {
-    return (Parameter){TIMESTAMPTZOID, Int64GetDatum(value), false};
+    return (Parameter){TIMESTAMPTZOID, false, Int64GetDatum(value)};
 }
 
 Parameter int4_parameter(int32 value)
 {
-    return (Parameter){INT4OID, Int32GetDatum(value), false};
+    return (Parameter){INT4OID, false, Int32GetDatum(value)};
 }
 
 Parameter int8_parameter(int64 value)
 {
-    return (Parameter){INT8OID, Int64GetDatum(value), false};
+    return (Parameter){INT8OID, false, Int64GetDatum(value)};
 }
 
 Parameter float8_parameter(double value)
 {
-    return (Parameter){FLOAT8OID, Float8GetDatum(value), isnan(value)};
+    return (Parameter){FLOAT8OID, isnan(value), Float8GetDatum(value)};
 }
 
 Parameter varlena_parameter(Oid type, const void *value)
 {
-    return (Parameter){type, PointerGetDatum(value), value == NULL};
+    return (Parameter){type, value == NULL, PointerGetDatum(value)};
 }
 
 Parameter text_parameter(const char *text)

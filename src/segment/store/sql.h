@@ -22,8 +22,8 @@
 
 typedef struct Parameter {
     Oid type;
-    Datum value;
     bool is_null;
+    Datum value;
 } Parameter;
 
 /* The values of $1, $2 and so on.  The list ends at one with no type. */
