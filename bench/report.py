@@ -13,7 +13,8 @@ class Faster:
 
     def judge(self, ours: float, theirs: float) -> tuple[str, str, bool]:
         goal = f"≥ {self.times:g}×" if self.times else "none"
-        return f"{theirs / ours:.2f}× faster", goal, theirs >= self.times * ours
+        ratio = f"{theirs / ours:.2f}× faster" if ours <= theirs else f"{ours / theirs:.2f}× slower"
+        return ratio, goal, theirs >= self.times * ours
 
 
 @dataclass(frozen=True)
