@@ -1,0 +1,281 @@
+/*
+ * From rows to a tree: bin, search, and then fit the thresholds to the values.
+ *
+ * A label keeps its leaf through an anchor: one of its rows, made heavier than all the others
+ * together, which no step that lowers the errors can then get wrong.
+ */
+#include "engine/rules/thresholds.h"
+#include "engine/rules/tree_search.h"
+
+#include <string.h>
+
+/*
+ * The search's steps for each feature and each doubling of the leaves, which is how the cost of a
+ * greedy tree grows; and their limit.  A step takes about a nanosecond.  On public customer tables,
+ * ten times as many get 1% fewer rows wrong.  A sample repays a search less than all the rows do.
+ */
+#define STEPS_PER_FEATURE 3e6
+#define SAMPLE_STEPS_PER_FEATURE 1.5e6
+#define MOST_STEPS 2e9
+
+/* Simplifying may add this share to the errors, but no more than this share of the search's gain.
+ */
+#define SLACK_OF_ERRORS 0.04
+#define SLACK_OF_GAIN 0.4
+
+#define NO_ROW (-1)
+
+static double whole_weight(double weight, int exponent)
+{
+    return fmax(rint(ldexp(weight, exponent)), 1);
+}
+
+static int binned_leaf(const BinnedRows *rows, const BinnedTree *tree, int row)
+{
+    int node = 0;
+
+    for (const BinnedNode *at = tree->nodes; at->split.feature != NO_SPLIT; at = &tree->nodes[node])
+        node = at->children[at->split.sides[rows->by_row[(size_t)row * rows->feature_count +
+                                                         at->split.feature]]];
+    return node;
+}
+
+static bool is_like_an_anchor(const BinnedRows *rows, int row, const int *anchors, int count)
+{
+    const size_t width = rows->feature_count;
+
+    for (int i = 0; i < count; i++) {
+        if (anchors[i] != NO_ROW &&
+            memcmp(rows->by_row + row * width, rows->by_row + anchors[i] * width, width) == 0)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * For each label, a row from the leaf of a tallied tree that has the greatest purity times coverage
+ * of it.  Rows that the other tree gets right come first.  Returns the labels that have none.
+ */
+static int choose_anchors(TreeWork *work, const BinnedTree *guide, const BinnedTree *tree,
+                          int *anchors)
+{
+    const BinnedRows *rows = work->rows;
+    int unanchored = 0;
+
+    for (int label = 0; label < rows->k; label++) {
+        const int count = list_members(work, row_set(work, rows->label_sets, label), rows->count);
+        double best = 0;
+
+        anchors[label] = NO_ROW;
+        for (int i = 0; i < count; i++) {
+            const int row = work->members[i];
+            const int leaf = binned_leaf(rows, guide, row);
+            const double *weights = work->label_weights + (size_t)leaf * rows->k;
+            const double total = guide->nodes[leaf].errors + weights[guide->nodes[leaf].label];
+            const bool is_right = tree->nodes[binned_leaf(rows, tree, row)].label == label;
+            const double score =
+                weights[label] * weights[label] / total + is_right * ALL_ROWS_WEIGHT;
+
+            tree_work_count(work, 64 + (score > best) * label);
+            if (score > best && !is_like_an_anchor(rows, row, anchors, label)) {
+                best = score;
+                anchors[label] = row;
+            }
+        }
+        unanchored += anchors[label] == NO_ROW;
+    }
+    return unanchored;
+}
+
+static bool has_leaf(const BinnedTree *tree, int node, int label)
+{
+    const BinnedNode *at = &tree->nodes[node];
+
+    if (at->split.feature == NO_SPLIT)
+        return at->label == label;
+    return has_leaf(tree, at->children[0], label) || has_leaf(tree, at->children[1], label);
+}
+
+static bool has_every_label(const BinnedTree *tree, int k)
+{
+    for (int label = 0; label < k; label++) {
+        if (!has_leaf(tree, 0, label))
+            return false;
+    }
+    return true;
+}
+
+static void weigh_anchors(const int *anchors, int k, double *weights)
+{
+    for (int label = 0; label < k; label++) {
+        if (anchors[label] != NO_ROW)
+            weights[anchors[label]] = ANCHOR_WEIGHT;
+    }
+}
+
+/* Where the best tree leaves a label out, anchor each where a larger tree finds it, and search on.
+ */
+static void search_with_anchors(TreeWork *work, BinnedTree *tree, double *weights, int *anchors,
+                                int64_t steps, Random *random)
+{
+    const BinnedRows *rows = work->rows;
+    BinnedTree other = tree_create(work);
+    double factors[MOST_TREE_LABELS];
+
+    tree_route(work, &other);
+    tree_tally(work, &other, 0);
+    for (int label = 0; label < rows->k; label++)
+        factors[label] = 1 / sqrt(fmax(work->label_weights[label], 1));
+    tree_grow(work, &other, 0, 2 * work->most_leaves,
+              &(Growth){.label_factors = factors, .heaviest = INFINITY});
+
+    const int leaves = work->most_leaves - choose_anchors(work, &other, tree, anchors);
+
+    /* A greedy tree parts the anchors first.  The tree so far may do so too, once it has grown. */
+    weigh_anchors(anchors, rows->k, weights);
+    tree_copy(work, &other, tree);
+    tree_route(work, &other);
+    tree_tally(work, &other, 0);
+    tree_grow(work, &other, 0, rows->k, &(Growth){.heaviest = INFINITY});
+    tree_prune(work, &other, leaves);
+    if (tree_search_greedy(work, tree, leaves) > tree_errors(&other, 0))
+        tree_copy(work, tree, &other);
+    tree_free(work, &other);
+    tree_search(work, tree, leaves, steps, random);
+}
+
+static void unbin_split(Host *host, const TreeFeature *feature, const FeatureBins *bins,
+                        const Split *split, DecisionNode *node)
+{
+    const int last_side = split->sides[bins->is_category ? OTHER_LEVELS_BIN : bins->count - 1];
+
+    node->slot = feature->slot;
+    node->missing_side = split->sides[MISSING_BIN];
+    node->threshold = -INFINITY;
+    if (last_side == 0)
+        swap_children(node);
+    if (bins->is_category)
+        node->is_listed = host_alloc_zero(host, feature->levels, sizeof(bool));
+    for (int bin = MISSING_BIN + 1; bin < bins->count; bin++) {
+        if (split->sides[bin] == last_side || isnan(bins->lowest[bin]))
+            continue;
+        if (bins->is_category)
+            node->is_listed[(int)bins->lowest[bin]] = true;
+        else
+            node->threshold = bins->lowest[bin + 1];
+    }
+}
+
+static int unbin(Host *host, const TreeProblem *problem, const BinnedRows *rows,
+                 const BinnedTree *from, int node, DecisionTree *to)
+{
+    const BinnedNode *at = &from->nodes[node];
+    const int feature = at->split.feature;
+    const int place = to->node_count++;
+
+    to->nodes[place] = (DecisionNode){.feature = feature, .label = at->label};
+    if (feature == NO_SPLIT)
+        return place;
+    for (int side = 0; side < 2; side++)
+        to->nodes[place].children[side] = unbin(host, problem, rows, from, at->children[side], to);
+    unbin_split(host, &problem->features[feature], &rows->features[feature], &at->split,
+                &to->nodes[place]);
+    return place;
+}
+
+static TreeRows with_whole_weights(Host *host, TreeRows rows, TreeRows anchors, int exponent)
+{
+    const int count = rows.count + anchors.count;
+    const TreeRows all = {count, host_alloc(host, count, sizeof(double *)),
+                          host_alloc(host, count, sizeof(double))};
+
+    for (int i = 0; i < count; i++) {
+        host_check_at(host, i, 4);
+        all.rows[i] = i < rows.count ? rows.rows[i] : anchors.rows[i - rows.count];
+        all.weights[i] = i < rows.count ? whole_weight(rows.weights[i], exponent) : ANCHOR_WEIGHT;
+    }
+    return all;
+}
+
+static int weight_exponent(TreeRows rows)
+{
+    double total = 0;
+
+    for (int i = 0; i < rows.count; i++)
+        total += rows.weights[i];
+    return ilogb(ALL_ROWS_WEIGHT) - 2 - ilogb(total);
+}
+
+DecisionTree decision_tree_fit(Host *host, const TreeProblem *problem, TreeRows given)
+{
+    const int leaves = problem->most_leaves;
+    DecisionTree tree = {.nodes = host_alloc(host, 2 * (size_t)leaves, sizeof(DecisionNode)),
+                         .anchors.rows = host_alloc(host, problem->k, sizeof(double *)),
+                         .weight_exponent = weight_exponent(given)};
+    const TreeRows rows = with_whole_weights(host, given, tree.anchors, tree.weight_exponent);
+    BinnedRows binned = bin_rows(host, problem, rows);
+    TreeWork work = tree_work_create(host, &binned, leaves);
+    BinnedTree found = tree_create(&work);
+    const int64_t steps =
+        (int64_t)fmin((problem->is_sampled ? SAMPLE_STEPS_PER_FEATURE : STEPS_PER_FEATURE) *
+                          problem->feature_count * (ilogb(leaves) + 1),
+                      MOST_STEPS);
+    const double greedy_errors = tree_search_greedy(&work, &found, leaves);
+    Random random = {problem->seed};
+    int anchors[MOST_TREE_LABELS];
+
+    tree_search(&work, &found, leaves, steps, &random);
+    if (has_every_label(&found, problem->k)) {
+        tree_route(&work, &found);
+        tree_tally(&work, &found, 0);
+        choose_anchors(&work, &found, &found, anchors);
+        weigh_anchors(anchors, problem->k, rows.weights);
+    } else
+        search_with_anchors(&work, &found, rows.weights, anchors, steps / 2, &random);
+    for (int label = 0; label < problem->k; label++) {
+        if (anchors[label] != NO_ROW)
+            tree.anchors.rows[tree.anchors.count++] = rows.rows[anchors[label]];
+    }
+
+    const double errors = tree_errors(&found, 0);
+
+    tree.slack = fmax(fmin(SLACK_OF_ERRORS * errors, SLACK_OF_GAIN * (greedy_errors - errors)), 0);
+    unbin(host, problem, &binned, &found, 0, &tree);
+    tree_free(&work, &found);
+    tree_work_free(&work);
+    binned_rows_free(host, &binned);
+    simplify_tree(host, problem, &tree, rows, tree.slack);
+    host_free_all(host, rows.rows, rows.weights);
+    return tree;
+}
+
+void decision_tree_refine(Host *host, const TreeProblem *problem, DecisionTree *tree, TreeRows rows)
+{
+    const TreeRows all = with_whole_weights(host, rows, tree->anchors, tree->weight_exponent);
+
+    refine_thresholds(host, problem, tree, all, tree->slack);
+    host_free_all(host, all.rows, all.weights);
+}
+
+void decision_tree_free(Host *host, DecisionTree *tree)
+{
+    for (int node = 0; node < tree->node_count; node++)
+        host_free(host, tree->nodes[node].is_listed);
+    host_free_all(host, tree->nodes, tree->anchors.rows);
+}
+
+/* A bit for each node of three trees and of two sets in the work, and one for each label. */
+double decision_tree_row_bytes(const TreeProblem *problem)
+{
+    return (5.0 * tree_most_nodes(problem->most_leaves) + problem->k) / 8 +
+           2.0 * problem->feature_count + 80;
+}
+
+double decision_tree_fixed_bytes(const TreeProblem *problem)
+{
+    const double node_bytes =
+        3.0 * sizeof(BinnedNode) + 256 + (problem->k + problem->most_leaves / 2.0) * sizeof(double);
+
+    return tree_most_nodes(problem->most_leaves) * node_bytes +
+           (problem->feature_count * 2.0 + problem->k) * sizeof(FeatureBins) + 64 * 1024;
+}
