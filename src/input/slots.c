@@ -1,8 +1,7 @@
 /*
- * A quick way to take stored rows apart.
- *
- * Reading the table is half of a fit's time.  A stored row with no NULL has each column of a fixed
- * width at a fixed offset, so such rows skip PostgreSQL's general loop.
+ * Taking values out of a tuple slot.  Reading the table is half of a fit's time, and a stored row
+ * with no NULL has each column of a fixed width at a fixed offset.  So such rows skip PostgreSQL's
+ * general loop, slot_getsomeattrs.
  */
 #include "input/slots.h"
 

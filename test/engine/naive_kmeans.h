@@ -15,7 +15,7 @@ double naive_distance(const Space *space, const double *position, const double *
 void naive_means(const Points *points, const double *positions, const int32_t *labels, int k,
                  double *centres);
 
-/* Centres on the first k points, with 0 or equal shares in their gaps. */
+/* Centres on the first k points, with 0 or equal shares for their missing values. */
 double *first_points_as_centres(Host *host, const Points *points, int k);
 
 KmeansSettings default_settings(int k, uint64_t seed);

@@ -1,6 +1,8 @@
 /* Exact distances and tallies, against their definitions. */
 #include "naive_kmeans.h"
 
+#include "engine/centroids/labeller.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -77,6 +79,42 @@ static void distances_are_the_same_at_any_width(void)
 }
 
 /* The weight, mean and squares of one column of a cluster, by two passes. */
+static void check_stream(const Points *points, int k, const double *centres)
+{
+    const size_t columns = space_columns(points->space);
+    const double *positions = all_positions(host, points);
+    const Centres *prepared = centres_prepare(host, points->space, k, centres);
+    const size_t before = host->memory_used;
+    Labeller labeller = labeller_create(host, points->space, k, centres);
+    double distance;
+
+    for (int64_t first = 0; first < points->count; first += labeller.count) {
+        labeller.count = (int)smaller(labeller.capacity, points->count - first);
+        for (int i = 0; i < labeller.count; i++)
+            memcpy(labeller.rows + i * columns, points->rows[first + i], columns * sizeof(double));
+        labeller_label(host, &labeller);
+        for (int i = 0; i < labeller.count; i++)
+            CHECK(labeller.labels[i] ==
+                      centres_nearest(prepared, positions + (first + i) * columns, &distance),
+                  "k %d, level %d, row %d", k, simd_level, (int)first + i);
+    }
+    labeller_free(host, &labeller);
+    CHECK(host->memory_used == before, "%zu bytes are left", host->memory_used - before);
+}
+
+static void a_stream_gets_the_exact_labels(void)
+{
+    for (int seed = 1; seed <= 40; seed++) {
+        const int k = seed % 10 == 0 ? 1500 : seed;
+        Points points = random_points(seed, 300);
+
+        for (simd_level = SIMD_BASELINE; simd_level <= widest_testable(); simd_level++)
+            check_stream(&points, k, first_points_as_centres(host, &points, k));
+        simd_level = simd_widest();
+        test_host_clear(&test);
+    }
+}
+
 static void check_column(const Points *points, const int32_t *labels, int cluster,
                          const double *const *rows, int j, const double actual[3])
 {
@@ -211,6 +249,7 @@ int main(void)
 {
     test_host_init(&test, 2);
     RUN(distances_are_the_same_at_any_width);
+    RUN(a_stream_gets_the_exact_labels);
     RUN(tallies_match_two_passes_whole_or_merged);
     RUN(means_are_exact_where_they_can_be);
     return 0;

@@ -1,8 +1,7 @@
 /*
  * Labelling with a lower bound from each row to each centre (Elkan, "Using the triangle inequality
  * to accelerate k-means", 2003): n * k steps, and one distance for each candidate.  A row's
- * candidates are the centres whose lower bound is within the upper bound on the distance to its
- * own.
+ * candidates are the centres whose lower bound is within its upper bound.
  *
  * A row with few candidates has them measured one by one.  A row with many goes through the float32
  * filter, which renews all of its bounds.
@@ -113,7 +112,7 @@ static void renew_rows(const Assigner *assigner, int worker, const RowList *list
     }
 }
 
-/* Update a row's bounds.  Returns how many centres besides its own a row may now be nearest to. */
+/* Update a row's bounds.  Returns how many centres besides its own it may now be nearest to. */
 static int count_candidates(const Assigner *assigner, int64_t row)
 {
     const int k = assigner->k;

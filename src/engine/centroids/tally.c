@@ -1,8 +1,7 @@
-/*
- * Making, merging and reading tallies.  Moments merge as in Chan, Golub and LeVeque, "Updating
- * formulae and a pairwise algorithm for computing sample variances" (1979).
- */
+/* Making, merging and reading tallies.  Each takes a step for each entry of the tally. */
 #include "engine/centroids/tally.h"
+
+#include "engine/data/moments.h"
 
 #include <math.h>
 
@@ -22,23 +21,19 @@ void tally_free(Host *host, Tally *tally)
 
 void moments_merge(Moments *moments, const Moments *other)
 {
-    /* Start from the heavier side, so that the mean moves by the lesser part of the difference. */
+
     const Moments a = moments->weight >= other->weight ? *moments : *other;
     const Moments b = moments->weight >= other->weight ? *other : *moments;
 
     *moments = a;
     if (b.weight == 0)
         return;
-
-    const double share = b.weight / (a.weight + b.weight);
-    const double step = b.mean - a.mean;
-    const double position_step = b.position_mean - a.position_mean;
-
-    *moments = (Moments){a.weight + b.weight, a.mean + step * share,
-                         a.squares + b.squares + step * step * share * a.weight,
-                         a.position_mean + position_step * share,
-                         a.position_squares + b.position_squares +
-                             position_step * position_step * share * a.weight};
+    moments->weight += b.weight;
+    merge_moments((MeanAndSquares){a.weight, a.mean, a.squares},
+                  (MeanAndSquares){b.weight, b.mean, b.squares}, &moments->mean, &moments->squares);
+    merge_moments((MeanAndSquares){a.weight, a.position_mean, a.position_squares},
+                  (MeanAndSquares){b.weight, b.position_mean, b.position_squares},
+                  &moments->position_mean, &moments->position_squares);
 }
 
 void totals_merge(ClusterTotals *totals, const ClusterTotals *other)

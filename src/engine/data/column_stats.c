@@ -1,12 +1,15 @@
 /*
- * Moments of each number in one pass: two sweeps over a tile that is in cache, then the pairwise
- * merge of Chan, Golub and LeVeque.  Pieces are merged in order, so threads change nothing.
+ * Moments of each number in one pass: two sweeps over a tile that is in cache, then the merge of
+ * moments.h.  Pieces are merged in order, so threads change nothing.
  */
 #include "engine/data/column_stats_kernels.h"
+
+#include "engine/data/moments.h"
 
 #include <math.h>
 #include <string.h>
 
+/* A tile, 48 kB of positions, stays in cache for its second sweep. */
 #define TILE_VALUES 6144
 #define MOST_TILE_ROWS 256
 #define MAX_PIECES 256
@@ -20,23 +23,21 @@ void column_stats_merge(ColumnStats *into, const ColumnStats *other)
         return;
     }
 
-    ColumnStats a = *into;
-    double weight = a.weight + other->weight;
-    double share = other->weight / weight;
-    double difference = other->mean - a.mean;
+    const ColumnStats a = *into;
     double low = fmin(a.lowest, other->lowest);
     double high = fmax(a.highest, other->highest);
     double ends[] = {a.lowest, a.highest, other->lowest, other->highest};
 
     *into = (ColumnStats){
         .rows = a.rows + other->rows,
-        .weight = weight,
-        .mean = a.mean + difference * share,
-        .squares = a.squares + other->squares + difference * difference * a.weight * share,
+        .weight = a.weight + other->weight,
         .lowest = low,
         .highest = high,
         .has_between = a.has_between || other->has_between,
     };
+    merge_moments((MeanAndSquares){a.weight, a.mean, a.squares},
+                  (MeanAndSquares){other->weight, other->mean, other->squares}, &into->mean,
+                  &into->squares);
     for (int i = 0; i < 4; i++)
         into->has_between |= ends[i] > low && ends[i] < high;
 }
@@ -46,7 +47,7 @@ static size_t tile_doubles(int rows, int columns)
     return (size_t)rows * columns + TILE_PADDING;
 }
 
-typedef struct Measuring {
+typedef struct MeasureJob {
     const Points *points;
     const Space *space;
     int tile_rows;
@@ -54,7 +55,7 @@ typedef struct Measuring {
     int64_t first;             /* of this round's points */
     double *tiles;             /* [worker][tile_rows][columns] */
     ColumnStats *column_stats; /* [piece][numbers] */
-} Measuring;
+} MeasureJob;
 
 static void drop_capped(const Space *space, const double *const *rows, int count, double *tile)
 {
@@ -73,7 +74,7 @@ static void drop_capped(const Space *space, const double *const *rows, int count
 
 static void measure_piece(void *job, int64_t piece, int worker)
 {
-    const Measuring *measuring = job;
+    const MeasureJob *measuring = job;
     const Points *points = measuring->points;
     const int numbers = measuring->space->numbers;
     const int columns = space_columns(measuring->space);
@@ -114,7 +115,7 @@ ColumnStats *measure_column_stats(Host *host, const Points *points, const Space 
     const int numbers = space->numbers;
     const int columns = space_columns(space);
     int tile_rows = tile_rows_for(columns, points->count);
-    Measuring job = {points, space, tile_rows, .piece_rows = 16 * (int64_t)tile_rows};
+    MeasureJob job = {points, space, tile_rows, .piece_rows = 16 * (int64_t)tile_rows};
     int64_t pieces = divide_up(points->count, job.piece_rows);
     int64_t round_pieces = round_pieces_for(host, numbers, pieces);
     ColumnStats *column_stats = host_alloc_zero(host, numbers, sizeof(ColumnStats));

@@ -1,4 +1,7 @@
-/* Hashing a row of doubles.  Results depend on it, so it is the same on every platform. */
+/*
+ * The one hash of a row of doubles: a folded 128-bit product for each pair of values, as in wyhash.
+ * The order of points and every sample depend on it, so it is the same on every platform.
+ */
 #ifndef ENGINE_DATA_HASH_H
 #define ENGINE_DATA_HASH_H
 

@@ -22,7 +22,7 @@ static int batch_rows(const Space *space)
 }
 
 /* Whole cache lines, so that workers share none. */
-static int64_t room_doubles(const Space *space, int64_t count)
+static int64_t batch_doubles(const Space *space, int64_t count)
 {
     int64_t doubles = smaller(count, batch_rows(space)) * space_columns(space);
 
@@ -40,38 +40,38 @@ PointView view_of_points(Host *host, const Points *points)
                       .placed = space_changes_nothing(points->space)};
 
     if (!view.placed)
-        view.room =
-            host_alloc(host, host->threads * room_doubles(view.space, view.count), sizeof(double));
+        view.memory =
+            host_alloc(host, host->threads * batch_doubles(view.space, view.count), sizeof(double));
     return view;
 }
 
 void view_free(Host *host, PointView *view)
 {
-    host_free(host, view->room);
-    view->room = NULL;
+    host_free(host, view->memory);
+    view->memory = NULL;
 }
 
 double view_memory(const Host *host, const Space *space)
 {
-    return (double)host->threads * (double)room_doubles(space, WALK_BATCH) * sizeof(double);
+    return (double)host->threads * (double)batch_doubles(space, WALK_BATCH) * sizeof(double);
 }
 
-static double *worker_room(const PointView *view, int worker)
+static double *worker_batch(const PointView *view, int worker)
 {
-    return view->room + worker * room_doubles(view->space, view->count);
+    return view->memory + worker * batch_doubles(view->space, view->count);
 }
 
 const double *view_position(const PointView *view, int worker, int64_t index)
 {
     if (view->placed)
         return view->rows[index];
-    space_place(view->space, view->rows + index, 1, worker_room(view, worker));
-    return worker_room(view, worker);
+    space_place(view->space, view->rows + index, 1, worker_batch(view, worker));
+    return worker_batch(view, worker);
 }
 
 /* The rows of the batch that begins at this entry. */
 static const double *const *rows_from(const Walk *walk, int64_t first, int count,
-                                      const double **room)
+                                      const double **memory)
 {
     const double *const *rows = walk->view->rows;
     const int32_t *indices = walk->indices;
@@ -79,12 +79,12 @@ static const double *const *rows_from(const Walk *walk, int64_t first, int count
     if (indices == NULL)
         return rows + first;
     for (int i = 0; i < count; i++)
-        room[i] = rows[indices[first + i]];
+        memory[i] = rows[indices[first + i]];
     if (!walk->view->is_cached) {
         for (int64_t i = first + count, end = smaller(i + count, walk->end); i < end; i++)
             __builtin_prefetch(&rows[indices[i]]);
     }
-    return room;
+    return memory;
 }
 
 /* Find the rows of the batch that comes so many after this one. */
@@ -95,7 +95,7 @@ static void look_ahead(Walk *walk, int batches)
         smaller(walk->first + (int64_t)batches * batch_rows(view->space), walk->end);
     const int count = (int)smaller(batch_rows(view->space), walk->end - first);
     const double *const *rows =
-        rows_from(walk, first, count, walk->row_room[(walk->batch + batches) % WALK_ROOMS]);
+        rows_from(walk, first, count, walk->row_lists[(walk->batch + batches) % WALK_LOOKAHEAD]);
 
     walk->prefetch =
         prefetch_of_rows(rows, view->is_cached ? 0 : count, space_columns(view->space));
@@ -129,18 +129,18 @@ bool walk_next(Walk *walk)
 
     prefetch_rows(&walk->prefetch, WALK_BATCH);
     walk->count = count;
-    walk->rows =
-        walk->indices != NULL ? walk->row_room[walk->batch % WALK_ROOMS] : view->rows + walk->first;
+    walk->rows = walk->indices != NULL ? walk->row_lists[walk->batch % WALK_LOOKAHEAD]
+                                       : view->rows + walk->first;
     look_ahead(walk, 2);
     walk->positions = walk->rows;
     if (!view->placed) {
         const size_t columns = space_columns(view->space);
-        double *room = worker_room(view, walk->worker);
+        double *memory = worker_batch(view, walk->worker);
 
-        space_place_prefetching(view->space, walk->rows, count, room, &walk->prefetch);
+        space_place_prefetching(view->space, walk->rows, count, memory, &walk->prefetch);
         for (int i = 0; i < count; i++)
-            walk->position_room[i] = room + i * columns;
-        walk->positions = walk->position_room;
+            walk->position_list[i] = memory + i * columns;
+        walk->positions = walk->position_list;
     }
     return true;
 }

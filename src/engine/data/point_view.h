@@ -12,7 +12,7 @@
 /* A batch has this many rows, or a quarter as many when they are long.  Only the last has fewer. */
 #define WALK_BATCH 32
 /* For the rows of a batch and of the two after it. */
-#define WALK_ROOMS 3
+#define WALK_LOOKAHEAD 3
 
 typedef struct PointView {
     const Space *space;
@@ -20,12 +20,12 @@ typedef struct PointView {
     const double **rows;
     double *weights; /* NULL when all are 1 */
     bool has_missing;
-    bool is_cached; /* the rows are few, or lie in order, and need no fetching ahead */
+    bool is_cached; /* the rows are few, or lie in order, and need no prefetching */
     bool placed;    /* the rows are their own positions */
-    double *room;   /* what it owns: if not placed, where each worker places a batch */
+    double *memory; /* what it owns: a sample's rows, or where each worker places a batch */
 } PointView;
 
-/* The points, which must outlive it. */
+/* A view of the points, which must outlive it. */
 PointView view_of_points(Host *host, const Points *points);
 void view_free(Host *host, PointView *view);
 
@@ -59,11 +59,11 @@ typedef struct Walk {
     int count;
     const double *const *rows;
     const double *const *positions;
-    Prefetch prefetch; /* the batch after next, unless it is in cache */
+    Prefetch prefetch; /* the rows of the batch after next, unless they are in cache */
 
     unsigned batch;
-    const double *row_room[WALK_ROOMS][WALK_BATCH];
-    const double *position_room[WALK_BATCH];
+    const double *row_lists[WALK_LOOKAHEAD][WALK_BATCH];
+    const double *position_list[WALK_BATCH];
 } Walk;
 
 /* Start on entries first to end - 1 of the indices, or of the view if they are NULL. */

@@ -1,9 +1,10 @@
 /*
- * The canonical order: a radix sort on 32-bit hashes, in linear time.
+ * Putting rows in their canonical order: a radix sort on 32-bit hashes, in linear time.
  *
- * A key is a row's hash above its index.  Keys are dealt into buckets by their top bits, and each
- * bucket is then sorted in cache.  Only rows with equal hashes are compared.
- * The rows never move: moving them costs as much as the later passes would gain.
+ * A key is a row's hash above its index.  Pieces of the rows are hashed and counted on the threads.
+ * The keys are scattered into buckets by their top bits, and each bucket is then sorted in cache.
+ * Only rows with equal hashes are compared.  The rows themselves never move: that was tried, and
+ * costs as much as the later passes gain.
  */
 #include "engine/data/points.h"
 
@@ -12,39 +13,42 @@
 
 #include <string.h>
 
+/* In place of the hash of a row that is no point. */
 #define LEFT_OUT UINT32_MAX
+/* A bucket's keys, 32 kB, fit the first-level cache. */
 #define BUCKET_ROWS 4096
 #define MAX_BUCKET_BITS 11
 #define PIECE_VALUES (1 << 17)
 #define INSERTION_SORT_ROWS 24
-#define SIGNPOST_BITS 10
+#define CHUNK_INDEX_BITS 10
 
-/* A slot holds a key while sorting, and the row's address afterwards. */
-typedef union Slot {
+/* It holds a key while sorting, and the row's address afterwards. */
+typedef union KeyOrRow {
     uint64_t key;
     const double *row;
-} Slot;
+} KeyOrRow;
 
-_Static_assert(sizeof(Slot) == sizeof(double *), "slots become Points.rows in place");
+_Static_assert(sizeof(KeyOrRow) == sizeof(double *), "the keys become Points.rows in place");
 
 typedef struct Ordering {
     const Rows *rows;
     Points *points;
     int bucket_bits;
     int64_t piece_rows;
-    int64_t task_rows;   /* a larger bucket is too much for one task */
-    uint32_t *hashes;    /* per row */
-    uint32_t *places;    /* [piece][bucket]: a count of rows, then where the next one goes */
-    uint32_t *ends;      /* per bucket */
-    uint32_t *signposts; /* the chunk of every 2^SIGNPOST_BITS-th row */
-    Slot *slots;
-    Slot *scratch;     /* [worker][task_rows] */
+    int64_t task_rows;     /* a larger bucket is too much for one task */
+    uint32_t *hashes;      /* per row */
+    uint32_t *offsets;     /* [piece][bucket]: a count of rows, then where the next one goes */
+    uint32_t *ends;        /* per bucket */
+    uint32_t *chunk_index; /* the chunk of every 2^CHUNK_INDEX_BITS-th row */
+    KeyOrRow *keys;
+    KeyOrRow *scratch; /* [worker][task_rows] */
     bool *has_missing; /* per worker */
 } Ordering;
 
 static const RowChunk *chunk_of(const Ordering *ordering, uint32_t index)
 {
-    const RowChunk *chunk = &ordering->rows->chunks[ordering->signposts[index >> SIGNPOST_BITS]];
+    const RowChunk *chunk =
+        &ordering->rows->chunks[ordering->chunk_index[index >> CHUNK_INDEX_BITS]];
 
     while (index >= chunk->first + chunk->count)
         chunk++;
@@ -67,14 +71,14 @@ static void hash_piece(void *job, int64_t piece, int worker)
     const Ordering ordering = *(const Ordering *)job;
     const Space *space = ordering.points->space;
     const int width = ordering.rows->width;
-    uint32_t *counts = ordering.places + (piece << ordering.bucket_bits);
+    uint32_t *counts = ordering.offsets + (piece << ordering.bucket_bits);
     const int64_t first = piece * ordering.piece_rows;
     int64_t index = first;
     int64_t end = smaller(index + ordering.piece_rows, ordering.rows->count);
     bool any_missing = false;
 
     for (const RowChunk *chunk = chunk_of(&ordering, index); index < end; chunk++) {
-        const bool doubts_all = chunk->weights != NULL || space->metric == METRIC_COSINE;
+        const bool checks_all = chunk->weights != NULL || space->metric == METRIC_COSINE;
         const int64_t stop = smaller(end, chunk->first + chunk->count);
 
         for (const double *row = chunk_row(chunk, width, index); index < stop;
@@ -82,7 +86,7 @@ static void hash_piece(void *job, int64_t piece, int worker)
             bool missing;
             uint32_t hash = short_hash(row, width, &missing);
 
-            if ((missing || doubts_all) &&
+            if ((missing || checks_all) &&
                 (chunk_weight(chunk, index) == 0 || !space_can_place(space, row))) {
                 ordering.hashes[index] = LEFT_OUT;
                 continue;
@@ -96,10 +100,10 @@ static void hash_piece(void *job, int64_t piece, int worker)
     ordering.has_missing[worker] |= any_missing;
 }
 
-static void deal_piece(void *job, int64_t piece, int worker)
+static void scatter_piece(void *job, int64_t piece, int worker)
 {
     const Ordering ordering = *(const Ordering *)job;
-    uint32_t *places = ordering.places + (piece << ordering.bucket_bits);
+    uint32_t *offsets = ordering.offsets + (piece << ordering.bucket_bits);
     int64_t end = smaller((piece + 1) * ordering.piece_rows, ordering.rows->count);
 
     for (int64_t first = piece * ordering.piece_rows; first < end; first += DEALT_AT_ONCE) {
@@ -108,10 +112,10 @@ static void deal_piece(void *job, int64_t piece, int worker)
         uint32_t taken[DEALT_AT_ONCE];
 
         for (int i = 0; i < count; i++)
-            taken[i] = hashes[i] != LEFT_OUT ? places[bucket_of(&ordering, hashes[i])]++ : 0;
+            taken[i] = hashes[i] != LEFT_OUT ? offsets[bucket_of(&ordering, hashes[i])]++ : 0;
         for (int i = 0; i < count; i++) {
             if (hashes[i] != LEFT_OUT)
-                ordering.slots[taken[i]].key = (uint64_t)hashes[i] << 32 | (first + i);
+                ordering.keys[taken[i]].key = (uint64_t)hashes[i] << 32 | (first + i);
         }
     }
 }
@@ -133,120 +137,121 @@ static bool is_before(const Ordering *ordering, uint64_t a, uint64_t b)
 }
 
 /* Long serial sorts pass their host, to stay cancellable; tasks pass NULL. */
-static void check_sometimes(Host *host, int64_t step)
+static void check_if_serial(Host *host, int64_t step)
 {
     if (host != NULL)
         host_check_at(host, step, 16);
 }
 
 /* Stable, and linear on rows that are in order already, as duplicates are. */
-static void merge_sort(Host *host, const Ordering *ordering, Slot *slots, int64_t count,
-                       Slot *scratch)
+static void merge_sort(Host *host, const Ordering *ordering, KeyOrRow *keys, int64_t count,
+                       KeyOrRow *scratch)
 {
     if (count <= INSERTION_SORT_ROWS) {
         for (int64_t i = 1, j; i < count; i++) {
-            Slot slot = slots[i];
+            KeyOrRow moving = keys[i];
 
-            for (j = i; j > 0 && is_before(ordering, slot.key, slots[j - 1].key); j--)
-                slots[j] = slots[j - 1];
-            slots[j] = slot;
+            for (j = i; j > 0 && is_before(ordering, moving.key, keys[j - 1].key); j--)
+                keys[j] = keys[j - 1];
+            keys[j] = moving;
         }
         return;
     }
 
     int64_t half = count / 2;
 
-    merge_sort(host, ordering, slots, half, scratch);
-    merge_sort(host, ordering, slots + half, count - half, scratch);
-    check_sometimes(host, 0);
-    if (!is_before(ordering, slots[half].key, slots[half - 1].key))
+    merge_sort(host, ordering, keys, half, scratch);
+    merge_sort(host, ordering, keys + half, count - half, scratch);
+    check_if_serial(host, 0);
+    if (!is_before(ordering, keys[half].key, keys[half - 1].key))
         return;
-    memcpy(scratch, slots, half * sizeof(Slot));
+    memcpy(scratch, keys, half * sizeof(KeyOrRow));
     for (int64_t left = 0, right = half, out = 0; left < half; out++) {
-        bool take_right = right < count && is_before(ordering, slots[right].key, scratch[left].key);
+        bool take_right = right < count && is_before(ordering, keys[right].key, scratch[left].key);
 
-        slots[out] = take_right ? slots[right++] : scratch[left++];
-        check_sometimes(host, out);
+        keys[out] = take_right ? keys[right++] : scratch[left++];
+        check_if_serial(host, out);
     }
 }
 
 /* Sort by so many bytes of the key, from this bit up.  Returns the array that holds the result. */
-static Slot *radix_sort(Host *host, Slot *from, Slot *to, int64_t count, int shift, int bytes)
+static KeyOrRow *radix_sort(Host *host, KeyOrRow *from, KeyOrRow *to, int64_t count, int shift,
+                            int bytes)
 {
-    uint32_t places[256] = {0};
+    uint32_t offsets[256] = {0};
 
     for (int64_t i = 0; i < count; i++)
-        places[(from[i].key >> shift) & 255]++;
+        offsets[(from[i].key >> shift) & 255]++;
     for (; bytes > 0; bytes--, shift += 8) {
         uint32_t next_counts[256] = {0};
-        uint32_t place = 0;
-        Slot *swap = from;
+        uint32_t offset = 0;
+        KeyOrRow *swap = from;
 
-        check_sometimes(host, 0);
+        check_if_serial(host, 0);
         for (int digit = 0; digit < 256; digit++) {
-            place += places[digit];
-            places[digit] = place - places[digit];
+            offset += offsets[digit];
+            offsets[digit] = offset - offsets[digit];
         }
-        for (const Slot *batch = from; batch < from + count; batch += DEALT_AT_ONCE) {
+        for (const KeyOrRow *batch = from; batch < from + count; batch += DEALT_AT_ONCE) {
             const int size = (int)smaller(DEALT_AT_ONCE, from + count - batch);
             uint32_t taken[DEALT_AT_ONCE];
 
             for (int i = 0; i < size; i++) {
                 uint64_t digits = batch[i].key >> shift;
 
-                taken[i] = places[digits & 255]++;
+                taken[i] = offsets[digits & 255]++;
                 if (bytes > 1)
                     next_counts[(digits >> 8) & 255]++;
             }
             for (int i = 0; i < size; i++)
                 to[taken[i]] = batch[i];
         }
-        memcpy(places, next_counts, sizeof places);
+        memcpy(offsets, next_counts, sizeof offsets);
         from = to;
         to = swap;
     }
     return from;
 }
 
-/* Sort by enough of the hash to leave few rows alike, and then compare those. */
-static Slot *sort_keys(Host *host, const Ordering *ordering, Slot *slots, int64_t count,
-                       Slot *scratch)
+/* Sort by enough bytes of the hash that few keys tie, and then compare the rows of those. */
+static KeyOrRow *sort_keys(Host *host, const Ordering *ordering, KeyOrRow *keys, int64_t count,
+                           KeyOrRow *scratch)
 {
     const int bytes = count <= 2 * BUCKET_ROWS ? 2 : (int)divide_up(32 - ordering->bucket_bits, 8);
     const int shift = (int)larger(64 - ordering->bucket_bits - 8 * bytes, 32);
-    Slot *sorted = radix_sort(host, slots, scratch, count, shift, bytes);
+    KeyOrRow *sorted = radix_sort(host, keys, scratch, count, shift, bytes);
 
     for (int64_t run = 0, end = 1; run < count; run = end++) {
         while (end < count && (sorted[end].key ^ sorted[run].key) >> shift == 0)
             end++;
         if (end - run > 1)
-            merge_sort(host, ordering, sorted + run, end - run, sorted == slots ? scratch : slots);
+            merge_sort(host, ordering, sorted + run, end - run, sorted == keys ? scratch : keys);
     }
     return sorted;
 }
 
 static void sort_bucket(Host *host, const Ordering *shared, int64_t first, int64_t count,
-                        Slot *scratch)
+                        KeyOrRow *scratch)
 {
     const Ordering ordering = *shared;
     const Points points = *ordering.points;
     const int width = ordering.rows->width;
-    Slot *slots = ordering.slots + first;
-    Slot *sorted = slots;
+    KeyOrRow *keys = ordering.keys + first;
+    KeyOrRow *sorted = keys;
 
     if (count <= INSERTION_SORT_ROWS)
-        merge_sort(host, shared, slots, count, scratch);
+        merge_sort(host, shared, keys, count, scratch);
     else
-        sorted = sort_keys(host, shared, slots, count, scratch);
+        sorted = sort_keys(host, shared, keys, count, scratch);
     for (int64_t i = 0; i < count; i++) {
         uint32_t index = (uint32_t)sorted[i].key;
         const RowChunk *chunk = chunk_of(&ordering, index);
 
-        slots[i].row = chunk_row(chunk, width, index);
+        keys[i].row = chunk_row(chunk, width, index);
         points.origins[first + i] = (int32_t)index;
         if (points.weights != NULL)
             points.weights[first + i] = chunk_weight(chunk, index);
-        check_sometimes(host, i + 1);
+        check_if_serial(host, i + 1);
     }
 }
 
@@ -271,7 +276,7 @@ static void sort_buckets(Host *host, Ordering *ordering)
     int64_t total = ordering->points->count;
 
     ordering->scratch =
-        host_alloc(host, buckets > 1 ? host->threads : 1, ordering->task_rows * sizeof(Slot));
+        host_alloc(host, buckets > 1 ? host->threads : 1, ordering->task_rows * sizeof(KeyOrRow));
     host_run(host, sort_small_bucket, ordering, buckets, 8.0 * (double)total);
     host_free(host, ordering->scratch);
 
@@ -281,7 +286,7 @@ static void sort_buckets(Host *host, Ordering *ordering)
         int64_t count = ordering->ends[bucket] - first;
 
         if (count > ordering->task_rows) {
-            Slot *scratch = host_alloc(host, count, sizeof(Slot));
+            KeyOrRow *scratch = host_alloc(host, count, sizeof(KeyOrRow));
 
             sort_bucket(host, ordering, first, count, scratch);
             host_free(host, scratch);
@@ -289,24 +294,24 @@ static void sort_buckets(Host *host, Ordering *ordering)
     }
 }
 
-/* Turn each piece's counts into its places, so that a bucket keeps the order of arrival. */
+/* Turn each piece's counts into its offsets, so that a bucket keeps the order of arrival. */
 static int64_t lay_out_buckets(Ordering *ordering, int64_t pieces)
 {
     uint32_t total = 0;
 
     for (int64_t bucket = 0; bucket < (int64_t)1 << ordering->bucket_bits; bucket++) {
         for (int64_t piece = 0; piece < pieces; piece++) {
-            uint32_t *place = &ordering->places[(piece << ordering->bucket_bits) + bucket];
+            uint32_t *offset = &ordering->offsets[(piece << ordering->bucket_bits) + bucket];
 
-            total += *place;
-            *place = total - *place;
+            total += *offset;
+            *offset = total - *offset;
         }
         ordering->ends[bucket] = total;
     }
     return total;
 }
 
-/* Rows of weight 0, once left out, must leave no trace. */
+/* If the only weights besides 1 were 0, the points must be just those of unweighted rows. */
 static void drop_unit_weights(Host *host, Points *points)
 {
     for (int64_t i = 0; i < points->count; i++) {
@@ -317,6 +322,7 @@ static void drop_unit_weights(Host *host, Points *points)
     points->weights = NULL;
 }
 
+/* The sizes of the buckets, the pieces and the tasks. */
 static Ordering plan_ordering(const Rows *rows)
 {
     Ordering ordering = {.rows = rows};
@@ -336,19 +342,20 @@ Points points_from_rows(Host *host, const Rows *rows, const Space *space)
     bool has_missing[HOST_MAX_THREADS] = {false};
     Ordering ordering = plan_ordering(rows);
     int64_t buckets = (int64_t)1 << ordering.bucket_bits;
-    int64_t signposts = (rows->count >> SIGNPOST_BITS) + 1;
+    int64_t indexed = (rows->count >> CHUNK_INDEX_BITS) + 1;
     int64_t pieces = divide_up(rows->count, ordering.piece_rows);
 
     host->stage = "ordering the rows";
     ordering.points = &points;
     ordering.has_missing = has_missing;
-    ordering.places = host_alloc_zero(host, (pieces + 1) * buckets + signposts, sizeof(uint32_t));
-    ordering.ends = ordering.places + pieces * buckets;
-    ordering.signposts = ordering.ends + buckets;
-    for (int64_t i = 1; i < signposts; i++)
-        ordering.signposts[i] = (uint32_t)(rows_chunk_of(rows, i << SIGNPOST_BITS) - rows->chunks);
+    ordering.offsets = host_alloc_zero(host, (pieces + 1) * buckets + indexed, sizeof(uint32_t));
+    ordering.ends = ordering.offsets + pieces * buckets;
+    ordering.chunk_index = ordering.ends + buckets;
+    for (int64_t i = 1; i < indexed; i++)
+        ordering.chunk_index[i] =
+            (uint32_t)(rows_chunk_of(rows, i << CHUNK_INDEX_BITS) - rows->chunks);
 
-    /* The origins are written only once the hashes are spent. */
+    /* The hashes borrow the origins' memory, which is written only after their last use. */
     points.origins = host_alloc(host, rows->count, sizeof(int32_t));
     ordering.hashes = (uint32_t *)points.origins;
     host_run(host, hash_piece, &ordering, pieces, (double)rows->count * (rows->width + 3));
@@ -356,13 +363,13 @@ Points points_from_rows(Host *host, const Rows *rows, const Space *space)
     for (int worker = 0; worker < host->threads; worker++)
         points.has_missing |= ordering.has_missing[worker];
 
-    ordering.slots = host_alloc(host, points.count, sizeof(Slot));
-    host_run(host, deal_piece, &ordering, pieces, 3.0 * (double)rows->count);
+    ordering.keys = host_alloc(host, points.count, sizeof(KeyOrRow));
+    host_run(host, scatter_piece, &ordering, pieces, 3.0 * (double)rows->count);
     if (rows->weighted)
         points.weights = host_alloc(host, points.count, sizeof(double));
     sort_buckets(host, &ordering);
-    points.rows = &ordering.slots->row;
-    host_free(host, ordering.places);
+    points.rows = &ordering.keys->row;
+    host_free(host, ordering.offsets);
     if (rows->weighted)
         drop_unit_weights(host, &points);
     return points;
@@ -371,9 +378,9 @@ Points points_from_rows(Host *host, const Rows *rows, const Space *space)
 double points_ordering_memory(const Host *host, const Rows *rows)
 {
     const Ordering plan = plan_ordering(rows);
-    const int64_t scratch = larger(rows->count, host->threads * plan.task_rows) * sizeof(Slot);
+    const int64_t scratch = larger(rows->count, host->threads * plan.task_rows) * sizeof(KeyOrRow);
 
-    /* The places take at most a byte a row. */
+    /* The offsets take at most a byte a row. */
     return (double)(scratch + rows->count + 1024);
 }
 

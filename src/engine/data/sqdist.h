@@ -1,4 +1,7 @@
-/* The squared distance between two arrays, added in an order that no vector width changes. */
+/*
+ * The squared distance between two arrays, for kernels.  The terms go into eight running sums, the
+ * chains, which are then added in a fixed order.  So no vector width changes the result.
+ */
 #ifndef ENGINE_DATA_SQDIST_H
 #define ENGINE_DATA_SQDIST_H
 

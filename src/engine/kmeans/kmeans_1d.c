@@ -53,6 +53,7 @@ typedef struct Solver {
     int32_t *last_starts; /* of the cheapest partition that ends at each index */
 } Solver;
 
+/* The cost of the cheapest partition whose last cluster runs from start to end. */
 static inline double cost_through(const Prefix *start, const Prefix *end)
 {
     double weight = end->weight - start->weight;
@@ -67,7 +68,7 @@ static inline bool beats(const Prefix *prefixes, int32_t later, int32_t earlier,
            cost_through(&prefixes[earlier], &prefixes[end]);
 }
 
-/* The first end after low at which the later start wins, or last + 1. */
+/* By galloping search: the first end after low at which the later start wins, or last + 1. */
 static int32_t first_win(const Prefix *prefixes, int32_t later, int32_t earlier, int64_t low,
                          int32_t last)
 {
@@ -188,8 +189,10 @@ static void cut_with_penalty(Solver *solver, double penalty, int32_t capacity, C
     }
 }
 
-/* Make more a partition into k: its first cuts, then the last of fewer, joined where a cluster of
- * the first lies within one of the second. */
+/*
+ * Turn more into a partition with k clusters: its own first cuts, then the last cuts of fewer. They
+ * are joined where one of its clusters lies within one of fewer's.
+ */
 static void splice(const Cuts *fewer, Cuts *more, int k)
 {
     const int extra = k - fewer->clusters;

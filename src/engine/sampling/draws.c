@@ -134,8 +134,8 @@ PointView blur_draws(Host *host, const Points *draws, uint64_t seed)
                       .count = draws->count,
                       .has_missing = draws->has_missing,
                       .placed = true,
-                      .room = host_alloc(host, (draws->count + 2) * columns + draws->count, 8)};
-    double *steps = view.room + draws->count * columns;
+                      .memory = host_alloc(host, (draws->count + 2) * columns + draws->count, 8)};
+    double *steps = view.memory + draws->count * columns;
     double *row = steps + columns;
     Random random = {seed};
 
@@ -148,8 +148,8 @@ PointView blur_draws(Host *host, const Points *draws, uint64_t seed)
         memcpy(row, draws->rows[i], columns * sizeof(double));
         for (int j = 0; j < space->numbers; j++)
             row[j] += steps[j] * (random_unit(&random) - 0.5);
-        space_place(space, (const double *[]){row}, 1, view.room + i * columns);
-        view.rows[i] = view.room + i * columns;
+        space_place(space, (const double *[]){row}, 1, view.memory + i * columns);
+        view.rows[i] = view.memory + i * columns;
         host_check_at(host, i, (int64_t)columns);
     }
     return view;

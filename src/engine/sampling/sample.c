@@ -158,16 +158,16 @@ PointView sample_view(Host *host, const PointView *view, int64_t size, Sensitivi
                         .has_missing = view->has_missing,
                         .is_cached = view->is_cached || copied > 0,
                         .placed = true,
-                        .room = host_alloc(host, capacity, row_bytes(copied))};
+                        .memory = host_alloc(host, capacity, row_bytes(copied))};
 
-    sample.weights = sample.room + capacity * copied;
+    sample.weights = sample.memory + capacity * copied;
     sample.rows = (const double **)(sample.weights + capacity);
 
     int32_t *indices = (int32_t *)(sample.rows + capacity);
     CopyJob job = {
         view, indices,
         draw_rows(host, view, capacity - 1, sensitivity, random, indices, sample.weights),
-        larger(TASK_VALUES / (int64_t)columns, WALK_BATCH), sample.room};
+        larger(TASK_VALUES / (int64_t)columns, WALK_BATCH), sample.memory};
 
     if (copied > 0)
         host_run(host, copy_positions, &job, divide_up(job.count, job.task_rows),
@@ -175,7 +175,7 @@ PointView sample_view(Host *host, const PointView *view, int64_t size, Sensitivi
 
     /* Equal rows are neighbours, and become one. */
     for (int64_t i = 0; i < job.count; i++) {
-        const double *position = copied > 0 ? sample.room + i * columns : view->rows[indices[i]];
+        const double *position = copied > 0 ? sample.memory + i * columns : view->rows[indices[i]];
 
         if (i > 0 && memcmp(position, sample.rows[sample.count - 1], columns * sizeof(double)) == 0)
             sample.weights[sample.count - 1] += sample.weights[i];
