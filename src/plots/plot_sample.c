@@ -31,9 +31,12 @@ void plot_sample_add(PlotSample *sample, int cluster, Place place, const double 
     Reservoir *all = &sample->reservoirs[sample->k];
     const double head[HEAD] = {cluster, place.at[0], place.at[1]};
     bool has_missing;
-    const Draw draw = {scramble(hash_values(head, HEAD, &has_missing) +
-                                hash_values(numbers, all->width - HEAD, &has_missing)),
-                       1, 1, 1};
+    uint64 hash = hash_values(head, HEAD, &has_missing);
+
+    if (all->width > HEAD)
+        hash = scramble(hash + hash_values(numbers, all->width - HEAD, &has_missing));
+
+    const Draw draw = {hash, 1, 1, 1};
 
     if (reservoir_key(&draw) >= Max(own->threshold, all->threshold))
         return;

@@ -23,10 +23,11 @@ static inline uint64_t hash_pair(double first, double second, uint64_t key)
     a ^= key;
     b ^= key + 0xd6e8feb86659fd93U;
 
-    const __uint128_t product = (__uint128_t)a * b;
+    /* Taken apart from the low half, since gcc passes a whole 128-bit product through memory. */
+    const uint64_t high = (uint64_t)((__uint128_t)a * b >> 64);
 
     /* The sum keeps one value in the hash, should the other make the product 0. */
-    return ((uint64_t)product ^ (uint64_t)(product >> 64)) + a + b;
+    return (a * b ^ high) + a + b;
 }
 
 static inline uint64_t hash_one_more(uint64_t hash, int place, double value)

@@ -36,46 +36,45 @@ void reservoir_free(Host *host, Reservoir *reservoir)
 }
 
 /* The table's entry for a hash, which is 0 if no draw has it. */
-static int32_t *place_of(const Reservoir *reservoir, uint64_t hash)
+static int32_t *entry_for(const Reservoir *reservoir, uint64_t hash)
 {
-    size_t place = scramble(hash) % table_size(reservoir);
+    size_t index = (scramble(hash) >> 32) * table_size(reservoir) >> 32;
 
-    while (reservoir->table[place] != 0 &&
-           reservoir->draws[reservoir->table[place] - 1].hash != hash)
-        place = place + 1 < table_size(reservoir) ? place + 1 : 0;
-    return &reservoir->table[place];
+    while (reservoir->table[index] != 0 &&
+           reservoir->draws[reservoir->table[index] - 1].hash != hash)
+        index = index + 1 < table_size(reservoir) ? index + 1 : 0;
+    return &reservoir->table[index];
 }
 
 Draw *reservoir_find(const Reservoir *reservoir, uint64_t hash)
 {
-    int32_t entry = *place_of(reservoir, hash);
+    int32_t entry = *entry_for(reservoir, hash);
 
     return entry != 0 ? &reservoir->draws[entry - 1] : NULL;
 }
 
-static void append(Reservoir *reservoir, Draw draw, const double *row)
+static void put(Reservoir *reservoir, int index, Draw draw, const double *row)
 {
-    int index = reservoir->count++;
-
-    *place_of(reservoir, draw.hash) = index + 1;
     reservoir->draws[index] = draw;
-    memmove(reservoir->rows + (size_t)index * reservoir->width, row,
-            reservoir->width * sizeof(double));
+    memcpy(reservoir->rows + (size_t)index * reservoir->width, row,
+           reservoir->width * sizeof(double));
 }
 
 void reservoir_lower(Reservoir *reservoir, double threshold)
 {
-    int count = reservoir->count;
-
     if (!(threshold < reservoir->threshold))
         return;
     reservoir->threshold = threshold;
-    reservoir->count = 0;
-    memset(reservoir->table, 0, table_size(reservoir) * sizeof(int32_t));
-    for (int i = 0; i < count; i++) {
-        if (reservoir_key(&reservoir->draws[i]) < threshold)
-            append(reservoir, reservoir->draws[i], reservoir->rows + (size_t)i * reservoir->width);
+
+    /* The last row takes the place of each that goes, so that most rows do not move. */
+    for (int i = reservoir->count - 1; i >= 0; i--) {
+        if (reservoir_key(&reservoir->draws[i]) >= threshold && i < --reservoir->count)
+            put(reservoir, i, reservoir->draws[reservoir->count],
+                reservoir->rows + (size_t)reservoir->count * reservoir->width);
     }
+    memset(reservoir->table, 0, table_size(reservoir) * sizeof(int32_t));
+    for (int i = 0; i < reservoir->count; i++)
+        *entry_for(reservoir, reservoir->draws[i].hash) = i + 1;
 }
 
 static double rung_below_largest_key(const Reservoir *reservoir)
@@ -83,8 +82,11 @@ static double rung_below_largest_key(const Reservoir *reservoir)
     double largest = 0;
     uint64_t bits;
 
-    for (int i = 0; i < reservoir->count; i++)
-        largest = fmax(largest, reservoir_key(&reservoir->draws[i]));
+    for (int i = 0; i < reservoir->count; i++) {
+        const double key = reservoir_key(&reservoir->draws[i]);
+
+        largest = key > largest ? key : largest;
+    }
     memcpy(&bits, &largest, sizeof bits);
     bits = bits >> BITS_BELOW_RUNG << BITS_BELOW_RUNG;
     memcpy(&largest, &bits, sizeof bits);
@@ -96,13 +98,14 @@ void reservoir_offer(Reservoir *reservoir, Draw draw, const double *row)
     if (reservoir_key(&draw) >= reservoir->threshold)
         return;
 
-    int32_t entry = *place_of(reservoir, draw.hash);
+    int32_t *entry = entry_for(reservoir, draw.hash);
 
-    if (entry != 0) {
-        reservoir->draws[entry - 1].copies += draw.copies;
+    if (*entry != 0) {
+        reservoir->draws[*entry - 1].copies += draw.copies;
         return;
     }
-    append(reservoir, draw, row);
+    put(reservoir, reservoir->count, draw, row);
+    *entry = ++reservoir->count;
     if (reservoir->count > reservoir->capacity)
         reservoir_lower(reservoir, rung_below_largest_key(reservoir));
 }
