@@ -15,8 +15,7 @@
 
 #include <math.h>
 
-/* A repair is an extra pass, after filling or renumbering.  Exact ties could call for no end of
- * them. */
+/* A repair is an extra pass after filling or renumbering.  Exact ties could need them for ever. */
 #define MOST_REPAIRS 20
 
 typedef struct Refining {
@@ -162,8 +161,7 @@ static bool run_pass(Sampled *sampled, Refining *all, int count)
     return true;
 }
 
-/* A sweep's SSE must not rise.  If it does, start again from the model before and one more centre.
- */
+/* A sweep's SSE must not rise.  Where it does, restart from the model before and a far row. */
 static void restart_where_sse_rises(const Sampled *sampled, Refining *all, int count)
 {
     for (int i = 1; i < count && all[i - 1].is_done; i++) {

@@ -47,7 +47,7 @@ typedef struct Pass {
     double *batch_values;
     int batch_capacity;
     bool is_stretched;
-    struct Recoding *recodings; /* of the message being absorbed */
+    struct LevelCodes *level_codes; /* of the message being absorbed */
 } Pass;
 
 /* It lies in the current memory context.  The features must outlive it. */

@@ -64,8 +64,7 @@ static void write_vocabulary(const Pass *pass, StringInfo out)
     for (int j = 0; j < pass->features->space.categories; j++) {
         const Levels *levels = &pass->vocabulary.categories[j];
 
-        /* Shards may differ in encoding.  It is sent as it is, since SQL_ASCII has no UTF-8 form.
-         */
+        /* Shards may differ in encoding, and SQL_ASCII cannot be converted to UTF-8. */
         pq_sendint64(out, GetDatabaseEncoding());
         pq_sendint64(out, levels->count);
         for (int i = 0; i < levels->count; i++) {
@@ -79,32 +78,32 @@ static void write_vocabulary(const Pass *pass, StringInfo out)
 }
 
 /* For each category, our code for each of the sender's. */
-typedef struct Recoding {
+typedef struct LevelCodes {
     int count;
     int *codes;
-} Recoding;
+} LevelCodes;
 
-static Recoding read_levels(Pass *pass, StringInfo in, int category)
+static LevelCodes read_levels(Pass *pass, StringInfo in, int category)
 {
     const int encoding = (int)message_read_integer(in, 0, PG_ENCODING_BE_LAST);
-    Recoding recoding = {.count = (int)message_read_integer(in, 0, MAX_LEVELS)};
+    LevelCodes sent_levels = {.count = (int)message_read_integer(in, 0, MAX_LEVELS)};
 
-    recoding.codes = palloc(recoding.count * sizeof(int));
-    for (int i = 0; i < recoding.count; i++) {
+    sent_levels.codes = palloc(sent_levels.count * sizeof(int));
+    for (int i = 0; i < sent_levels.count; i++) {
         bool weighs = message_read_integer(in, 0, 1);
         int length = (int)message_read_integer(in, 0, in->len);
         const char *sent = pq_getmsgbytes(in, length);
         const char *label = pg_any_to_server(sent, length, encoding);
 
         CHECK_FOR_INTERRUPTS();
-        recoding.codes[i] =
+        sent_levels.codes[i] =
             vocabulary_code(&pass->vocabulary, category,
                             (Label){label, label == sent ? length : (int)strlen(label)}, weighs);
-        message_expect(recoding.codes[i] >= 0);
+        message_expect(sent_levels.codes[i] >= 0);
         if (pass->vocabulary.is_full)
             refuse_full_vocabulary(pass->features, &pass->vocabulary);
     }
-    return recoding;
+    return sent_levels;
 }
 
 void message_write_reservoir(StringInfo out, const Reservoir *reservoir)
@@ -123,7 +122,7 @@ void message_write_reservoir(StringInfo out, const Reservoir *reservoir)
     }
 }
 
-static void read_row(StringInfo in, const Space *space, const Recoding *recodings, double *row)
+static void read_row(StringInfo in, const Space *space, const LevelCodes *level_codes, double *row)
 {
     message_read_doubles(in, row, space_columns(space) * sizeof(double));
     for (int j = 0; j < space_columns(space); j++) {
@@ -133,8 +132,8 @@ static void read_row(StringInfo in, const Space *space, const Recoding *recoding
             message_expect(fabs(row[j]) <= MAX_MAGNITUDE);
             row[j] += 0.0;
         } else {
-            message_expect(row[j] >= 0 && row[j] < recodings[j - space->numbers].count);
-            row[j] = recodings[j - space->numbers].codes[(int)row[j]];
+            message_expect(row[j] >= 0 && row[j] < level_codes[j - space->numbers].count);
+            row[j] = level_codes[j - space->numbers].codes[(int)row[j]];
         }
     }
 }
@@ -152,7 +151,7 @@ void message_absorb_reservoir(const Pass *pass, StringInfo in, Reservoir *reserv
         draw.importance = message_read_double(in, DBL_TRUE_MIN, DBL_MAX);
         draw.weight = message_read_double(in, DBL_TRUE_MIN, MAX_WEIGHT);
         draw.copies = message_read_double(in, 1, MOST_COUNT);
-        read_row(in, &pass->features->space, pass->recodings, row);
+        read_row(in, &pass->features->space, pass->level_codes, row);
         reservoir_offer(reservoir, draw, row);
     }
 }
@@ -177,8 +176,8 @@ void pass_absorb(Pass *pass, StringInfo in)
     pass->checksum.levels += message_read_bits(in);
     for (int j = 0; j < 2 * space->numbers; j++)
         pass->checksum.sums[j] += message_read_double(in, -DBL_MAX, DBL_MAX);
-    pass->recodings = palloc(space->categories * sizeof(Recoding));
+    pass->level_codes = palloc(space->categories * sizeof(LevelCodes));
     for (int j = 0; j < space->categories && pass->kind->sends_rows; j++)
-        pass->recodings[j] = read_levels(pass, in, j);
+        pass->level_codes[j] = read_levels(pass, in, j);
     pass->kind->absorb(pass, in);
 }

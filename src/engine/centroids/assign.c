@@ -1,10 +1,13 @@
 /*
  * Choosing a method to label the rows by, and running one pass of it on the threads.
  *
- * On the benchmarks' shapes (docs/performance.md), each method is the quickest by about: 1.25
- * to 1.5 times for the scan, with 3 to 8 features and few centres; 2 times for Hamerly's, with 200
- * centres; and 1.5 times for Elkan's, with 384 features.  The thresholds below lie between those
- * shapes.
+ * Each beats the next best on some shapes of the benchmarks (docs/performance.md), and the
+ * thresholds below lie between those shapes:
+ *
+ *   exact     under 33 rows                   1.05 times as quick, and needs no float32 copy
+ *   scan      3 to 8 features, few centres    1.25 to 1.5 times
+ *   Hamerly   200 centres                     2 times
+ *   Elkan     384 features                    1.5 times
  */
 #include "engine/centroids/assign.h"
 
@@ -18,11 +21,10 @@
 #define HAMERLY_NANOSECONDS 6
 /* With so many columns, a scan waits for memory however few the centres are. */
 #define HAMERLY_COLUMNS 24
-/* Elkan's bounds repay from so many numbers, given many centres; with few, from four times as many.
- */
+/* Elkan's bounds repay from so many numbers with many centres, and from 4 times that with few. */
 #define ELKAN_NUMBERS 48
 #define MANY_CENTRES 24
-/* They may always take so many floats, and otherwise the room of the copy that they replace. */
+/* They may always take so many floats, and otherwise the memory of the copy that they replace. */
 #define ELKAN_FLOATS 2000000
 
 /* Long enough to make taking a task cheap, and short enough to share a pass evenly. */

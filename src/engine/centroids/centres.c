@@ -120,8 +120,7 @@ void centre_normalise(const Space *space, double *centre)
     for (int j = 0; j < space->numbers; j++)
         squares += centre[j] * centre[j];
 
-    /* Leave a length that is 1 but for rounding, so that the mean of equal positions stays on them.
-     */
+    /* Leave a length of 1 but for rounding, so that the mean of equal rows stays on them. */
     if (squares > 0 && fabs(squares - 1) > (space->numbers + 4) * 0x1p-52) {
         double length = sqrt(squares);
 

@@ -25,8 +25,7 @@
 #define ROUND_UP (1 + 0x1p-21F)
 #define ROUND_DOWN (1 - 0x1p-21F)
 
-/* The filter works on (position - origin) * magnification, and all its distances are in that unit.
- */
+/* It works on (position - origin) * magnification, and its distances are in that unit. */
 typedef struct Filter {
     const Space *space;
     bool has_missing; /* may be cleared afterwards, for rows that lack nothing */
@@ -71,8 +70,7 @@ void filter_load(Host *host, Filter *filter, const double *values, const Centres
 void filter_free(Host *host, Filter *filter);
 double filter_memory(const Space *space, int capacity);
 
-/* Roughly what filtering one row against k centres takes.  It sizes tasks, and changes no result.
- */
+/* Roughly the time to filter a row against k centres.  It sizes tasks, and changes no result. */
 static inline double filter_nanoseconds(const Space *space, int k)
 {
     return 0.4 + 0.03 * space->numbers +
@@ -102,12 +100,10 @@ typedef struct FilterKernels {
     /* Copy a block's labels.  Returns a bit for each that changed. */
     uint64_t (*copy_labels)(const int32_t *from, int32_t *to);
 
-    /* Each row's margin: how much nearer it is to its centre than to any other, at least; or below
-     * 0. */
+    /* A lower bound on how much nearer each row is to its centre than to any other. */
     void (*margins)(const FilterResult *result, float *margins);
 
-    /* Take each label's loss from a block's margins.  Returns a bit for each margin that is used
-     * up. */
+    /* Take each label's loss from a block's margins.  Returns a bit for each that is used up. */
     uint64_t (*shrink_margins)(float *margins, const int32_t *labels, const float *losses);
 } FilterKernels;
 

@@ -83,8 +83,7 @@ static void scatter_slice(void *argument, int64_t slice, int worker)
     }
 }
 
-/* A counting sort, with a task for each slice of the rows.  Returns where each cluster ends in the
- * order. */
+/* A counting sort, with a task for each slice of rows.  Returns where each cluster ends. */
 static const int32_t *sort_by_label(Host *host, TallyJob *job)
 {
     const int64_t stride = cursor_stride(job->k);
@@ -281,8 +280,7 @@ static int64_t round_pieces(const Host *host, const Space *space, int64_t count,
     return smaller(k + count / piece_rows(space), (int64_t)PIECES_PER_THREAD * host->threads);
 }
 
-/* Join the round's pieces in order, into the current cluster, and add each cluster that ends to the
- * tally. */
+/* Join the round's pieces in order, and add each cluster that ends among them to the tally. */
 static void join_round(const TallyJob *job, int64_t count, Piece *current, const int32_t *ends,
                        Tally *tally)
 {

@@ -97,7 +97,8 @@ static double *deviations_of(Host *host, const double *const *positions, const d
     return deviations;
 }
 
-/* Make the vector after the first count square to them, and of length 1.  False if it cannot be. */
+/* Make the vector after the first count orthogonal to them, and of length 1.  False if it cannot
+ * be. */
 static bool orthonormalise(double *basis, int count, int numbers)
 {
     double *vector = basis + (size_t)count * numbers;
@@ -174,6 +175,7 @@ static void diagonalise(Square matrix, int size, Square vectors)
     }
 }
 
+/* A component's sign is arbitrary.  Make its largest entry positive, so that plots do not flip. */
 static void point_forward(double *direction, int numbers)
 {
     double largest = 0;

@@ -36,8 +36,7 @@
 /* Any other split halves the cluster, by a new centre this share of the way towards the row. */
 #define NUDGE 0.02
 
-/* Hartigan's moves follow each breath if a cluster has fewer rows, and a pass less work, than this.
- */
+/* Hartigan's moves follow each breath below so many rows a cluster, and so much work a pass. */
 #define HARTIGAN_ROWS 100
 #define HARTIGAN_WORK 2.5e6
 

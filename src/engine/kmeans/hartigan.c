@@ -81,8 +81,7 @@ static Outcome consider(Mover *mover, int64_t row)
     return ROW_MOVES;
 }
 
-/* Over every row, which renews the watched ones, or over those alone.  Returns whether any moved.
- */
+/* Over the watched rows, or over all, which renews that list.  Returns whether any moved. */
 static bool run_pass(Host *host, Mover *mover, bool is_full)
 {
     const Lloyd *lloyd = mover->lloyd;

@@ -61,8 +61,7 @@ static double choose_trial(Host *host, Seeder *seeder, int count, const double *
     return least;
 }
 
-/* The row at which the running total of the weighted costs passes the target: a part, then a row.
- */
+/* The row at which the running total of weighted costs passes the target: first find its part. */
 static int64_t draw_by_cost(const Seeder *seeder, double target)
 {
     const int64_t first =

@@ -103,7 +103,7 @@ static double step_of(const Points *draws, int number)
     const int64_t rows = smaller(draws->count, STEP_ROWS);
     double values[STEP_ROWS];
     int count = 0;
-    int gaps = 0;
+    int steps = 0;
 
     for (int64_t i = 0; i < rows; i++) {
         values[count] = draws->rows[i * draws->count / rows][number];
@@ -112,12 +112,12 @@ static double step_of(const Points *draws, int number)
     qsort(values, count, sizeof(double), compare_doubles);
     for (int i = 1; i < count; i++) {
         if (values[i] > values[i - 1])
-            values[gaps++] = values[i] - values[i - 1];
+            values[steps++] = values[i] - values[i - 1];
     }
-    if (gaps == 0)
+    if (steps == 0)
         return 0;
-    qsort(values, gaps, sizeof(double), compare_doubles);
-    return gaps + 1 < SCALE_VALUES ? fmin(values[0], 1) : values[gaps / 4];
+    qsort(values, steps, sizeof(double), compare_doubles);
+    return steps + 1 < SCALE_VALUES ? fmin(values[0], 1) : values[steps / 4];
 }
 
 double draws_memory(const Space *space, int64_t size)
