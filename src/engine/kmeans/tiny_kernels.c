@@ -13,7 +13,6 @@
  */
 #include "engine/data/sqdist.h"
 #include "engine/kmeans/tiny.h"
-#include "engine/sampling/sample.h"
 
 #include <assert.h>
 #include <math.h>
@@ -92,17 +91,19 @@ static bool has_uneven_weights(const DistanceMatrix *matrix)
     return most > UNEVEN_WEIGHTS * least;
 }
 
-/* A row drawn in proportion to its weighted cost, or -1 if none has any. */
+/* A row drawn in proportion to its weighted cost, or -1 if none has any.  It has no branch. */
 static int draw_row(const DistanceMatrix *matrix, const double *costs, Random *random)
 {
+    double running[TINY_ROWS];
     double total = 0;
+    int row = 0;
 
     for (int i = 0; i < matrix->count; i++)
-        total += matrix->weights[i] * costs[i];
-    if (!(total > 0))
-        return -1;
+        running[i] = total += matrix->weights[i] * costs[i];
     total *= random_unit(random);
-    return (int)find_in_running_total(matrix->weights, costs, 1, matrix->count, &total);
+    for (int i = 0; i < matrix->count; i++)
+        row += running[i] <= total;
+    return row < matrix->count ? row : -1;
 }
 
 /* Add a row to a cluster, or with a negative weight take it out. */
