@@ -170,8 +170,9 @@ static KmeansSettings random_settings(Random *random, const Points *points, int 
     settings.seeding = PICK(random, SEEDING_PLUS_PLUS, SEEDING_PLUS_PLUS, SEEDING_RANDOM);
     settings.max_iterations = PICK(random, 2, 300, 300);
     if (random_below(random, 3) == 0)
-        settings.numbering = (Numbering){
-            false, (int)random_below(random, space_columns(points->space)), PICK(random, 0, 1)};
+        settings.numbering =
+            (Numbering){.first_column = (int)random_below(random, space_columns(points->space)),
+                        .descending = PICK(random, 0, 1)};
     if (random_below(random, 5) == 0)
         settings.start = first_points_as_centres(host, points, settings.k);
     return settings;
