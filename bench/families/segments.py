@@ -137,7 +137,9 @@ def trigger(shape: Shape) -> Iterator[Result]:
         ("`INSERT`", f"INSERT INTO target ({columns}) SELECT {columns} FROM {shape.name}"),
         ("`COPY`", f"COPY target ({columns}) FROM '{file}' (FORMAT csv)"),
     ):
-        runs = range(options.repeats)
-        pairs = [(seconds(statement, enabled=True), seconds(statement, enabled=False)) for _ in runs]
+        pairs = [
+            (seconds(statement, enabled=True), seconds(statement, enabled=False))
+            for _ in range(options.repeats)
+        ]
         ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
         yield Result(ours, "with no trigger", theirs, Within(1.3), variant)
