@@ -111,10 +111,20 @@ static void find_columns(Source *source, const char *from)
     SPI_finish();
 }
 
+void refuse_dropped_relation(void)
+{
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("a table was dropped while the call was using it"),
+            errhint("Call it again."));
+}
+
 char *qualified_name(Oid relation)
 {
-    return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
-                                      get_rel_name(relation));
+    const char *name = get_rel_name(relation);
+    const char *schema = get_namespace_name(get_rel_namespace(relation));
+
+    if (name == NULL || schema == NULL)
+        refuse_dropped_relation();
+    return quote_qualified_identifier(schema, name);
 }
 
 char *source_aliases(int count)

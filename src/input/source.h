@@ -36,8 +36,9 @@ char *required_text(FunctionCallInfo fcinfo, int argument, const char *name);
 /* The names in a columns argument. */
 NameList *source_column_names(ArrayType *columns);
 
-/* A relation's name with its schema, quoted. */
+/* A relation's name with its schema, quoted.  If it is gone, that is the error below. */
 char *qualified_name(Oid relation);
+_Noreturn void refuse_dropped_relation(void);
 
 /* "(c1, c2, ...)", after the alias of a FROM item with so many columns. */
 char *source_aliases(int count);

@@ -51,7 +51,25 @@ char *job_name(const Segmentation *segmentation)
                       "");
 }
 
-/* A stranger who copies a segmentation's id must not reach its jobs. */
+char *cron_literal(const char *text)
+{
+    StringInfoData literal;
+    bool is_plain = true;
+
+    initStringInfo(&literal);
+    for (const char *c = text; *c != '\0'; c++) {
+        const bool is_special = strchr("%!\\", *c) != NULL || (unsigned char)*c < ' ';
+
+        if (is_special)
+            appendStringInfo(&literal, "\\%03o", *c);
+        else
+            appendStringInfo(&literal, *c == '\'' ? "''" : "%c", *c);
+        is_plain &= !is_special;
+    }
+    return psprintf("%s'%s'", is_plain ? "" : "E", literal.data);
+}
+
+/* A stranger who copies an id must not reach its jobs; so then a job must also name the table. */
 static bool has_id_to_itself(const Segmentation *segmentation)
 {
     const List *parts = list_parts(segmentation->record.id);
@@ -68,17 +86,19 @@ List *find_jobs(const Segmentation *segmentation)
     if (!has_cron())
         return NIL;
 
-    const SqlResult rows = look_up_as_superuser(
-        "SELECT j.jobid, r.oid, j.schedule, j.nodename, j.active, (SELECT CASE WHEN status = "
+    const char *call = OidIsValid(segmentation->target)
+        ? psprintf(".segment_refresh(%s, ", cron_literal(qualified_name(segmentation->target))) : NULL;
+    const SqlResult rows = look_up_as_superuser("SELECT j.jobid, r.oid, j.schedule, j.nodename, j.active, (SELECT CASE WHEN status = "
         "'failed'"
         " AND coalesce(start_time, end_time, 'infinity') > $4 THEN rtrim(return_message, chr(10)) "
         "END"
         " FROM cron.job_run_details d WHERE d.jobid = j.jobid AND status IN ('failed', 'succeeded')"
         " ORDER BY runid DESC LIMIT 1) FROM cron.job j JOIN pg_roles r ON r.rolname = j.username"
-        " WHERE j.jobname::text = $1 AND (r.oid = $2 OR $3) ORDER BY r.oid <> $2, j.jobid",
+        " WHERE j.jobname::text = $1 AND (r.oid = $2 OR $3 OR strpos(j.command, $5) > 0)"
+ " ORDER BY r.oid <> $2, j.jobid",
         PARAMETERS(text_parameter(job_name(segmentation)), oid_parameter(GetUserId()),
                    boolean_parameter(has_id_to_itself(segmentation)),
-                   time_parameter(segmentation->record.ran_at)));
+                   time_parameter(segmentation->record.ran_at), text_parameter(call)));
     List *jobs = NIL;
 
     for (int64 i = 0; i < rows.count; i++) {

@@ -9,6 +9,10 @@ bool has_cron(void);
 
 char *job_name(const Segmentation *segmentation);
 
+/* A string literal in which nothing means anything to cron, which ends a command at % or a newline.
+ */
+char *cron_literal(const char *text);
+
 typedef struct Job {
     int64 id;
     Oid role;

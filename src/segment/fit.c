@@ -113,7 +113,7 @@ static Jsonb *options_with_exclusions(const Segmentation *segmentation, Jsonb *o
     const Oid input =
         OidIsValid(segmentation->source) ? segmentation->source : segmentation->target;
     const List *tables = list_concat(table_lineage(segmentation->target), table_lineage(input));
-    const List *all = list_segmentations(segmentation->extension_schema, NULL);
+    const List *all = list_segmentations(segmentation->extension_schema, NULL, tables);
     List *names =
         lappend(list_concat_copy(segmentation->record.key, find_stamps(segmentation).columns),
                 pstrdup(segmentation->column));
@@ -256,7 +256,7 @@ static List *prepare_side_tables(Segmentation *segmentation)
         segmentation->parts[PART_MOVES] = InvalidOid;
     }
     if (!keeps_members && OidIsValid(segmentation->parts[PART_MEMBERS]))
-        sql_run_as(segmentation->owner,
+        sql_run_as_owner(segmentation->parts[PART_MEMBERS],
                    psprintf("DELETE FROM %s", side_name(segmentation, PART_MEMBERS)), NULL);
     if (!OidIsValid(segmentation->parts[PART_RUNS]))
         record->run = 0;
@@ -353,6 +353,7 @@ bool fit_and_prepare(Segmentation *segmentation, const FitRequest *request, doub
     record->summary = NULL;
     record->named = record->run > 0 ? record->named : record->model;
     record->names = record->names != NULL ? record->names : default_names(model.tally.k);
+    check_can_shape_centroids(segmentation);
     add_centroid_rows(segmentation, model.tally.k);
     warn_of_publications(segmentation,
                          has_column ? changed : lappend_oid(changed, segmentation->target));
@@ -404,7 +405,7 @@ void label_and_record(Writer writer)
     shape_centroids(segmentation);
     record->named = record->model;
     record->clocks = start_clocks(run.reading, &run.model);
-    record->fit_run = record->run + 1;
+    
     record->unfinished = NULL;
     record->names = NULL;
     record_run(&run, names != NULL ? names : default_names(run.model.tally.k));

@@ -131,7 +131,7 @@ Datum cluster_segment_flow(PG_FUNCTION_ARGS)
 {
     Results *results = results_open(fcinfo);
     MemoryContext caller = begin_work();
-    const Segmentation *segmentation = look_at_segmentation(address_of_call(fcinfo, 1));
+    const Segmentation *segmentation = look_at_table(address_of_call(fcinfo, 1));
     const Record *record = &segmentation->record;
     const Parameter since = {TIMESTAMPTZOID, PG_ARGISNULL(2), PG_GETARG_DATUM(2)};
     const Parameter until = {TIMESTAMPTZOID, PG_ARGISNULL(3), PG_GETARG_DATUM(3)};

@@ -78,13 +78,13 @@ static void add_status(Results *results, Segmentation *segmentation)
 Datum cluster_segment_status(PG_FUNCTION_ARGS)
 {
     Results *results = results_open(fcinfo);
-    List *all = list_segmentations(get_func_namespace(fcinfo->flinfo->fn_oid), NULL);
+    List *all = list_segmentations(get_func_namespace(fcinfo->flinfo->fn_oid), NULL, NIL);
 
     for (int i = 0; i < list_length(all); i++) {
         Segmentation *segmentation = list_nth(all, i);
         MemoryContext caller = begin_work();
 
-        if (may_see(segmentation) && read_models(segmentation)) {
+        if ( read_models(segmentation)) {
             results_begin_row(results);
             add_status(results, segmentation);
             results_end_row(results);

@@ -33,7 +33,7 @@ static void alter_moves(void *argument)
 {
     const KeyChange *change = argument;
 
-    sql_run_as(change->segmentation->owner, change->statement, NULL);
+    sql_run_as_owner(change->segmentation->parts[PART_MOVES], change->statement, NULL);
 }
 
 /* The table of moves follows a key whose type has changed, as to bigint. */

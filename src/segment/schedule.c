@@ -14,26 +14,6 @@
 
 PG_FUNCTION_INFO_V1(cluster_segment_schedule);
 
-/* A string literal in which nothing means anything to cron, which ends a command at % or a newline.
- */
-static char *cron_literal(const char *text)
-{
-    StringInfoData literal;
-    bool is_plain = true;
-
-    initStringInfo(&literal);
-    for (const char *c = text; *c != '\0'; c++) {
-        const bool is_special = strchr("%!\\", *c) != NULL || (unsigned char)*c < ' ';
-
-        if (is_special)
-            appendStringInfo(&literal, "\\%03o", *c);
-        else
-            appendStringInfo(&literal, *c == '\'' ? "''" : "%c", *c);
-        is_plain &= !is_special;
-    }
-    return psprintf("%s'%s'", is_plain ? "" : "E", literal.data);
-}
-
 static char *crontab_word(const char *text)
 {
     StringInfoData word;
@@ -143,7 +123,7 @@ static void remove_jobs(const Segmentation *segmentation)
 
 Datum cluster_segment_schedule(PG_FUNCTION_ARGS)
 {
-    Segmentation *segmentation = look_at_segmentation(address_of_call(fcinfo, 2));
+    Segmentation *segmentation = look_at_table(address_of_call(fcinfo, 2));
     const char *schedule = PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1));
     const bool refits = required_boolean(fcinfo, 3, "refit");
 

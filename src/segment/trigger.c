@@ -104,24 +104,22 @@ typedef struct RowLabeller {
     bool *nulls;
 } RowLabeller;
 
-static bool is_within(Oid table, Oid target)
-{
-    return table == target || list_member_oid(table_ancestors(table), target);
-}
 
 /* Anyone can make a trigger with any id, so the table must be the segmentation's own. */
 static Segmentation *segmentation_of_trigger(FunctionCallInfo fcinfo, const TriggerData *event)
 {
+    const Oid table = RelationGetRelid(event->tg_relation);
+    const List *tables = lcons_oid(table, table_ancestors(table));
     const List *all = event->tg_trigger->tgnargs == 1
                           ? list_segmentations(get_func_namespace(fcinfo->flinfo->fn_oid),
-                                               event->tg_trigger->tgargs[0])
+                                               event->tg_trigger->tgargs[0], tables)
                           : NIL;
 
     for (int i = 0; i < list_length(all); i++) {
         Segmentation *found = list_nth(all, i);
 
         if (found->is_marked && found->record.source == NULL &&
-            is_within(RelationGetRelid(event->tg_relation), found->target) && read_models(found))
+            list_member_oid(tables, found->target) && read_models(found))
             return found;
     }
     return NULL;

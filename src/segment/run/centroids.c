@@ -50,16 +50,19 @@ void add_centroid_rows(const Segmentation *segmentation, int k)
 ArrayType *segment_names(const Segmentation *segmentation)
 {
     const SqlResult names = sql_look_up(
-        psprintf("SELECT ARRAY(SELECT coalesce(c.name::text, 'segment ' || s) FROM"
-                 " generate_series(1, $1) s LEFT JOIN %s c ON c.segment = s ORDER BY s)",
+        psprintf("SELECT ARRAY(SELECT coalesce((SELECT name::text FROM ONLY %s WHERE segment = s LIMIT 1),"
+ " 'segment ' || s) FROM generate_series(1, $1) s ORDER BY s)",
                  side_name(segmentation, PART_CENTROIDS)),
         PARAMETERS(int4_parameter(segmentation->saved.named->k)));
 
     return DatumGetArrayTypeP(sql_cell(names, 0, 0).value);
 }
 
-/* The table is altered, so that it keeps its grants, its views and the user's own columns. */
-void shape_centroids(Segmentation *segmentation)
+/*
+ * The table is altered, so that it keeps its grants, its views and the user's own columns.  Returns the
+ * statement, or NULL; and sets the columns that are then ours.
+ */
+static char *reshaping(const Segmentation *segmentation, List **columns)
 {
     const Oid table = segmentation->parts[PART_CENTROIDS];
     const Model model = model_open(segmentation->record.model);
@@ -84,10 +87,25 @@ void shape_centroids(Segmentation *segmentation)
         if (!has_name(kept, list_nth(ours, i)) && OidIsValid(column_type(table, list_nth(ours, i))))
             appendStringInfo(&changes, ", DROP %s", quote_identifier(list_nth(ours, i)));
     }
-    if (changes.len > 0)
-        insist_on_statement(psprintf("ALTER TABLE %s%s", qualified_name(table), changes.data + 1),
-                            table, AccessExclusiveLock, USUAL_PATIENCE, "");
-    segmentation->record.centroid_columns = names;
+    *columns = names;
+    return changes.len > 0 ? psprintf("ALTER TABLE %s%s", qualified_name(table), changes.data + 1) : NULL;
+}
+
+void check_can_shape_centroids(const Segmentation *segmentation)
+{
+    List *columns;
+    char *statement = reshaping(segmentation, &columns);
+
+    if (statement != NULL)
+        rehearse(run_statement, statement);
+}
+
+void shape_centroids(Segmentation *segmentation)
+{
+    const char *statement = reshaping(segmentation, &segmentation->record.centroid_columns);
+
+    if (statement != NULL)
+        insist_on_statement(statement, segmentation->parts[PART_CENTROIDS], AccessExclusiveLock, USUAL_PATIENCE, "");
 }
 
 typedef struct CentroidUpdate {

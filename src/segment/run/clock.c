@@ -19,6 +19,12 @@
 /* In standard deviations: changed rows alone can move the front by less. */
 #define SMALLEST_SHIFT 0.1
 
+/* A shift of over a standard deviation needs this share of the rows past the front: fewer are typos. */
+#define LEAST_AHEAD_OF_JUMP 0.2
+
+/* A date that is spread more widely than this is one of birth or the like, and no last event. */
+#define WIDEST_CLOCK (5 * DAYS_PER_YEAR * SECS_PER_DAY)
+
 #define BINS 4096
 
 /* This is a stored format: three float8 for each number, in the order of the model's. */
@@ -149,6 +155,16 @@ static double read_clock(Reading *reading, Clock *clock, int slot)
     return isnan(shift) ? 0 : shift;
 }
 
+/* Whether to follow the front even if that moves more rows.  It goes back as readily as forward. */
+static bool is_time_passing(Reading *reading, const Clock *clock, int slot, double shift, double deviation)
+{
+    if (!(clock->overtaken >= LEAST_OVERTAKEN) || deviation > WIDEST_CLOCK ||
+        fabs(shift) < SMALLEST_SHIFT * deviation)
+        return false;
+    return shift <= deviation ||
+           count_ahead(reading, slot, clock->front, false) >= LEAST_AHEAD_OF_JUMP * (double)reading->rows->count;
+}
+
 ArrayType *let_time_pass(Reading *reading, ArrayType *stored, Model *model, Model *named)
 {
     const Model fit = *named;
@@ -165,9 +181,8 @@ ArrayType *let_time_pass(Reading *reading, ArrayType *stored, Model *model, Mode
             continue;
 
         const double shift = read_clock(reading, &clocks[date->slot], date->slot);
-        const bool is_sure =
-            clocks[date->slot].overtaken >= LEAST_OVERTAKEN &&
-            shift >= SMALLEST_SHIFT * sqrt(profile_robust_variance(&profile, ALL_CLUSTERS, date));
+        const double deviation = sqrt(profile_robust_variance(&profile, ALL_CLUSTERS, date));
+        const bool is_sure = is_time_passing(reading, &clocks[date->slot], date->slot, shift, deviation);
 
         (is_sure ? shifts : doubtful)[date->slot] = shift;
         has_doubt |= !is_sure && shift != 0;

@@ -48,13 +48,21 @@ static double **translation(const Reading *reading, const FeatureSpace *features
     return codes;
 }
 
-static inline void recode(const Space *space, double *const *codes, const double *from, double *to)
+/* A level that the model lacks is missing, also for the number that flags that. */
+static inline void recode(const FeatureSpace *features, double *const *codes, const double *from, double *to)
 {
-    memcpy(to, from, space->numbers * sizeof(double));
-    for (int j = 0; j < space->categories; j++) {
-        const double code = from[space->numbers + j];
+    const Space *space = &features->space;
+    bool has_new_level = false;
 
-        to[space->numbers + j] = isnan(code) ? NAN : codes[j][(int)code];
+    memcpy(to, from, space->numbers * sizeof(double));
+    for (int slot = space->numbers; slot < space_columns(space); slot++) {
+        to[slot] = isnan(from[slot]) ? NAN : codes[slot - space->numbers][(int)from[slot]];
+        has_new_level |= isnan(to[slot]) && !isnan(from[slot]);
+    }
+    for (const Column *column = features->columns;
+         unlikely(has_new_level) && column < features->columns + features->column_count; column++) {
+        if (column->kind == KIND_CATEGORY)
+            derive_numbers(column->kind, column->flags_missing, to[column->slot], to + column->derived_slot);
     }
 }
 
@@ -107,7 +115,7 @@ static void run_labeller(Reading *reading, const Model *model, LabelSet set, boo
     for_each_row (row, reading->rows) {
         double *waiting = labeller->rows + (size_t)labeller->count * space_columns(space);
 
-        recode(space, codes, row.features, waiting);
+        recode(&model->features, codes, row.features, waiting);
         row.state->labels[set] = NO_SEGMENT;
         if (row.state->has_features && space_can_place(space, waiting))
             labelling.states[labeller->count++] = row.state;
@@ -204,7 +212,7 @@ static Rows recoded_rows(Host *host, const Reading *reading, const Batch *batch,
          chunk < batch->rows.chunks + batch->rows.chunk_count; chunk++) {
         CHECK_FOR_INTERRUPTS();
         for (int64 i = chunk->first; i < chunk->first + chunk->count; i++)
-            recode(space, codes, chunk_row(chunk, rows.width, i),
+            recode(&model->features, codes, chunk_row(chunk, rows.width, i),
                    rows_append(host, &rows, chunk_weight(chunk, i)));
     }
     return rows;

@@ -8,7 +8,9 @@
 #include "segment/run/members.h"
 
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "pg/backend.h"
@@ -159,13 +161,35 @@ static void match_rows(MemberTable *table)
     }
 }
 
+/*
+ * The sorts of the key's columns, with an enum's labels.  Once one of the recorded ones is gone, a
+ * recorded key may read differently or not at all, and the members are taken from the column anew.
+ */
+static SqlResult key_forms(const Segmentation *segmentation)
+{
+    const List *key = segmentation->record.key;
+    Datum *types = palloc(list_length(key) * sizeof(Datum));
+
+    for (int i = 0; i < list_length(key); i++)
+        types[i] = ObjectIdGetDatum(getBaseType(column_type(segmentation->target, list_nth(key, i))));
+    return sql_inspect(
+        "SELECT forms, coalesce(forms @> $2, false) FROM (SELECT array_agg(place || ' ' || CASE"
+        " WHEN typname IN ('int2', 'int4', 'int8') THEN 'integer' WHEN typcategory = 'S' THEN 'text'"
+        " ELSE coalesce(enumlabel, typname) END ORDER BY place, enumsortorder)::text[]"
+        " FROM unnest($1) WITH ORDINALITY k (type, place) JOIN pg_type t ON t.oid = type"
+        " LEFT JOIN pg_enum ON enumtypid = type) f (forms)",
+        PARAMETERS(array_parameter(OIDOID, types, list_length(key)),
+                   varlena_parameter(TEXTARRAYOID, segmentation->record.key_forms)), NULL);
+}
+
 void recall_members(Reading *reading)
 {
     const Segmentation *segmentation = reading->segmentation;
 
     reading->deleted = spool_create(1);
-    if (segmentation->record.key == NIL || !OidIsValid(segmentation->parts[PART_MEMBERS]))
-        return;
+    if (segmentation->record.key == NIL || !OidIsValid(segmentation->parts[PART_MEMBERS]) ||
+ !DatumGetBool(sql_cell(key_forms(segmentation), 0, 1).value))
+ return;
 
     const char *query = psprintf("SELECT coalesce(sum(cardinality(segments)), 0)::bigint,"
                                  " coalesce(max(chunk) + 1, 0)::integer FROM %s",
@@ -233,7 +257,7 @@ static void write_chunk(ChunkWriter *writer)
 {
     const Segmentation *segmentation = writer->segmentation;
 
-    sql_run_as(segmentation->owner,
+    sql_run_as_owner(segmentation->parts[PART_MEMBERS],
                psprintf("INSERT INTO %s (chunk, keys, segments) VALUES ($1, $2, $3)",
                         side_name(segmentation, PART_MEMBERS)),
                PARAMETERS(int4_parameter(writer->chunk++),
@@ -271,6 +295,9 @@ void save_members(Reading *reading, Record *record)
 
     if (width == 0)
         return;
+    push_new_snapshot();
+    record->key_forms = DatumGetArrayTypeP(sql_cell(key_forms(segmentation), 0, 0).value);
+    PopActiveSnapshot();
 
     MemoryContext caller = begin_work();
     ChunkWriter *writer = palloc(sizeof(ChunkWriter));
@@ -281,7 +308,7 @@ void save_members(Reading *reading, Record *record)
     writer->digest = 0;
     writer->keys = palloc(sizeof(Datum) * CHUNK_ENTRIES * width);
     if (writes_all)
-        sql_run_as(segmentation->owner,
+        sql_run_as_owner(segmentation->parts[PART_MEMBERS],
                    psprintf("DELETE FROM %s", side_name(segmentation, PART_MEMBERS)), NULL);
 
     MemoryContext work = begin_work();

@@ -51,10 +51,21 @@ Segmentation *look_at_segmentation(Address address)
     return find_segmentation(address.extension_schema, target_at(address), address.column);
 }
 
+Segmentation *look_at_table(Address address)
+{
+    Oid locked = InvalidOid;
+
+    for (Oid target = target_at(address); target != locked; target = target_at(address)) {
+        LockRelationOid(target, AccessShareLock);
+        locked = target;
+    }
+    return find_segmentation(address.extension_schema, locked, address.column);
+}
+
 static void require_role(Oid owner, Oid table)
 {
     if (!has_privs_of_role(GetUserId(), owner))
-        aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(table));
+        aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, relation_name(table));
 }
 
 void require_owner(const Segmentation *segmentation)
@@ -208,7 +219,7 @@ static void check_lineage(const Segmentation *segmentation)
 
     if (list_length(lineage) > 1) {
         push_new_snapshot();
-        all = list_segmentations(segmentation->extension_schema, NULL);
+        all = list_segmentations(segmentation->extension_schema, NULL, lineage);
         PopActiveSnapshot();
     }
     for (int i = 0; i < list_length(all); i++) {

@@ -23,6 +23,9 @@ bool required_boolean(FunctionCallInfo fcinfo, int argument, const char *name);
 /* For a call that changes nothing.  It takes no lock on the table. */
 Segmentation *look_at_segmentation(Address address);
 
+/* The same, for a call that reads the table too. */
+Segmentation *look_at_table(Address address);
+
 typedef enum Intent {
     TO_REFRESH, /* for a role that may update the table */
     TO_ALTER,   /* for its owner */

@@ -153,6 +153,18 @@ static void log_run(void *argument)
         log_moves(segmentation, entry->moves);
 }
 
+/* The log may have rows that no run of this record wrote. */
+static int32 next_run(const Segmentation *segmentation)
+{
+    const char *runs = side_name(segmentation, PART_RUNS);
+    const SqlResult next = sql_look_up(
+        psprintf("SELECT min(run)::integer + 1 FROM (SELECT $1 UNION SELECT run FROM %s WHERE run > $1) r (run)"
+                 " WHERE NOT EXISTS (SELECT FROM %s WHERE run = r.run + 1::bigint)", runs, runs),
+        PARAMETERS(int4_parameter(segmentation->record.run)));
+
+    return DatumGetInt32(sql_cell(next, 0, 0).value);
+}
+
 void record_run(Run *run, ArrayType *names)
 {
     Segmentation *segmentation = run->writer.segmentation;
@@ -169,7 +181,9 @@ void record_run(Run *run, ArrayType *names)
         moves = find_moves(run->reading, run->earlier == NULL);
     run->added = is_first ? run->n : run->added + moves.added;
     run->moved = is_first ? 0 : run->moved + moves.moved;
-    record->run++;
+    record->run = next_run(segmentation);
+    if (run->earlier == NULL)
+ record->fit_run = record->run;
     record->ran_at = GetCurrentTimestamp();
     record->n = run->n;
     record->drift = run->drift;

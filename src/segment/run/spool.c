@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/wait_event.h"
 
 #include "pg/backend.h"
 
@@ -13,15 +14,16 @@
 /* Where a batch lies in the file: its states, then its keys, then each row's weight and features.
  */
 typedef struct Extent {
-    int file_number;
+    
     off_t offset;
     int64 count;
     int key_bytes;
 } Extent;
 
+/* It may be called in an abort.  A BufFile would write its buffer then, and could fail again. */
 static void close_file(void *file)
 {
-    BufFileClose(file);
+    FileClose(*(File *)file);
 }
 
 Spool *spool_create(int width)
@@ -39,14 +41,45 @@ Spool *spool_create(int width)
 static void transfer(Spool *spool, void *memory, size_t bytes, bool writes)
 {
     for (size_t done = 0; done < bytes; done += TRANSFER_BYTES) {
-        const size_t piece = Min(TRANSFER_BYTES, bytes - done);
+        const int piece = (int)Min(TRANSFER_BYTES, bytes - done);
+        char *place = (char *)memory + done;
 
         CHECK_FOR_INTERRUPTS();
-        if (writes)
-            BufFileWrite(spool->file, (char *)memory + done, piece);
-        else if (BufFileRead(spool->file, (char *)memory + done, piece) != piece)
-            ereport(ERROR, errcode_for_file_access(), errmsg("could not read a temporary file"));
+        if ((writes ? FileWrite(spool->file, place, piece, spool->position, WAIT_EVENT_BUFFILE_WRITE)
+                    : FileRead(spool->file, place, piece, spool->position, WAIT_EVENT_BUFFILE_READ)) != piece)
+            ereport(ERROR, errcode_for_file_access(),
+                    errmsg("could not %s a temporary file: %m", writes ? "write" : "read"));
+        spool->position += piece;
     }
+}
+
+/* Between the file and the batch's rows, of which there are so many. */
+static void transfer_rows(Spool *spool, int64 count, bool writes)
+{
+    Rows *rows = &spool->batch.rows;
+    const size_t row_bytes = (rows->width + 1) * sizeof(double);
+    const int64 at_once = (int64)(TRANSFER_BYTES / 16 / row_bytes + 1);
+    double *buffer = palloc(at_once * row_bytes);
+
+    for (int64 first = 0; first < count; first += at_once) {
+        const int64 end = Min(first + at_once, count);
+        double *row = buffer;
+
+        if (!writes)
+            transfer(spool, buffer, (end - first) * row_bytes, false);
+        for (int64 i = first; i < end; i++, row += rows->width + 1) {
+            if (writes) {
+                const RowChunk *chunk = rows_chunk_of(rows, i);
+
+                row[0] = chunk_weight(chunk, i);
+                memcpy(row + 1, chunk_row(chunk, rows->width, i), row_bytes - sizeof(double));
+            } else
+                memcpy(rows_append(spool->host, rows, row[0]), row + 1, row_bytes - sizeof(double));
+        }
+        if (writes)
+            transfer(spool, buffer, (end - first) * row_bytes, true);
+    }
+    pfree(buffer);
 }
 
 static void empty_batch(Spool *spool)
@@ -64,27 +97,18 @@ static void spill(Spool *spool)
     Batch *batch = &spool->batch;
     Extent *extent = palloc(sizeof(Extent));
 
-    if (spool->file == NULL) {
+    if (spool->file == 0) {
         MemoryContextCallback *on_reset = palloc(sizeof(MemoryContextCallback));
 
-        spool->file = BufFileCreateTemp(true);
-        *on_reset = (MemoryContextCallback){close_file, spool->file, NULL};
+        spool->file = OpenTemporaryFile(true);
+        *on_reset = (MemoryContextCallback){close_file, &spool->file, NULL};
         MemoryContextRegisterResetCallback(spool->context, on_reset);
     }
-    *extent = (Extent){.count = batch->rows.count, .key_bytes = batch->keys.len};
-    BufFileTell(spool->file, &extent->file_number, &extent->offset);
+    *extent = (Extent){spool->position, batch->rows.count, batch->keys.len};
     spool->extents = lappend(spool->extents, extent);
     transfer(spool, batch->states, extent->count * sizeof(RowState), true);
     transfer(spool, batch->keys.data, extent->key_bytes, true);
-    for (const RowChunk *chunk = batch->rows.chunks;
-         chunk < batch->rows.chunks + batch->rows.chunk_count; chunk++)
-        for (int64 i = chunk->first; i < chunk->first + chunk->count; i++) {
-            double weight = chunk_weight(chunk, i);
-
-            transfer(spool, &weight, sizeof weight, true);
-            transfer(spool, chunk_row(chunk, batch->rows.width, i),
-                     sizeof(double) * batch->rows.width, true);
-        }
+    transfer_rows(spool, extent->count, true);
     empty_batch(spool);
 }
 
@@ -119,7 +143,7 @@ Batch *spool_add(Spool *spool, double weight, RowState **state, double **feature
 
 void spool_finish(Spool *spool)
 {
-    if (spool->file == NULL)
+    if (spool->file == 0)
         return;
 
     MemoryContext caller = MemoryContextSwitchTo(spool->context);
@@ -133,8 +157,7 @@ static const Extent *seek(Spool *spool, int index)
 {
     const Extent *extent = list_nth(spool->extents, index);
 
-    if (BufFileSeek(spool->file, extent->file_number, extent->offset, SEEK_SET) != 0)
-        ereport(ERROR, errcode_for_file_access(), errmsg("could not seek in a temporary file"));
+    spool->position = extent->offset;
     return extent;
 }
 
@@ -155,13 +178,7 @@ Batch *spool_batch(Spool *spool, int index)
 
     transfer(spool, batch->states, extent->count * sizeof(RowState), false);
     transfer(spool, batch->keys.data, extent->key_bytes, false);
-    for (int64 i = 0; i < extent->count; i++) {
-        double weight;
-
-        transfer(spool, &weight, sizeof weight, false);
-        transfer(spool, rows_append(spool->host, &batch->rows, weight),
-                 batch->rows.width * sizeof(double), false);
-    }
+    transfer_rows(spool, extent->count, false);
     spool->loaded = index;
     MemoryContextSwitchTo(caller);
     return batch;

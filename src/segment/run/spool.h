@@ -11,7 +11,7 @@
 
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
-#include "storage/buffile.h"
+#include "storage/fd.h"
 #include "storage/itemptr.h"
 
 #include "engine/data/rows.h"
@@ -63,7 +63,8 @@ typedef struct Spool {
     Batch batch;
     int loaded;
     int64 capacity;
-    BufFile *file;
+    File file;     /* 0 until there is one */
+    off_t position;
     List *extents;
 } Spool;
 

@@ -1,4 +1,4 @@
-/* Finding the triggers that stamp a row, and running an UPDATE without them. */
+/* Finding the triggers that stamp a row. */
 #include "segment/run/stamps.h"
 
 #include "access/htup_details.h"
@@ -165,57 +165,4 @@ Stamps find_stamps(const Segmentation *segmentation)
     }
     PopActiveSnapshot();
     return stamps;
-}
-
-/* While run_without_triggers runs. */
-static struct {
-    ExecutorStart_hook_type next_hook;
-    const char *statement;
-    const List *triggers;
-} idling;
-
-/* ALTER TABLE ... DISABLE TRIGGER would block all writers.  The executor has a copy of its own. */
-static void start_without_triggers(QueryDesc *query, int flags)
-{
-    ListCell *cell;
-
-    (idling.next_hook != NULL ? idling.next_hook : standard_ExecutorStart)(query, flags);
-    if (idling.statement == NULL || strcmp(query->sourceText, idling.statement) != 0)
-        return;
-    foreach (cell, query->estate->es_opened_result_relations) {
-        TriggerDesc *triggers = ((ResultRelInfo *)lfirst(cell))->ri_TrigDesc;
-
-        for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++) {
-            if (list_member_oid(idling.triggers, triggers->triggers[i].tgoid))
-                triggers->triggers[i].tgenabled = TRIGGER_DISABLED;
-        }
-    }
-}
-
-int64 run_without_triggers(const char *statement, const Parameter *parameters, const List *triggers)
-{
-    static bool is_hooked;
-    volatile int64 count;
-
-    if (triggers == NIL)
-        return sql_run(statement, parameters).count;
-
-    /* A library that loads later chains to it, so it is never taken out again. */
-    if (!is_hooked) {
-        idling.next_hook = ExecutorStart_hook;
-        ExecutorStart_hook = start_without_triggers;
-        is_hooked = true;
-    }
-    idling.statement = statement;
-    idling.triggers = triggers;
-    PG_TRY();
-    {
-        count = sql_run(statement, parameters).count;
-    }
-    PG_FINALLY();
-    {
-        idling.statement = NULL;
-    }
-    PG_END_TRY();
-    return count;
 }

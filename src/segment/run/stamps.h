@@ -19,8 +19,4 @@ typedef struct Stamps {
 /* Try the BEFORE UPDATE triggers on a few rows, and undo what they do. */
 Stamps find_stamps(const Segmentation *segmentation);
 
-/* As sql_run, but those triggers stay idle.  Returns the number of rows. */
-int64 run_without_triggers(const char *statement, const Parameter *parameters,
-                           const List *triggers);
-
 #endif

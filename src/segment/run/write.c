@@ -25,7 +25,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/backend.h"
-#include "segment/run/stamps.h"
+
 #include "segment/store/give_way.h"
 
 /* Past 64 subtransactions that have written, every other session's snapshots get slower. */
@@ -188,11 +188,11 @@ static void update_rows(WriteGroup *group, const Locker *locker, const char *sta
 
     const int64 written =
         locked == 0 ? 0
-                    : run_without_triggers(statement,
+                    : sql_run_without(statement,
                                            PARAMETERS(array_parameter(TIDOID, addresses, locked),
                                                       array_parameter(INT4OID, labels, locked),
                                                       group->segments),
-                                           group->writer->idle_triggers);
+                                           group->writer->idle_triggers).count;
 
     group->is_exact &= is_sorted && written == count;
     end_work(caller, NULL);

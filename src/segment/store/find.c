@@ -43,11 +43,21 @@ static bool belongs_elsewhere(const Part *part, const Part *head, const List *pa
     return false;
 }
 
-/* NULL if it has no record that the snapshot can see. */
-static Segmentation *assemble(Oid extension_schema, const Part *head, const List *parts, Oid asked)
+/* Whether the caller may read its table of runs, and so know of it. */
+static bool may_see(const Segmentation *segmentation)
+{
+    const Oid runs = segmentation->parts[PART_RUNS];
+    bool is_missing = false;
+
+    return has_privs_of_role(GetUserId(), segmentation->owner) ||
+           (OidIsValid(runs) &&
+            pg_class_aclcheck_ext(runs, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK);
+}
+
+/* What the catalog says of a segmentation. */
+static Segmentation *assemble(Oid extension_schema, const Part *head, const List *parts)
 {
     Segmentation *found = palloc0(sizeof(Segmentation));
-    const Record *record = &found->record;
 
     *found = (Segmentation){extension_schema, head->schema, head->owner, .record.id = head->id};
     for (int i = 0; i < list_length(parts); i++) {
@@ -64,34 +74,49 @@ static Segmentation *assemble(Oid extension_schema, const Part *head, const List
             found->is_marked = found->column != NULL;
         }
     }
-    if (head->kind == PART_RUNS)
-        return format_1_read(found, asked, false) ? found : NULL;
+    return found;
+}
+
+/* False if it has no record that the snapshot can see. */
+static bool read_record(Segmentation *found, Oid asked)
+{
+    const Record *record = &found->record;
+
+    if (!OidIsValid(found->parts[PART_DEFINITION]))
+        return format_1_read(found, asked, false);
     if (!record_read(found, false))
-        return NULL;
+        return false;
     if (!found->is_marked) {
         const Oid named = recorded_relation(found, record->target_schema, record->target);
 
         found->target = relation_owner(named) == found->owner ? named : InvalidOid;
         found->column = record->segment_column;
     }
-    return found;
+    return true;
 }
 
-/* Those of one owner, or of all. */
-static List *assemble_all(Oid extension_schema, const List *parts, Oid owner, Oid asked)
+/*
+ * Those that may be in these tables; or with no tables, those that the caller may see.  No other's
+ * record is opened, so nothing that a stranger holds or stores gets in the way.
+ */
+static List *assemble_all(Oid extension_schema, const List *parts, const List *tables)
 {
+    List *owners = NIL;
     List *all = NIL;
 
+    for (int i = 0; i < list_length(tables); i++)
+        owners = list_append_unique_oid(owners, relation_owner(list_nth_oid(tables, i)));
     for (int i = 0; i < list_length(parts); i++) {
         const Part *part = list_nth(parts, i);
 
         CHECK_FOR_INTERRUPTS();
-        if ((OidIsValid(owner) && part->owner != owner) || !is_head(part, parts))
+        if ((tables != NIL && !list_member_oid(owners, part->owner)) || !is_head(part, parts))
             continue;
 
-        Segmentation *found = assemble(extension_schema, part, parts, asked);
+        Segmentation *found = assemble(extension_schema, part, parts);
+        const bool is_wanted = tables == NIL ? may_see(found) : !found->is_marked || list_member_oid(tables, found->target);
 
-        if (found != NULL)
+        if (is_wanted && read_record(found, tables != NIL ? linitial_oid(tables) : InvalidOid))
             all = lappend(all, found);
     }
     return all;
@@ -108,9 +133,9 @@ static int compare_places(const ListCell *first, const ListCell *second)
                                     : strcmp(a->column, b->column);
 }
 
-List *list_segmentations(Oid extension_schema, const char *id)
+List *list_segmentations(Oid extension_schema, const char *id, const List *tables)
 {
-    List *all = assemble_all(extension_schema, list_parts(id), InvalidOid, InvalidOid);
+    List *all = assemble_all(extension_schema, list_parts(id), tables);
 
     list_sort(all, compare_places);
     return all;
@@ -191,7 +216,7 @@ Segmentation *search_segmentation(Oid extension_schema, Oid target, const char *
     }
 
     const List *candidates = assemble_all(
-        extension_schema, marker != NULL ? list_parts(marker->id) : parts, owner, target);
+        extension_schema, marker != NULL ? list_parts(marker->id) : parts, list_make1_oid(target));
 
     for (int i = 0; i < list_length(candidates); i++) {
         Segmentation *found = list_nth(candidates, i);
@@ -216,19 +241,10 @@ Segmentation *search_segmentation(Oid extension_schema, Oid target, const char *
     return best;
 }
 
-bool may_see(const Segmentation *segmentation)
-{
-    const Oid runs = segmentation->parts[PART_RUNS];
-    bool is_missing = false;
-
-    return has_privs_of_role(GetUserId(), segmentation->owner) ||
-           (OidIsValid(runs) &&
-            pg_class_aclcheck_ext(runs, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK);
-}
 
 static _Noreturn void refuse_unsegmented(const Segmentation *none)
 {
-    const List *all = list_segmentations(none->extension_schema, NULL);
+    const List *all = list_segmentations(none->extension_schema, NULL, NIL);
     const char *table = qualified_name(none->target);
     StringInfoData others;
 
@@ -237,8 +253,7 @@ static _Noreturn void refuse_unsegmented(const Segmentation *none)
         const Segmentation *other = list_nth(all, i);
         const Record *record = &other->record;
 
-        if (!may_see(other))
-            continue;
+        
         if (other->target == none->target && strcmp(record->segment_column, none->column) == 0)
             ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
                     errmsg("the segments of table %s are no longer in column \"%s\"", table,
@@ -305,13 +320,13 @@ static bool has_old_name(const Segmentation *found, const char *name)
 
 Segmentation *find_by_old_name(Oid extension_schema, const char *name, const char *column)
 {
-    const List *all = list_segmentations(extension_schema, NULL);
+    const List *all = list_segmentations(extension_schema, NULL, NIL);
     Segmentation *best = NULL;
 
     for (int i = 0; i < list_length(all); i++) {
         Segmentation *found = list_nth(all, i);
 
-        if (may_see(found) && pg_strcasecmp(found->record.segment_column, column) == 0 &&
+        if (pg_strcasecmp(found->record.segment_column, column) == 0 &&
             has_old_name(found, name) && (best == NULL || found->owner == GetUserId()))
             best = found;
     }

@@ -162,7 +162,7 @@ static void name_source(Segmentation *segmentation, const OldRun *run)
     if (relation_owner(source) != segmentation->owner && OidIsValid(same)) {
         source = same;
         record->source_schema = get_namespace_name(get_rel_namespace(source));
-        record->source = get_rel_name(source);
+        record->source = relation_name(source);
     }
     record->source_is_trusted = is_harmless_source(segmentation, source);
 }
@@ -220,28 +220,27 @@ int32 last_fit_of_format_1(const Segmentation *segmentation)
 static void convert_runs(Segmentation *segmentation)
 {
     const char *runs = side_name(segmentation, PART_RUNS);
-    const Oid owner = segmentation->owner;
+    const Oid table = segmentation->parts[PART_RUNS];
     Record *record = &segmentation->record;
     const bool is_typed = sql_look_up("SELECT FROM pg_class WHERE oid = $1 AND reloftype <> 0",
                                       PARAMETERS(oid_parameter(segmentation->parts[PART_RUNS])))
                               .count > 0;
 
     if (is_typed)
-        sql_run_as(owner, psprintf("ALTER TABLE %s NOT OF", runs), NULL);
-    sql_run_as(
-        owner,
+        sql_run_as_owner(table, psprintf("ALTER TABLE %s NOT OF", runs), NULL);
+    sql_run_as_owner(table,
         psprintf("ALTER TABLE %s ALTER model DROP NOT NULL, " NEWER_RUN_COLUMNS("ADD "), runs),
         NULL);
     if (OidIsValid(get_trigger_oid(segmentation->parts[PART_RUNS], "keep_latest_run", true)))
-        sql_run_as(owner, psprintf("DROP TRIGGER keep_latest_run ON %s", runs), NULL);
+        sql_run_as_owner(table, psprintf("DROP TRIGGER keep_latest_run ON %s", runs), NULL);
 
     /* A regclass can fail a restore.  target_name and source_name say the same. */
-    sql_run_as(owner,
+    sql_run_as_owner(table,
                psprintf("UPDATE %s r SET target = NULL, source = NULL, format = %d, sizes = %s",
                         runs, SEGMENTATION_FORMAT, run_sizes_sql(segmentation)),
                NULL);
 
-    const SqlResult fit = sql_run_as(owner, last_fit_query(segmentation), NULL);
+    const SqlResult fit = sql_run_as_owner(table, last_fit_query(segmentation), NULL);
 
     if (fit.count == 0)
         return;
@@ -266,7 +265,7 @@ static void remove_comment_mark(const Segmentation *segmentation)
                                         text_parameter(comment_mark(segmentation->record.id)))),
                  0, 0);
 
-    sql_run_as(segmentation->owner,
+    sql_run_as_owner(table,
                psprintf("COMMENT ON COLUMN %s.%s IS %s", qualified_name(table),
                         quote_identifier(segmentation->column), quote_literal_cstr(rest)),
                NULL);
@@ -323,7 +322,7 @@ static void migrate_copy(void *listed)
 Datum cluster_segment_migrate(PG_FUNCTION_ARGS)
 {
     const List *all = list_segmentations(get_func_namespace(fcinfo->flinfo->fn_oid),
-                                         text_to_cstring(PG_GETARG_TEXT_PP(0)));
+                                         text_to_cstring(PG_GETARG_TEXT_PP(0)), NIL);
     const bool was_creating = creating_extension;
 
     creating_extension = false;

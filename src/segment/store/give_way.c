@@ -87,6 +87,14 @@ void try_and_undo(Step step, void *argument)
         ReThrowError(error);
 }
 
+void rehearse(Step step, void *argument)
+{
+    ErrorData *error = run_in_subtransaction(step, argument, false);
+
+    if (error != NULL && !is_conflict(error->sqlerrcode))
+        ReThrowError(error);
+}
+
 bool try_briefly(Step step, void *argument)
 {
     ErrorData *error = run_in_subtransaction(step, argument, true);

@@ -24,6 +24,9 @@ bool try_briefly(Step step, void *argument);
 /* Run a step for what it finds out.  Its work is undone, and only a cancel is raised. */
 void try_and_undo(Step step, void *argument);
 
+/* Run a step and undo it, to raise now any error but a conflict that it would raise later. */
+void rehearse(Step step, void *argument);
+
 /* The seconds of lock_timeout, if the user has set it; or else those given. */
 double patience_or(double seconds);
 

@@ -108,6 +108,15 @@ Oid relation_file(Oid relation)
     return GetSysCacheOid1(RELOID, Anum_pg_class_relfilenode, ObjectIdGetDatum(relation));
 }
 
+char *relation_name(Oid relation)
+{
+    char *name = get_rel_name(relation);
+
+    if (name == NULL)
+        refuse_dropped_relation();
+    return name;
+}
+
 bool has_schema_usage(Oid schema)
 {
     return DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, ObjectIdGetDatum(schema),

@@ -56,6 +56,9 @@ char *short_name(const char *stem, const char *suffix);
 Oid relation_owner(Oid relation);
 Oid relation_file(Oid relation);
 
+/* An error if it is gone. */
+char *relation_name(Oid relation);
+
 bool has_schema_usage(Oid schema);
 
 /* The column that a name means, in any letter case, by its true name; or NULL. */

@@ -33,6 +33,7 @@ static const RecordField record_fields[] = {
     FIELD(source_owner, TEXTOID),
     FIELD(source_is_trusted, BOOLOID),
     NAMES_FIELD(key),
+    FIELD(key_forms, TEXTARRAYOID),
     NAMES_FIELD(columns),
     FIELD(options, JSONBOID),
     NAMES_FIELD(centroid_columns),
@@ -238,12 +239,12 @@ static void record_names(Segmentation *segmentation)
 
     if (OidIsValid(segmentation->target)) {
         record->target_schema = schema_to_record(segmentation, segmentation->target);
-        record->target = get_rel_name(segmentation->target);
+        record->target = relation_name(segmentation->target);
         record->segment_column = segmentation->column;
     }
     if (OidIsValid(segmentation->source)) {
         record->source_schema = schema_to_record(segmentation, segmentation->source);
-        record->source = get_rel_name(segmentation->source);
+        record->source = relation_name(segmentation->source);
         record->source_at = psprintf("%s%u", place_of_oids(segmentation), segmentation->source);
         record->source_owner = GetUserNameFromId(relation_owner(segmentation->source), false);
     }
@@ -279,8 +280,7 @@ void record_save(Segmentation *segmentation)
         }
     }
     if (names != NIL)
-        sql_run_as(
-            segmentation->owner,
+        sql_run_as_owner(segmentation->parts[PART_DEFINITION],
             psprintf(is_new ? "INSERT INTO %s (%s) VALUES (%s)" : "UPDATE %s SET (%s) = ROW(%s)",
                      table, sql_list("%s", names), values.data),
             parameters);

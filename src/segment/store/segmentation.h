@@ -38,6 +38,7 @@ typedef struct Record {
     bool source_is_trusted;
 
     List *key;
+    ArrayType *key_forms; /* what the texts in the table of members were texts of */
     List *columns;
     Jsonb *options;
     List *centroid_columns; /* those that we added to the table of centroids */
@@ -130,8 +131,11 @@ void locate_source(Segmentation *segmentation);
 
 /* find.c */
 
-/* Every segmentation that has this id, or all if it is NULL; without their models. */
-List *list_segmentations(Oid extension_schema, const char *id);
+/*
+ * Segmentations without their models: those that may be in these tables, or with no tables all that
+ * the caller may see.  Only those with this id, unless it is NULL.
+ */
+List *list_segmentations(Oid extension_schema, const char *id, const List *tables);
 
 /* Read the models too.  False if the record has just been dropped, or is not whole. */
 bool read_models(Segmentation *segmentation);
@@ -144,9 +148,6 @@ Segmentation *find_by_old_name(Oid extension_schema, const char *name, const cha
 
 /* The segmentation of a table's column.  If there is none, its record has no id. */
 Segmentation *search_segmentation(Oid extension_schema, Oid target, const char *column);
-
-/* Whether the caller may read its table of runs, and so know of it. */
-bool may_see(const Segmentation *segmentation);
 
 /* As search_segmentation, but there must be one, and the caller must be allowed to read its table
  * of runs. */

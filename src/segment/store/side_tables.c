@@ -178,7 +178,7 @@ static char *table_definition(const Segmentation *segmentation, PartKind kind)
 /* Users' SQL names the other side tables, so theirs are never made up. */
 static char *side_table_name(const Segmentation *segmentation, PartKind kind)
 {
-    const char *table = OidIsValid(segmentation->target) ? get_rel_name(segmentation->target)
+    const char *table = OidIsValid(segmentation->target) ? relation_name(segmentation->target)
                                                          : segmentation->record.target;
     const char *stem = psprintf("%s_%s", table, segmentation->column);
     char *name = short_name(stem, psprintf("_%s", part_names[kind]));
@@ -251,7 +251,7 @@ void mark_column(Segmentation *segmentation)
     const char *name = marker_name(segmentation->record.id, PART_COLUMN);
     const Oid marker = segmentation->parts[PART_COLUMN];
 
-    if (OidIsValid(marker) && strcmp(get_rel_name(marker), name) == 0)
+    if (OidIsValid(marker) && strcmp(relation_name(marker), name) == 0)
         return;
 
     /* It is left from a segmentation whose tables were dropped by hand. */
@@ -279,7 +279,7 @@ void retire_moves(const Segmentation *segmentation)
 
     if (sql_look_up(psprintf("SELECT FROM %s LIMIT 1", table), NULL).count > 0) {
         const char *name =
-            ChooseRelationName(get_rel_name(moves), NULL, "old", segmentation->schema, false);
+            ChooseRelationName(relation_name(moves), NULL, "old", segmentation->schema, false);
         const Oid copy = create_private(segmentation, "TABLE", segmentation->schema, name,
                                         psprintf("AS TABLE %s", table));
 

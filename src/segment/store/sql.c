@@ -3,6 +3,8 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/array.h"
@@ -13,6 +15,7 @@
 #include "utils/syscache.h"
 
 #include "input/source.h"
+#include "segment/store/parts.h"
 
 #include <math.h>
 
@@ -83,11 +86,16 @@ Parameter names_parameter(const List *names)
 
 List *names_of_array(Datum array)
 {
-    const NameList *names = source_column_names(DatumGetArrayTypeP(array));
+    ArrayType *names = DatumGetArrayTypeP(array);
+    Datum *elements;
     List *list = NIL;
+    int count;
 
-    for (int i = 0; i < names->count; i++)
-        list = lappend(list, unconstify(char *, names->names[i]));
+    if (array_contains_nulls(names) || ArrayGetNItems(ARR_NDIM(names), ARR_DIMS(names)) > MaxTupleAttributeNumber)
+        return NIL;
+    deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL, &count);
+    for (int i = 0; i < count; i++)
+        list = lappend(list, TextDatumGetCString(elements[i]));
     return list;
 }
 
@@ -235,13 +243,75 @@ SqlResult sql_inspect(const char *text, const Parameter *parameters, EphemeralNa
     return result;
 }
 
-SqlResult sql_run_as(Oid owner, const char *text, const Parameter *parameters)
+/* The statement that is running without these triggers; or, with none listed, without the table's. */
+static struct {
+    ExecutorStart_hook_type next_hook;
+    const char *statement;
+    Oid table;
+    const List *triggers;
+} idling;
+
+/* ALTER TABLE ... DISABLE TRIGGER would block all writers.  The executor has a copy of its own. */
+static void start_without_triggers(QueryDesc *query, int flags)
 {
+    ListCell *cell;
+
+    (idling.next_hook != NULL ? idling.next_hook : standard_ExecutorStart)(query, flags);
+    if (idling.statement == NULL || strcmp(query->sourceText, idling.statement) != 0)
+        return;
+    foreach (cell, query->estate->es_opened_result_relations) {
+        const ResultRelInfo *table = lfirst(cell);
+
+        for (int i = 0; table->ri_TrigDesc != NULL && i < table->ri_TrigDesc->numtriggers; i++) {
+            Trigger *trigger = &table->ri_TrigDesc->triggers[i];
+
+            if (idling.triggers == NIL ? RelationGetRelid(table->ri_RelationDesc) == idling.table
+                                       : list_member_oid(idling.triggers, trigger->tgoid))
+                trigger->tgenabled = TRIGGER_DISABLED;
+        }
+    }
+}
+
+static SqlResult run_idling(const char *text, const Parameter *parameters, Oid table, const List *triggers)
+{
+    static bool is_hooked;
+    SqlResult result;
+
+    /* A library that loads later chains to it, so it is never taken out again. */
+    if (!is_hooked) {
+        idling.next_hook = ExecutorStart_hook;
+        ExecutorStart_hook = start_without_triggers;
+        is_hooked = true;
+    }
+    idling.statement = text;
+    idling.table = table;
+    idling.triggers = triggers;
+    PG_TRY();
+    {
+        result = sql_run(text, parameters);
+    }
+    PG_FINALLY();
+    {
+        idling.statement = NULL;
+    }
+    PG_END_TRY();
+    return result;
+}
+
+SqlResult sql_run_without(const char *text, const Parameter *parameters, const List *triggers)
+{
+    return triggers == NIL ? sql_run(text, parameters) : run_idling(text, parameters, InvalidOid, triggers);
+}
+
+SqlResult sql_run_as_owner(Oid table, const char *text, const Parameter *parameters)
+{
+    const Oid owner = relation_owner(table);
+
+    if (!OidIsValid(owner))
+ refuse_dropped_relation();
+
     const Identity earlier = become(owner);
-
-    set_for_now("session_replication_role", "replica");
-
-    const SqlResult result = sql_run(text, parameters);
+    const SqlResult result = run_idling(text, parameters, table, NIL);
 
     revert(earlier);
     return result;

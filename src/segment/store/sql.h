@@ -41,7 +41,7 @@ Parameter text_parameter(const char *text);
 Parameter names_parameter(const List *names);
 Parameter varlena_parameter(Oid type, const void *value);
 
-/* An array of int4, int8, float8, tid or text. */
+
 Parameter array_parameter(Oid element_type, Datum *elements, int count);
 
 /* What a statement returned, copied into the caller's memory context. */
@@ -68,6 +68,9 @@ SqlResult sql_run(const char *text, const Parameter *parameters);
 /* The same, for a statement that also reads a tuplestore by its name. */
 SqlResult sql_run_with(const char *text, const Parameter *parameters, EphemeralNamedRelation rows);
 
+/* As sql_run, but these triggers, given by oid, do not fire for it. */
+SqlResult sql_run_without(const char *text, const Parameter *parameters, const List *triggers);
+
 /* Run a query of the catalog or of a side table, as the caller but with no use for its path. */
 SqlResult sql_look_up(const char *text, const Parameter *parameters);
 
@@ -87,8 +90,8 @@ typedef struct Identity {
 Identity become(Oid role);
 void revert(Identity earlier);
 
-/* Run a statement as a table's owner, and fire no trigger that another role may have put there. */
-SqlResult sql_run_as(Oid owner, const char *text, const Parameter *parameters);
+/* Run a statement on a table as its owner.  No trigger of it fires: another role may have made one. */
+SqlResult sql_run_as_owner(Oid table, const char *text, const Parameter *parameters);
 
 /* Change a setting until AtEOXact_GUC ends the present level. */
 void set_for_now(const char *name, const char *value);
@@ -96,7 +99,7 @@ void set_for_now(const char *name, const char *value);
 /* Join names with commas, each quoted and put in a pattern that has one %s. */
 char *sql_list(const char *pattern, const List *names);
 
-/* The elements of a text array, none of which may be NULL. */
+/* The elements of a text array; NIL if they cannot be the names of a table's columns. */
 List *names_of_array(Datum array);
 
 /* A type's name with its schema, and with no modifier implied. */
