@@ -110,7 +110,7 @@ CREATE TYPE segment_flow_row AS (
 CREATE FUNCTION segment_flow(
     target text, segment_column text DEFAULT 'segment', since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL)
 RETURNS SETOF segment_flow_row
-AS 'MODULE_PATHNAME', 'cluster_segment_flow' LANGUAGE c STABLE ROWS 64;
+AS 'MODULE_PATHNAME', 'cluster_segment_flow' LANGUAGE c VOLATILE ROWS 64;
 COMMENT ON FUNCTION segment_flow(text, text, timestamptz, timestamptz)
 IS 'how many rows went from each segment to each, between two times';
 
@@ -121,6 +121,10 @@ COMMENT ON FUNCTION segment_report(text, text) IS 'one HTML page about the segme
 CREATE FUNCTION _segment_guard() RETURNS trigger
 AS 'MODULE_PATHNAME', 'cluster_segment_guard' LANGUAGE c;
 COMMENT ON FUNCTION _segment_guard() IS 'supports the segment functions: lets only its owner change a table';
+
+CREATE FUNCTION _segment_may_write(side_table oid) RETURNS boolean
+AS 'MODULE_PATHNAME', 'cluster_segment_may_write' LANGUAGE c STABLE STRICT;
+COMMENT ON FUNCTION _segment_may_write(oid) IS 'supports the segment functions: lets only its owner write a row';
 
 CREATE FUNCTION _segment_label_row() RETURNS trigger
 AS 'MODULE_PATHNAME', 'cluster_segment_label_row' LANGUAGE c;

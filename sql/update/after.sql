@@ -19,7 +19,7 @@ BEGIN
         JOIN pg_depend d ON d.refclassid = e.tableoid AND d.refobjid = e.oid AND d.deptype = 'e'
         JOIN pg_proc p ON p.tableoid = d.classid AND p.oid = d.objid
         WHERE e.extname = 'cluster' AND starts_with(proname, '_segment_') AND proname NOT IN (
-            '_segment_guard', '_segment_label_row', '_segment_keep_latest_run', '_segment_migrate'));
+            '_segment_guard', '_segment_may_write', '_segment_label_row', '_segment_keep_latest_run', '_segment_migrate'));
     EXECUTE format('DROP TYPE %s.segment_state_row', home);
 
     FOR id IN SELECT DISTINCT substring(relname FROM '^segmentation_([0-9a-f]{12})_runs$') FROM pg_class LOOP

@@ -16,6 +16,7 @@ typedef struct Field {
     bool is_boolean_text; /* text that is read against a model's boolean levels */
     bool is_strict;       /* such text must spell a boolean */
     bool flags_missing;
+    bool is_forgiving; /* a number out of range counts as missing, and is no error */
     int slot;
     int derived_slot; /* see Column */
     int length;       /* 0 for a vector until its first value is seen */
@@ -55,6 +56,13 @@ Field layout_weight_field(const Input *input, const char *const *names, int attr
 
 /* Work out the slots and the counts again, after a vector's length has changed. */
 void layout_arrange(Layout *layout);
+
+/* For a nightly run, which one bad value must not stop. */
+static inline void layout_forgive_infinities(Layout *layout)
+{
+    for (int i = 0; i < layout->field_count; i++)
+        layout->fields[i].is_forgiving = true;
+}
 
 /* Find the runs again, after the attributes have changed. */
 void layout_find_runs(Layout *layout);

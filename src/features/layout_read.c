@@ -74,6 +74,8 @@ static pg_noinline double read_level(const Field *field, Datum value, Vocabulary
 /* An infinite date or interval stands for "never" or "not yet", and so is missing. */
 static pg_noinline double missing_or_refuse(const Field *field, double number)
 {
+    if (field->is_forgiving)
+        return NAN;
     if (isinf(number) && field->type.kind != KIND_NUMBER)
         return NAN;
     if (isinf(number))

@@ -113,8 +113,8 @@ static void find_columns(Source *source, const char *from)
 
 void refuse_dropped_relation(void)
 {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("a table was dropped while the call was using it"),
-            errhint("Call it again."));
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+            errmsg("a table was dropped while the call was using it"), errhint("Call it again."));
 }
 
 char *qualified_name(Oid relation)

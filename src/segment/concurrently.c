@@ -55,7 +55,7 @@ static bool is_same_work(const Segmentation *now, const Segmentation *before)
  */
 static void commit_and_go_on(Writer *writer)
 {
-    const Segmentation *segmentation = writer->segmentation;
+    Segmentation *segmentation = writer->segmentation;
     MemoryContext caller = begin_work();
     const Address address = {segmentation->extension_schema, qualified_name(segmentation->target),
                              segmentation->column, NULL};
@@ -70,6 +70,9 @@ static void commit_and_go_on(Writer *writer)
                        address.target),
                 errhint("segment_status() shows its state."));
     PopActiveSnapshot();
+    locate_source(segmentation);
+    check_rows(segmentation);
+    check_column(segmentation);
     end_work(caller, NULL);
 }
 
@@ -94,7 +97,6 @@ Datum cluster_segment_table_concurrently(PG_FUNCTION_ARGS)
                                qualified_name(segmentation->target)));
         locate_source(segmentation);
         check_rows(segmentation);
-        check_column(segmentation);
         check_keys(segmentation);
     } else {
         fit_and_prepare(segmentation, &request, COLUMN_PATIENCE);

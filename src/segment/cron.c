@@ -35,10 +35,10 @@ static SqlResult look_up_as_superuser(const char *text, const Parameter *paramet
 bool has_cron(void)
 {
     return OidIsValid(get_extension_oid("pg_cron", true)) &&
-           sql_look_up("SELECT FROM pg_extension e JOIN pg_depend d ON d.refobjid = e.oid"
-                       " JOIN pg_class c ON (d.classid, d.objid) = (c.tableoid, c.oid)"
-                       " JOIN pg_namespace n ON n.oid = c.relnamespace WHERE extname = 'pg_cron'"
-                       " AND nspname = 'cron' AND relname IN ('job', 'job_run_details')",
+           sql_look_up("SELECT FROM pg_extension e JOIN pg_depend d ON d.refobjid = e.oid JOIN "
+                       "pg_class c ON (d.classid, d.objid) = (c.tableoid, c.oid) JOIN pg_namespace "
+                       "n ON n.oid = c.relnamespace WHERE extname = 'pg_cron' AND nspname = 'cron' "
+                       "AND relname IN ('job', 'job_run_details')",
                        NULL)
                    .count == 2;
 }
@@ -81,21 +81,25 @@ static bool has_id_to_itself(const Segmentation *segmentation)
     return true;
 }
 
+/* A name in the form U&'...' is not compared. */
 List *find_jobs(const Segmentation *segmentation)
 {
     if (!has_cron())
         return NIL;
 
-    const char *call = OidIsValid(segmentation->target)
-        ? psprintf(".segment_refresh(%s, ", cron_literal(qualified_name(segmentation->target))) : NULL;
-    const SqlResult rows = look_up_as_superuser("SELECT j.jobid, r.oid, j.schedule, j.nodename, j.active, (SELECT CASE WHEN status = "
-        "'failed'"
-        " AND coalesce(start_time, end_time, 'infinity') > $4 THEN rtrim(return_message, chr(10)) "
-        "END"
-        " FROM cron.job_run_details d WHERE d.jobid = j.jobid AND status IN ('failed', 'succeeded')"
-        " ORDER BY runid DESC LIMIT 1) FROM cron.job j JOIN pg_roles r ON r.rolname = j.username"
-        " WHERE j.jobname::text = $1 AND (r.oid = $2 OR $3 OR strpos(j.command, $5) > 0)"
- " ORDER BY r.oid <> $2, j.jobid",
+    const char *call =
+        OidIsValid(segmentation->target)
+            ? psprintf("(%s, %s, ", cron_literal(qualified_name(segmentation->target)),
+                       cron_literal(segmentation->column))
+            : NULL;
+    const SqlResult rows = look_up_as_superuser(
+        "SELECT j.jobid, r.oid, j.schedule, j.nodename, j.active, (SELECT CASE WHEN status = "
+        "'failed' AND coalesce(start_time, end_time, 'infinity') > $4 THEN rtrim(return_message, "
+        "chr(10)) END FROM cron.job_run_details d WHERE d.jobid = j.jobid AND status IN ('failed', "
+        "'succeeded') ORDER BY runid DESC LIMIT 1), coalesce(strpos(j.command, $5) > 0 OR "
+        "j.command ~ 'U&', false) FROM cron.job j JOIN pg_roles r ON r.rolname = j.username WHERE "
+        "j.jobname::text = $1 AND (r.oid = $2 OR $3 OR strpos(j.command, $5) > 0) ORDER BY r.oid "
+        "<> $2, j.jobid",
         PARAMETERS(text_parameter(job_name(segmentation)), oid_parameter(GetUserId()),
                    boolean_parameter(has_id_to_itself(segmentation)),
                    time_parameter(segmentation->record.ran_at), text_parameter(call)));
@@ -109,6 +113,7 @@ List *find_jobs(const Segmentation *segmentation)
                      sql_text(rows, i, 2),
                      sql_text(rows, i, 3),
                      DatumGetBool(sql_cell(rows, i, 4).value),
+                     DatumGetBool(sql_cell(rows, i, 6).value),
                      sql_text(rows, i, 5)};
         jobs = lappend(jobs, job);
     }
@@ -171,13 +176,12 @@ static bool listens_at(const char *host)
 static List *login_methods(Oid role, const char *host)
 {
     const SqlResult rules = look_up_as_superuser(
-        "SELECT auth_method || CASE WHEN options::text ~ 'map=' THEN ' with a map' ELSE '' END,"
-        " type IN ('local', 'host') AND database && ARRAY['all', $1] AND user_name && ARRAY['all', "
-        "$2]"
-        "   AND (type = 'local' OR address IN ('all', 'samehost', '127.0.0.1', '0.0.0.0'))"
-        " FROM pg_hba_file_rules WHERE (type = 'local') = $3"
-        " AND EXISTS (SELECT FROM unnest(database) d WHERE d IN ('all', $1) OR d ~ '^(same|/)')"
-        " AND EXISTS (SELECT FROM unnest(user_name) u WHERE u IN ('all', $2) OR u ~ '^[+/]')",
+        "SELECT auth_method || CASE WHEN options::text ~ 'map=' THEN ' with a map' ELSE '' END, "
+        "type IN ('local', 'host') AND database && ARRAY['all', $1] AND user_name && ARRAY['all', "
+        "$2]   AND (type = 'local' OR address IN ('all', 'samehost', '127.0.0.1', '0.0.0.0')) FROM "
+        "pg_hba_file_rules WHERE (type = 'local') = $3 AND EXISTS (SELECT FROM unnest(database) d "
+        "WHERE d IN ('all', $1) OR d ~ '^(same|/)') AND EXISTS (SELECT FROM unnest(user_name) u "
+        "WHERE u IN ('all', $2) OR u ~ '^[+/]')",
         PARAMETERS(text_parameter(get_database_name(MyDatabaseId)),
                    text_parameter(GetUserNameFromId(role, false)),
                    boolean_parameter(is_socket(host))));

@@ -19,6 +19,7 @@ typedef struct Job {
     const char *schedule;
     const char *host;
     bool is_active;
+    bool names_target;   /* and the column, as they are called now */
     const char *failure; /* the message of its latest run, if that failed since the last refresh */
 } Job;
 

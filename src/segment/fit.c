@@ -257,7 +257,7 @@ static List *prepare_side_tables(Segmentation *segmentation)
     }
     if (!keeps_members && OidIsValid(segmentation->parts[PART_MEMBERS]))
         sql_run_as_owner(segmentation->parts[PART_MEMBERS],
-                   psprintf("DELETE FROM %s", side_name(segmentation, PART_MEMBERS)), NULL);
+                         psprintf("DELETE FROM %s", side_name(segmentation, PART_MEMBERS)), NULL);
     if (!OidIsValid(segmentation->parts[PART_RUNS]))
         record->run = 0;
     if (!OidIsValid(segmentation->parts[PART_MOVES]))
@@ -274,6 +274,22 @@ static List *prepare_side_tables(Segmentation *segmentation)
     return created;
 }
 
+/* With the same k too, but in any order. */
+static bool has_same_features(const StoredModel *stored, const Model *model)
+{
+    const FeatureSpace old = model_open(stored).features;
+    int matches = 0;
+
+    for (const Column *a = old.columns; a < old.columns + old.column_count; a++) {
+        for (const Column *b = model->features.columns;
+             b < model->features.columns + model->features.column_count; b++)
+            matches += strcmp(a->name, b->name) == 0 && a->kind == b->kind &&
+                       a->length == b->length && a->is_vector == b->is_vector;
+    }
+    return stored->k == model->tally.k && matches == old.column_count &&
+           matches == model->features.column_count;
+}
+
 /* Keep what the history needs of the last fit, and carry over what can be of its segments. */
 static void succeed_last_fit(Segmentation *segmentation, Model *model, const KmeansOptions *options)
 {
@@ -287,7 +303,7 @@ static void succeed_last_fit(Segmentation *segmentation, Model *model, const Kme
     sql_run(psprintf("UPDATE %s SET names = $1 WHERE run" SQL_EQUALS "$2",
                      side_name(segmentation, PART_RUNS)),
             PARAMETERS(varlena_parameter(TEXTARRAYOID, old_names), int4_parameter(record->run)));
-    if (record->names == NULL && same_shape(record->named, model_store(model)))
+    if (record->names == NULL && has_same_features(record->named, model))
         record->names =
             carry_over(reading, model, options->order_by != NULL || has_given_start(options));
     else if (record->names == NULL)
@@ -405,7 +421,7 @@ void label_and_record(Writer writer)
     shape_centroids(segmentation);
     record->named = record->model;
     record->clocks = start_clocks(run.reading, &run.model);
-    
+
     record->unfinished = NULL;
     record->names = NULL;
     record_run(&run, names != NULL ? names : default_names(run.model.tally.k));

@@ -7,6 +7,7 @@
 #include "segment/run/members.h"
 
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/backend.h"
@@ -26,19 +27,19 @@ Datum cluster_segment_history(PG_FUNCTION_ARGS)
     require_side_table(segmentation, PART_RUNS);
     require_side_table(segmentation, PART_CENTROIDS);
 
-    const char *query =
-        psprintf("WITH runs AS (SELECT run, ran_at, %s AS sizes, %s::text[] AS names,"
-                 "   count(*) FILTER (WHERE kind = 'fit') OVER (ORDER BY run) AS fit FROM %s r),"
-                 " named AS (SELECT *, max(names) OVER (PARTITION BY fit) AS old_names,"
-                 "   fit = max(fit) OVER () AND run >= $1 AS is_current FROM runs)"
-                 " SELECT run::integer, ran_at::timestamptz, s.segment::integer,"
-                 "   coalesce(CASE WHEN is_current THEN c.name::text ELSE old_names[s.segment] END,"
-                 "            'segment ' || s.segment), s.size::bigint,"
-                 "   s.size::float8 / nullif(sum(s.size) OVER (PARTITION BY run), 0)::float8"
-                 " FROM named CROSS JOIN unnest(sizes) WITH ORDINALITY s (size, segment)"
-                 " LEFT JOIN %s c ON c.segment = s.segment ORDER BY 1, 3",
-                 run_sizes_sql(segmentation), segmentation->record.format == 1 ? "NULL" : "r.names",
-                 side_name(segmentation, PART_RUNS), side_name(segmentation, PART_CENTROIDS));
+    const char *query = psprintf(
+        "WITH runs AS (SELECT run, ran_at, %s AS sizes, %s::text[] AS names,"
+        "   count(*) FILTER (WHERE kind = 'fit') OVER (ORDER BY run) AS fit FROM %s r),"
+        " named AS (SELECT *, max(names) OVER (PARTITION BY fit) AS old_names,"
+        "   fit = max(fit) OVER () AND run >= $1 AS is_current FROM runs)"
+        " SELECT run::integer, ran_at::timestamptz, s.segment::integer,"
+        "   coalesce(CASE WHEN is_current THEN c.name::text ELSE old_names[s.segment] END,"
+        "            'segment ' || s.segment), s.size::bigint,"
+        "   s.size::float8 / nullif(sum(s.size) OVER (PARTITION BY run), 0)::float8"
+        " FROM named CROSS JOIN unnest(sizes) WITH ORDINALITY s (size, segment)"
+        " LEFT JOIN (SELECT segment, name FROM %s) c ON c.segment = s.segment ORDER BY 1, 3",
+        run_sizes_sql(segmentation), segmentation->record.format == 1 ? "NULL" : "r.names",
+        side_name(segmentation, PART_RUNS), side_name(segmentation, PART_CENTROIDS));
 
     return_rows(results,
                 sql_inspect(query, PARAMETERS(int4_parameter(segmentation->record.fit_run)), NULL));
@@ -131,7 +132,12 @@ Datum cluster_segment_flow(PG_FUNCTION_ARGS)
 {
     Results *results = results_open(fcinfo);
     MemoryContext caller = begin_work();
-    const Segmentation *segmentation = look_at_table(address_of_call(fcinfo, 1));
+    const Address address = address_of_call(fcinfo, 1);
+
+    lock_to_read(address);
+    push_new_snapshot();
+
+    const Segmentation *segmentation = look_at_segmentation(address);
     const Record *record = &segmentation->record;
     const Parameter since = {TIMESTAMPTZOID, PG_ARGISNULL(2), PG_GETARG_DATUM(2)};
     const Parameter until = {TIMESTAMPTZOID, PG_ARGISNULL(3), PG_GETARG_DATUM(3)};
@@ -169,5 +175,6 @@ Datum cluster_segment_flow(PG_FUNCTION_ARGS)
                                      changes.rows));
     if (changes.rows != NULL)
         moves_free(&changes);
+    PopActiveSnapshot();
     return end_work(caller, NULL);
 }

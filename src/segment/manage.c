@@ -23,7 +23,10 @@ static const char *last_error(Segmentation *segmentation, const Job *job)
         return psprintf("unfinished: if it is no longer running, finish it with %s;",
                         segmentation->record.unfinished);
     if (!OidIsValid(segmentation->target))
-        return "the table no longer exists";
+        return OidIsValid(recorded_relation(segmentation, segmentation->record.target_schema,
+                                            segmentation->record.target))
+                   ? "the table has another owner than its side tables"
+                   : "the table no longer exists";
 
     const Obstacle source = find_source(segmentation);
 
@@ -33,6 +36,12 @@ static const char *last_error(Segmentation *segmentation, const Job *job)
         return NULL;
     if (!job->is_active)
         return "the job is not active";
+    if (!job->names_target)
+        return "the job has the old name of the table or column. Call segment_schedule() again.";
+    if (OidIsValid(table_denied_to(segmentation, job->role)))
+        return psprintf("role %s lacks a privilege that a refresh needs on table %s",
+                        GetUserNameFromId(job->role, false),
+                        qualified_name(table_denied_to(segmentation, job->role)));
 
     const Obstacle obstacle = job_obstacle(job->role, job->host);
 
@@ -84,7 +93,7 @@ Datum cluster_segment_status(PG_FUNCTION_ARGS)
         Segmentation *segmentation = list_nth(all, i);
         MemoryContext caller = begin_work();
 
-        if ( read_models(segmentation)) {
+        if (read_models(segmentation)) {
             results_begin_row(results);
             add_status(results, segmentation);
             results_end_row(results);
@@ -124,8 +133,25 @@ static Segmentation *open_to_drop(Address address)
     return orphan;
 }
 
-static void drop_parts_step(void *segmentation)
+typedef struct Removal {
+    Segmentation *segmentation;
+    bool drops_column;
+} Removal;
+
+/* One step, so that no strong lock is held while it waits for another. */
+static void remove_all(void *argument)
 {
+    const Removal *removal = argument;
+    Segmentation *segmentation = removal->segmentation;
+
+    if (OidIsValid(segmentation->target))
+        remove_trigger(segmentation);
+    if (removal->drops_column) {
+        lock_with_partitions(segmentation->target, AccessExclusiveLock);
+        sql_run(psprintf("ALTER TABLE %s DROP COLUMN %s", qualified_name(segmentation->target),
+                         quote_identifier(segmentation->column)),
+                NULL);
+    }
     drop_parts(segmentation);
 }
 
@@ -135,20 +161,16 @@ Datum cluster_segment_drop(PG_FUNCTION_ARGS)
     const bool keeps_column = required_boolean(fcinfo, 2, "keep_column");
     Segmentation *segmentation = open_to_drop(address);
     const List *jobs = find_jobs(segmentation);
+    Removal removal = {segmentation, !keeps_column && segmentation->is_marked};
 
     for (int i = 0; i < list_length(jobs); i++)
         remove_job(list_nth(jobs, i));
-    if (OidIsValid(segmentation->target))
-        remove_trigger(segmentation);
-    if (!keeps_column && segmentation->is_marked && OidIsValid(segmentation->target))
-        insist_on_statement(psprintf("ALTER TABLE %s DROP COLUMN %s",
-                                     qualified_name(segmentation->target),
-                                     quote_identifier(segmentation->column)),
-                            segmentation->target, AccessExclusiveLock, USUAL_PATIENCE,
-                            "Or keep the column for now.");
-    else if (!keeps_column && OidIsValid(column_type(segmentation->target, segmentation->column)))
+    if (!keeps_column && !removal.drops_column &&
+        OidIsValid(column_type(segmentation->target, segmentation->column)))
         ereport(NOTICE, errmsg("column \"%s\" is kept, because this segmentation did not write it",
                                segmentation->column));
-    insist(drop_parts_step, segmentation, USUAL_PATIENCE, "drop the side tables", "");
+    insist(remove_all, &removal, USUAL_PATIENCE,
+           psprintf("lock table %s or one of its side tables", address.target),
+           removal.drops_column ? "Or keep the column for now." : "");
     PG_RETURN_VOID();
 }

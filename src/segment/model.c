@@ -72,16 +72,23 @@ static const StoredModel *model_of_run(const Segmentation *segmentation, int32 r
 
     const char *runs = side_name(segmentation, PART_RUNS);
     const SqlResult found = sql_inspect(
-        psprintf(
-            "SELECT (SELECT model::%s FROM %s WHERE run >= $1 AND model IS NOT NULL ORDER BY run"
-            " LIMIT 1) FROM %s WHERE run = $1",
-            qualified_type(model_type(segmentation)), runs, runs),
-        PARAMETERS(int4_parameter(run)), NULL);
+        psprintf("SELECT model::%s, (SELECT count(*) FROM %s WHERE run BETWEEN $1 AND next.run) > "
+                 "next.run - $1::bigint"
+                 " FROM (SELECT run, model FROM %s WHERE run >= $1 AND model IS NOT NULL"
+                 " UNION ALL SELECT $2, NULL) next WHERE EXISTS (SELECT FROM %s WHERE run = $1)"
+                 " ORDER BY run, model IS NULL LIMIT 1",
+                 qualified_type(model_type(segmentation)), runs, runs, runs),
+        PARAMETERS(int4_parameter(run), int4_parameter(segmentation->record.run)), NULL);
 
     if (found.count == 0 && run != segmentation->record.run)
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
                 errmsg("there is no run %d in table %s", run, runs),
                 errhint("The latest is run %d.", segmentation->record.run));
+    if (found.count > 0 && !DatumGetBool(sql_cell(found, 0, 1).value))
+        ereport(ERROR, errcode(ERRCODE_NO_DATA_FOUND),
+                errmsg("the model of run %d may have been deleted from table %s with a later run",
+                       run, runs),
+                errhint("Ask for a run that has a model there, or that no deleted run follows."));
     return found.count == 0 || sql_cell(found, 0, 0).isnull
                ? segmentation->record.model
                : (StoredModel *)PG_DETOAST_DATUM(sql_cell(found, 0, 0).value);

@@ -241,8 +241,10 @@ static Run refresh(Segmentation *segmentation, bool refits, bool is_forced)
                                same_predictor(&run.summary, &run.model) &&
                                !same_summary(&run.summary, &run.model);
 
-    record->model = model_store(takes_summary ? &run.summary : &run.model);
-    record->named = model_store(&named);
+    if (takes_summary || run.has_new_centroids)
+        record->model = model_store(takes_summary ? &run.summary : &run.model);
+    if (earlier.centres != outgoing.centres)
+        record->named = model_store(&named);
     record_run(&run, NULL);
     return run;
 }

@@ -123,7 +123,11 @@ static void remove_jobs(const Segmentation *segmentation)
 
 Datum cluster_segment_schedule(PG_FUNCTION_ARGS)
 {
-    Segmentation *segmentation = look_at_table(address_of_call(fcinfo, 2));
+    const Address address = address_of_call(fcinfo, 2);
+
+    lock_to_read(address);
+
+    Segmentation *segmentation = look_at_segmentation(address);
     const char *schedule = PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1));
     const bool refits = required_boolean(fcinfo, 3, "refit");
 

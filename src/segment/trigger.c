@@ -32,18 +32,32 @@ static List *tables_with_own_trigger(Oid target)
                : find_all_inheritors(target, NoLock, NULL);
 }
 
-void remove_trigger(const Segmentation *segmentation)
+void remove_trigger(void *argument)
 {
+    const Segmentation *segmentation = argument;
     const List *tables = tables_with_own_trigger(segmentation->target);
-    const char *name = trigger_name(segmentation);
 
     for (int i = 0; i < list_length(tables); i++) {
         const Oid table = list_nth_oid(tables, i);
 
-        if (has_trigger(segmentation, table))
-            insist_on_statement(psprintf("DROP TRIGGER %s ON %s", name, qualified_name(table)),
-                                table, AccessExclusiveLock, USUAL_PATIENCE, "");
+        if (!has_trigger(segmentation, table))
+            continue;
+        lock_with_partitions(table, AccessExclusiveLock);
+        sql_run(
+            psprintf("DROP TRIGGER %s ON %s", trigger_name(segmentation), qualified_name(table)),
+            NULL);
     }
+}
+
+static bool is_partitioned_by_label(const Segmentation *segmentation)
+{
+    return sql_look_up("SELECT FROM pg_partition_tree($1) JOIN pg_attribute ON attrelid = relid "
+                       "JOIN pg_depend ON"
+                       " (classid, objid, objsubid, refobjid, deptype) = ('pg_class'::regclass, "
+                       "relid, attnum, relid, 'i') WHERE attname = $2",
+                       PARAMETERS(oid_parameter(segmentation->target),
+                                  text_parameter(segmentation->column)))
+               .count > 0;
 }
 
 static void check_can_label(const Segmentation *segmentation)
@@ -55,6 +69,11 @@ static void check_can_label(const Segmentation *segmentation)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("a segmentation with a source cannot have a trigger"),
                 errdetail("A row's features are not in the row that is written."),
+                errhint("Call segment_refresh() after loading, or schedule it."));
+    if (is_partitioned_by_label(segmentation))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("table %s is partitioned by its segment", table),
+                errdetail("A trigger cannot send a row to another partition."),
                 errhint("Call segment_refresh() after loading, or schedule it."));
     if (!segmentation->is_marked)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -77,11 +96,13 @@ Datum cluster_segment_trigger(PG_FUNCTION_ARGS)
 {
     const Address address = address_of_call(fcinfo, 1);
     const bool is_enabled = required_boolean(fcinfo, 2, "enabled");
-    const Segmentation *segmentation = open_segmentation(address, TO_ALTER);
+    Segmentation *segmentation = open_segmentation(address, TO_ALTER);
     const List *tables = tables_with_own_trigger(segmentation->target);
 
     if (!is_enabled) {
-        remove_trigger(segmentation);
+        insist(remove_trigger, segmentation, USUAL_PATIENCE,
+               psprintf("lock table %s to drop its trigger", qualified_name(segmentation->target)),
+               "");
         PG_RETURN_VOID();
     }
     check_can_label(segmentation);
@@ -103,7 +124,6 @@ typedef struct RowLabeller {
     Datum *values;
     bool *nulls;
 } RowLabeller;
-
 
 /* Anyone can make a trigger with any id, so the table must be the segmentation's own. */
 static Segmentation *segmentation_of_trigger(FunctionCallInfo fcinfo, const TriggerData *event)
@@ -166,6 +186,7 @@ static void prepare_labeller(RowLabeller *labeller, const Segmentation *segmenta
     for (int i = 0; i < layout->field_count; i++)
         layout->fields[i].attribute = attributes[layout->fields[i].attribute];
     layout_find_runs(layout);
+    layout_forgive_infinities(layout);
     labeller->column = get_attnum(oid, segmentation->column);
     labeller->values = palloc(RelationGetNumberOfAttributes(table) * sizeof(Datum));
     labeller->nulls = palloc(RelationGetNumberOfAttributes(table) * sizeof(bool));
@@ -255,7 +276,8 @@ Datum cluster_segment_label_row(PG_FUNCTION_ARGS)
 
     const int32 label = place_row(labeller);
 
-    if (label == NOT_A_SEGMENT)
+    if (label == NOT_A_SEGMENT ||
+        (label == NO_SEGMENT && TupleDescAttr(columns, labeller->column - 1)->attnotnull))
         return PointerGetDatum(row);
     labeller->values[labeller->column - 1] = Int32GetDatum(label);
     labeller->nulls[labeller->column - 1] = label == NO_SEGMENT;

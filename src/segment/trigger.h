@@ -4,7 +4,7 @@
 
 #include "segment/store/segmentation.h"
 
-/* Drop it from the target and its children, wherever it is. */
-void remove_trigger(const Segmentation *segmentation);
+/* A step of give_way.h: drop it from the target and its children, wherever it is. */
+void remove_trigger(void *segmentation);
 
 #endif

@@ -65,6 +65,15 @@ tap 'a new fit, with CLUSTER between two of its commits' \
 tap 'keeps the names, and logs the moves' "$(sql -c 'SELECT string_agg(name, $$$$ ORDER BY segment),
     (SELECT count(*) FROM customers_segment_moves) FROM customers_segment_centroids')" 'cba|20000'
 
+sql -c 'CREATE VIEW labels AS TABLE customers_segment_centroids'
+tap 'a view on a column that must go stops it before any label is written' \
+    "$(sql -c "CALL segment_table_concurrently('customers', 3, '{spend}')" 2>&1 | grep -c 'cannot drop column visits') $(status)" '1 30000|'
+sql -c 'DROP VIEW labels; CREATE VIEW features AS SELECT id, spend FROM plain'
+held "CALL segment_table_concurrently('customers', 3, segment_column => 'viewed', source => 'features')"
+sql -c 'DROP VIEW features; CREATE VIEW features AS SELECT id, spend FROM plain' &
+release
+tap 'its source may be made anew meanwhile' "$(cat "$scratch/held")$(sql -c 'SELECT count(viewed) FROM customers')" 30000
+
 held "$call"
 sql -c "SELECT segment_drop('customers')" >/dev/null &
 await_lock

@@ -77,6 +77,13 @@ reads_go_on renamed_segment_centroids
 tap 'other features under an open reader: the call gives up, and nobody queues' \
     "$(grep -c '^ERROR:  could not lock table public.renamed_segment_centroids' "$scratch/call") $(cat "$scratch/failures")$(application)" '1 0'
 
+sql -c "SELECT segment_trigger('renamed')" >/dev/null
+held "SELECT FROM renamed_segment_centroids LIMIT 0; $quiet_gate"
+sql -c "SELECT segment_drop('renamed')" >"$scratch/call" 2>&1 &
+reads_go_on renamed
+tap 'segment_drop holds no lock on the table while it waits for a side table' \
+    "$(grep -c '^ERROR:  could not lock' "$scratch/call") $(cat "$scratch/failures")$(application)" '1 0'
+
 sql <<'SQL'
 CREATE TABLE parted (id integer, part integer, a float8) PARTITION BY LIST (part);
 SELECT format('CREATE TABLE parted_%s PARTITION OF parted FOR VALUES IN (%1$s)', i) FROM generate_series(0, 7) i \gexec
@@ -109,6 +116,7 @@ for table in parted parted_3; do
     behind_truncate $table "SELECT n, added, moved FROM segment_refresh('sourced')" '1000|0|0'
 done
 behind_truncate parted_3 "SELECT n, added, moved FROM segment_refresh('parted')" '1000|0|0'
+behind_truncate parted_3 "SELECT sum(n) FROM segment_flow('parted') WHERE to_segment > 0" 1000
 behind_truncate parted_3 "SELECT sum(size) FROM segment_table('sourced', 3, source => 'features')" 1000
 behind_truncate parted_3 "SELECT count(*) FROM kmeans_labels('SELECT * FROM parted', 'id', 3, '{a}')" 1000
 behind_truncate parted_3 "SELECT max((kmeans_summary(model)).n) FROM kmeans_elbow('parted', 3, '{a}')" 1000
@@ -120,3 +128,7 @@ sql -c "SELECT n FROM segment_refresh('sourced')" >"$scratch/call" 2>&1 &
 await_lock
 tap 'a load that then alters the target is no victim' "$(application)" ''
 tap 'and the refresh follows it' "$(cat "$scratch/call")" 1000
+
+sql -c "$(customers_sql large 100000) SELECT FROM segment_table('large', 3)"
+tap 'a full temporary file is one error, which a handler can catch' "$(sql -c "SET cluster.max_memory = '2MB'; SET temp_file_limit = '1MB'" \
+    -c "DO 'BEGIN PERFORM segment_refresh(''large''); EXCEPTION WHEN configuration_limit_exceeded THEN NULL; END'" -c 'SELECT 1' 2>&1)" 1

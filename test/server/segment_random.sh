@@ -74,7 +74,7 @@ AND NOT EXISTS (SELECT FROM (SELECT from_segment, lag(to_segment, 1, from_segmen
                              FROM t_segment_moves) m WHERE from_segment IS DISTINCT FROM before)"
 nothing_is_lost='SELECT NOT EXISTS (SELECT FROM t FULL JOIN mirror m USING (id, part, a, visits) WHERE t.id IS NULL OR m.id IS NULL)'
 check() {
-    sql -d "$1" -c "$flow_adds_up" -c "$log_adds_up" -c "$nothing_is_lost" | xargs >>"$scratch/checks"
+    sql -d "$1" -c 'BEGIN ISOLATION LEVEL REPEATABLE READ' -c "$flow_adds_up" -c "$log_adds_up" -c "$nothing_is_lost" | xargs >>"$scratch/checks"
 }
 
 act() {

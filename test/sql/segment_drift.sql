@@ -70,6 +70,22 @@ UPDATE c SET last_order = o.last_order FROM original o WHERE o.id = c.id;
 SELECT is(count(*), 1::bigint, 'back to the start') FROM segment_refresh('c');
 SELECT is(changed('c', 'labels'), 0::bigint, 'with the first labels');
 
+UPDATE c SET last_order = last_order + 365 WHERE id % 16 = 0;
+SELECT is(count(*), 1::bigint, 'one row in sixteen gets next year''s date') FROM segment_refresh('c', refit => false);
+SELECT is(changed('c', 'labels', 'id % 16 <> 0'), 0::bigint, 'which is not time passing');
+UPDATE c SET last_order = last_order + 365 WHERE id % 16 BETWEEN 1 AND 5;
+SELECT cmp_ok(moved, '>', 500::bigint, 'so many that it is') FROM segment_refresh('c', refit => false);
+UPDATE c SET last_order = o.last_order FROM original o WHERE o.id = c.id;
+SELECT is(count(*), 1::bigint, 'corrected') FROM segment_refresh('c', refit => false);
+SELECT is(changed('c', 'labels'), 0::bigint, 'and every row is back');
+
+INSERT INTO c SELECT id + 3000, spend, last_order, NULL FROM original WHERE id <= 400;
+SELECT is(added, 400::bigint, 'young customers join with no birth date') FROM segment_refresh('c', refit => false);
+UPDATE c SET born = date '2008-01-01' + id % 300 WHERE id > 3000;
+SELECT is(count(*), 1::bigint, 'which is then filled in') FROM segment_refresh('c', refit => false);
+SELECT is(changed('c', 'labels'), 0::bigint, 'and nobody else moves');
+DELETE FROM c WHERE id > 3000;
+
 -- A bad night, under the default scaling and under one with no caps.
 CREATE FUNCTION spoil(damage text) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -86,7 +102,7 @@ $$;
 CREATE TABLE damages (damage) AS VALUES
     ($$last_order = '0001-01-01' WHERE id = 1$$), ($$last_order = '1970-01-01' WHERE id <= 20$$),
     ($$last_order = '9999-12-31' WHERE id <= 20$$), ($$last_order = 'infinity' WHERE id <= 3$$),
-    ($$born = '2030-01-01' WHERE id <= 20$$), ('spend = -99999 WHERE id <= 20'), ('spend = spend * 1e6 WHERE id <= 5');
+    ($$born = '2030-01-01' WHERE id <= 20$$), ($$spend = 'Infinity' WHERE id <= 2$$), ('spend = -99999 WHERE id <= 20'), ('spend = spend * 1e6 WHERE id <= 5');
 SELECT is(spoil(damage), '{0, 0}', 'moves only its own rows, and heals: ' || damage) FROM damages;
 SELECT is(count(*), 3::bigint, 'with no caps') FROM segment_table('c', 3, options => '{"scale": "standard"}');
 TRUNCATE labels;

@@ -139,6 +139,7 @@ SELECT results_eq($$SELECT target, segment_column, k, n, ran_at, drift, schedule
 -- Pruning.
 DELETE FROM t_segment_runs WHERE run = 16;
 SELECT alike(error_of($$SELECT segment_flow('t')$$), 'P0002: some runs between 14 and 17 were deleted%', 'a flow over a deleted run is refused');
+SELECT alike(error_of($$SELECT segment_model('t', run => 15)$$), 'P0002: the model of run 15 may have been deleted%', 'so is a model that it may have held');
 DELETE FROM t_segment_runs WHERE run < 17;
 SELECT is(sum(n), (SELECT count(segment)::numeric FROM t), 'after pruning it starts at the oldest run') FROM segment_flow('t') WHERE from_segment = to_segment;
 SELECT is(count(*), 0::bigint, 'whose model is still there') FROM t WHERE segment <> kmeans_predict(segment_model('t', run => 17), t);

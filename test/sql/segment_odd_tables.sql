@@ -112,6 +112,7 @@ CREATE TABLE by_label_rest PARTITION OF by_label DEFAULT;
 INSERT INTO by_label SELECT id, a, b FROM f;
 SELECT is(sum(size), 1000::numeric, 'a table partitioned by its segment') FROM segment_table('by_label', 3, '{a, b}', key => 'id');
 SELECT ok(counts_are_true('by_label') AND count(*) > 300, 'moves its rows') FROM by_label_1;
+SELECT alike(error_of($$SELECT segment_trigger('by_label')$$), '0A000:% is partitioned by its segment%', 'and can have no trigger');
 
 -- A key that is a domain over a domain over citext.
 CREATE EXTENSION citext;
@@ -191,6 +192,73 @@ FROM unnest(ARRAY[$$SELECT segment_table('c', 3, '{aa}')$$, $$SELECT segment_tab
                   $$SELECT segment_table('c', 3, options => '{"method": "average"}')$$]) call;
 SELECT cmp_ok(count(*), '<=', 30::bigint, 'there are few private functions') FROM pg_proc WHERE proname LIKE '\_segment%';
 SELECT alike(error_of($$CALL segment_table_concurrently('c', 3)$$), '25001:%cannot run inside a transaction block%', 'the concurrent form needs its own transactions');
+
+-- Another role's segmentation, whatever it holds, is not in the way.
+GRANT CREATE ON SCHEMA public TO regress_refresher;
+SELECT segment_trigger('c');
+SELECT id AS copied_id FROM c_segment_definition \gset
+CREATE SCHEMA theirs AUTHORIZATION regress_refresher;
+SET ROLE regress_refresher;
+CALL make('mine');
+SELECT is(count(*), 3::bigint, 'the refresh role has a segmentation of its own') FROM segment_table('mine', 3);
+CREATE FUNCTION note_role() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'fired as %', current_setting('session_replication_role'); END$$;
+CREATE TRIGGER note_role AFTER UPDATE ON mine_segment_definition EXECUTE FUNCTION note_role();
+ALTER TABLE mine_segment_definition ENABLE ALWAYS TRIGGER note_role;
+SELECT is(run, 2, 'no trigger fires for the record') FROM segment_refresh('mine');
+DROP TRIGGER note_role ON mine_segment_definition;
+UPDATE mine_segment_definition SET columns = '{NULL}';
+SELECT format('CREATE TABLE theirs.forged (run, columns) AS VALUES (1, ''{NULL}''::text[]);
+               ALTER TABLE theirs.forged ADD CONSTRAINT segmentation_%s_definition PRIMARY KEY (run)', :'copied_id') \gexec
+RESET ROLE;
+INSERT INTO c VALUES (2000, 20, 10);
+SELECT is(segment, 3, 'a forged record does not stop the trigger') FROM c WHERE id = 2000;
+SELECT is(count(*), 2::bigint, 'nor the status') FROM segment_status() WHERE target = 'c';
+GRANT TRIGGER ON c_segment_definition TO regress_refresher;
+SET ROLE regress_refresher;
+CREATE OR REPLACE TRIGGER owner_only BEFORE TRUNCATE ON c_segment_definition EXECUTE FUNCTION refuse();
+SELECT alike(error_of($$UPDATE c_segment_definition SET source = 'mine'$$), '42501: must be owner%', 'replacing the guard does not open the record');
+INSERT INTO c_segment_runs (run) SELECT max(run) + 1 FROM c_segment_runs;
+RESET ROLE;
+SELECT is(run, 4, 'a row planted in the log is passed over') FROM segment_refresh('c');
+
+-- Side tables that a user has changed under a run.
+CREATE TABLE more_centroids () INHERITS (once_segment_centroids);
+INSERT INTO more_centroids SELECT c.* FROM once_segment_centroids c, generate_series(1, 300);
+SELECT lives_ok($$SELECT segment_table('once', 3)$$, 'a child of the table of centroids');
+CREATE FUNCTION run_statement() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN EXECUTE TG_ARGV[0]; RETURN NULL; END';
+UPDATE once SET a = 20 - a, b = 10 - b WHERE id = 3;
+CREATE TRIGGER meddle AFTER UPDATE ON once EXECUTE FUNCTION run_statement('DROP TABLE once_segment_moves');
+SELECT alike(error_of($$SELECT segment_refresh('once')$$), '42P01: a table was dropped%', 'a trigger that drops a side table');
+CREATE OR REPLACE TRIGGER meddle AFTER UPDATE ON once EXECUTE FUNCTION run_statement('SELECT segment_refresh(''once'')');
+SELECT alike(error_of($$SELECT segment_refresh('once')$$), '55006: a trigger refreshed%', 'or that refreshes');
+
+-- Features called as our statements call things, and given in another order.
+CREATE TABLE clash AS SELECT id, a AS s, b AS run, a AS ran_at, b AS is_current, a AS cluster, b AS g FROM f;
+SELECT is(count(*), 3::bigint, 'features called s and run') FROM segment_table('clash', 3, key => 'id', names => '{x, y, z}', options => '{"order_by": "s"}');
+SELECT is(array_agg(name), '{x, y, z}', 'in another order, the names are kept') FROM segment_table('clash', 3, '{g, cluster, is_current, ran_at, run, s}', key => 'id');
+SELECT is(count(*), 6::bigint, 'and they have a history') FROM segment_history('clash');
+
+-- A key whose texts change.
+CREATE TYPE side AS ENUM ('n', 's');
+CREATE TABLE sided AS SELECT (enum_range(NULL::side))[id % 2 + 1] AS side, id, a FROM f;
+SELECT is(count(*), 3::bigint, 'an enum in the key') FROM segment_table('sided', 3, key => 'side, id');
+ALTER TYPE side RENAME VALUE 'n' TO 'north';
+UPDATE sided SET a = 20 WHERE id = 6;
+SELECT is(ARRAY[added, moved], '{0, 1}', 'is renamed, and nobody is new') FROM segment_refresh('sided');
+
+-- A new level, where being missing is a trait.
+CREATE TABLE flagged AS SELECT id, sin(id) AS a, (ARRAY[NULL, 'x', 'y'])[id % 3 + 1] AS c FROM f;
+SELECT is(count(*), 3::bigint, 'missing is flagged') FROM segment_table('flagged', 3, '{a, c}', options => '{"missing": "flag"}');
+INSERT INTO flagged SELECT -i, sin(i), 'new' FROM generate_series(1, 5) i;
+SELECT is(added, 5::bigint, 'a new level') FROM segment_refresh('flagged', refit => false);
+SELECT is(count(*), 1005::bigint, 'is placed as kmeans_predict places it') FROM flagged f WHERE segment = kmeans_predict(segment_model('flagged'), f);
+
+-- A stamp on some rows only.
+CALL make('some_stamps');
+ALTER TABLE some_stamps ADD updated_at timestamptz;
+CREATE TRIGGER stamp BEFORE UPDATE ON some_stamps FOR EACH ROW WHEN (OLD.id > 20) EXECUTE FUNCTION stamp();
+SELECT is(count(*), 3::bigint, 'a stamp that spares the first rows') FROM segment_table('some_stamps', 3, '{a, b}');
+SELECT is(count(updated_at), 0::bigint, 'is found too') FROM some_stamps;
 
 SELECT * FROM finish();
 ROLLBACK;

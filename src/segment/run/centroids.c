@@ -40,9 +40,9 @@ void add_centroid_rows(const Segmentation *segmentation, int k)
     const char *table = side_name(segmentation, PART_CENTROIDS);
 
     insist(run_statement,
-           psprintf("INSERT INTO %s (segment, name) SELECT s, pg_catalog.textcat('segment ',"
-                    " s::pg_catalog.text) FROM pg_catalog.generate_series(1, %d) s"
-                    " WHERE NOT EXISTS (SELECT FROM %s c WHERE c.segment" SQL_EQUALS "s)",
+           psprintf("INSERT INTO %s (segment, name) SELECT s, pg_catalog.textcat('segment ', "
+                    "s::pg_catalog.text) FROM pg_catalog.generate_series(1, %d) g (s) WHERE NOT "
+                    "EXISTS (SELECT FROM %s c WHERE c.segment" SQL_EQUALS "g.s)",
                     table, k, table),
            USUAL_PATIENCE, psprintf("add rows to table %s", table), "");
 }
@@ -50,8 +50,8 @@ void add_centroid_rows(const Segmentation *segmentation, int k)
 ArrayType *segment_names(const Segmentation *segmentation)
 {
     const SqlResult names = sql_look_up(
-        psprintf("SELECT ARRAY(SELECT coalesce((SELECT name::text FROM ONLY %s WHERE segment = s LIMIT 1),"
- " 'segment ' || s) FROM generate_series(1, $1) s ORDER BY s)",
+        psprintf("SELECT ARRAY(SELECT coalesce((SELECT name::text FROM ONLY %s WHERE segment = g.s "
+                 "LIMIT 1), 'segment ' || s) FROM generate_series(1, $1) g (s) ORDER BY s)",
                  side_name(segmentation, PART_CENTROIDS)),
         PARAMETERS(int4_parameter(segmentation->saved.named->k)));
 
@@ -59,8 +59,8 @@ ArrayType *segment_names(const Segmentation *segmentation)
 }
 
 /*
- * The table is altered, so that it keeps its grants, its views and the user's own columns.  Returns the
- * statement, or NULL; and sets the columns that are then ours.
+ * The table is altered, so that it keeps its grants, its views and the user's own columns.  Returns
+ * the statement, or NULL; and sets the columns that are then ours.
  */
 static char *reshaping(const Segmentation *segmentation, List **columns)
 {
@@ -88,7 +88,8 @@ static char *reshaping(const Segmentation *segmentation, List **columns)
             appendStringInfo(&changes, ", DROP %s", quote_identifier(list_nth(ours, i)));
     }
     *columns = names;
-    return changes.len > 0 ? psprintf("ALTER TABLE %s%s", qualified_name(table), changes.data + 1) : NULL;
+    return changes.len > 0 ? psprintf("ALTER TABLE %s%s", qualified_name(table), changes.data + 1)
+                           : NULL;
 }
 
 void check_can_shape_centroids(const Segmentation *segmentation)
@@ -105,7 +106,8 @@ void shape_centroids(Segmentation *segmentation)
     const char *statement = reshaping(segmentation, &segmentation->record.centroid_columns);
 
     if (statement != NULL)
-        insist_on_statement(statement, segmentation->parts[PART_CENTROIDS], AccessExclusiveLock, USUAL_PATIENCE, "");
+        insist_on_statement(statement, segmentation->parts[PART_CENTROIDS], AccessExclusiveLock,
+                            USUAL_PATIENCE, "");
 }
 
 typedef struct CentroidUpdate {
@@ -143,13 +145,12 @@ static char *update_statement(const Run *run)
                                   sql_list("n.%s", list_copy_tail(names, 1)));
 
     return psprintf(
-        "UPDATE %s c SET (%s) = (%s) FROM (SELECT s, $3[s], $2[s], coalesce(m.share, 0),"
-        " CASE WHEN m.cluster IS NULL THEN 'of an earlier fit' WHEN m.size" SQL_EQUALS
-        "0::pg_catalog.int8 THEN 'no rows' ELSE m.description END, %s"
-        " FROM pg_catalog.generate_series(1, %d) s LEFT JOIN %s($1) m ON m.cluster" SQL_EQUALS
-        "s%s)"
-        " n (segment, %s) WHERE c.segment" SQL_EQUALS "n.segment AND"
-        " ROW(%s)::pg_catalog.text OPERATOR(pg_catalog.<>) ROW(%s)::pg_catalog.text",
+        "UPDATE %s c SET (%s) = (%s) FROM (SELECT g.s, $3[g.s], $2[g.s], coalesce(m.share, 0), "
+        "CASE WHEN m.cluster IS NULL THEN 'of an earlier fit' WHEN m.size" SQL_EQUALS
+        "0::pg_catalog.int8 THEN 'no rows' ELSE m.description END, %s FROM "
+        "pg_catalog.generate_series(1, %d) g (s) LEFT JOIN %s($1) m ON m.cluster" SQL_EQUALS
+        "g.s%s) n (segment, %s) WHERE c.segment" SQL_EQUALS
+        "n.segment AND ROW(%s)::pg_catalog.text OPERATOR(pg_catalog.<>) ROW(%s)::pg_catalog.text",
         side_name(segmentation, PART_CENTROIDS), list, values,
         definitions.len > 0 ? "f.*" : "m.features", run->highest_label,
         our_function(segmentation, "kmeans_centroids"),
@@ -168,12 +169,12 @@ static char *update_statement(const Run *run)
 static char *unreferenced(const Segmentation *segmentation)
 {
     const SqlResult keys = sql_look_up(
-        "SELECT conrelid, a.attname::text, cardinality(conkey) = 1 AND ours.attname = 'segment'"
-        " AND has_table_privilege(conrelid, 'SELECT') AND NOT row_security_active(conrelid)"
-        " AND has_schema_privilege(connamespace, 'USAGE')"
-        " FROM pg_constraint JOIN pg_attribute a ON (a.attrelid, a.attnum) = (conrelid, conkey[1])"
-        " JOIN pg_attribute ours ON (ours.attrelid, ours.attnum) = (confrelid, confkey[1])"
-        " WHERE confrelid = $1 AND contype = 'f' AND conparentid = 0",
+        "SELECT conrelid, a.attname::text, cardinality(conkey) = 1 AND ours.attname = 'segment' "
+        "AND has_table_privilege(conrelid, 'SELECT') AND NOT row_security_active(conrelid) AND "
+        "has_schema_privilege(connamespace, 'USAGE') FROM pg_constraint JOIN pg_attribute a ON "
+        "(a.attrelid, a.attnum) = (conrelid, conkey[1]) JOIN pg_attribute ours ON (ours.attrelid, "
+        "ours.attnum) = (confrelid, confkey[1]) WHERE confrelid = $1 AND contype = 'f' AND "
+        "conparentid = 0",
         PARAMETERS(oid_parameter(segmentation->parts[PART_CENTROIDS])));
     StringInfoData condition;
 
@@ -198,8 +199,8 @@ static void delete_retired(void *argument)
     const Segmentation *segmentation = run->writer.segmentation;
     const char *table = side_name(segmentation, PART_CENTROIDS);
     const SqlResult retired =
-        sql_run(psprintf("SELECT segment::pg_catalog.int4 FROM %s WHERE segment"
-                         " OPERATOR(pg_catalog.>) %d FOR UPDATE SKIP LOCKED",
+        sql_run(psprintf("SELECT segment::pg_catalog.int4 FROM %s WHERE segment "
+                         "OPERATOR(pg_catalog.>) %d FOR UPDATE SKIP LOCKED",
                          table, run->model.tally.k),
                 NULL);
     Datum *unused = palloc(retired.count * sizeof(Datum));
@@ -241,7 +242,9 @@ void write_centroids(const Run *given, ArrayType *names)
 
     CentroidUpdate update = {
         update_statement(&run),
-        PARAMETERS(varlena_parameter(model_type(segmentation), model_store(&run.summary)),
+        PARAMETERS(varlena_parameter(model_type(segmentation), segmentation->record.summary != NULL
+                                                                   ? segmentation->record.summary
+                                                                   : segmentation->record.model),
                    sizes_parameter(run.sizes, run.highest_label),
                    varlena_parameter(TEXTARRAYOID, names))};
     const char *what = psprintf("update table %s", table);
@@ -249,10 +252,9 @@ void write_centroids(const Run *given, ArrayType *names)
     if (names != NULL)
         insist(run_update, &update, USUAL_PATIENCE, what, "");
     else if (!keep_trying(run_update, &update, RENAME_PATIENCE)) {
-        update.statement =
-            psprintf("%s AND c.segment" SQL_EQUALS "ANY (SELECT segment FROM %s FOR NO KEY UPDATE"
-                     " SKIP LOCKED)",
-                     update.statement, table);
+        update.statement = psprintf("%s AND c.segment" SQL_EQUALS
+                                    "ANY (SELECT segment FROM %s FOR NO KEY UPDATE SKIP LOCKED)",
+                                    update.statement, table);
         insist(run_update, &update, USUAL_PATIENCE, what, "");
         ereport(WARNING,
                 errmsg("a row of table %s is in use, and keeps its earlier figures", table),

@@ -19,7 +19,8 @@
 /* In standard deviations: changed rows alone can move the front by less. */
 #define SMALLEST_SHIFT 0.1
 
-/* A shift of over a standard deviation needs this share of the rows past the front: fewer are typos. */
+/* A shift of over a standard deviation needs this share of the rows past the front: fewer are
+ * typos. */
 #define LEAST_AHEAD_OF_JUMP 0.2
 
 /* A date that is spread more widely than this is one of birth or the like, and no last event. */
@@ -156,13 +157,14 @@ static double read_clock(Reading *reading, Clock *clock, int slot)
 }
 
 /* Whether to follow the front even if that moves more rows.  It goes back as readily as forward. */
-static bool is_time_passing(Reading *reading, const Clock *clock, int slot, double shift, double deviation)
+static bool is_time_passing(Reading *reading, const Clock *clock, int slot, double shift,
+                            double deviation)
 {
     if (!(clock->overtaken >= LEAST_OVERTAKEN) || deviation > WIDEST_CLOCK ||
         fabs(shift) < SMALLEST_SHIFT * deviation)
         return false;
-    return shift <= deviation ||
-           count_ahead(reading, slot, clock->front, false) >= LEAST_AHEAD_OF_JUMP * (double)reading->rows->count;
+    return shift <= deviation || count_ahead(reading, slot, clock->front, false) >=
+                                     LEAST_AHEAD_OF_JUMP * (double)reading->rows->count;
 }
 
 ArrayType *let_time_pass(Reading *reading, ArrayType *stored, Model *model, Model *named)
@@ -182,7 +184,8 @@ ArrayType *let_time_pass(Reading *reading, ArrayType *stored, Model *model, Mode
 
         const double shift = read_clock(reading, &clocks[date->slot], date->slot);
         const double deviation = sqrt(profile_robust_variance(&profile, ALL_CLUSTERS, date));
-        const bool is_sure = is_time_passing(reading, &clocks[date->slot], date->slot, shift, deviation);
+        const bool is_sure =
+            is_time_passing(reading, &clocks[date->slot], date->slot, shift, deviation);
 
         (is_sure ? shifts : doubtful)[date->slot] = shift;
         has_doubt |= !is_sure && shift != 0;

@@ -10,12 +10,14 @@
 /* A level that a segment was named for lacking stays rare up to this share. */
 #define RARE 0.15
 
-/* Returns false if today's rows do not have the level at all. */
+/* The features may come in another order.  Returns false if today's rows do not have the level at
+ * all. */
 static bool find_trait_today(const Profile *named, const Profile *today, Trait *trait)
 {
     const Feature *was = trait->feature;
 
-    trait->feature = &today->features[was - named->features];
+    for (trait->feature = today->features; strcmp(trait->feature->name, was->name) != 0;)
+        trait->feature++;
     if (!is_category(was) || trait->level == MISSING_LEVEL)
         return true;
 

@@ -49,7 +49,8 @@ static double **translation(const Reading *reading, const FeatureSpace *features
 }
 
 /* A level that the model lacks is missing, also for the number that flags that. */
-static inline void recode(const FeatureSpace *features, double *const *codes, const double *from, double *to)
+static inline void recode(const FeatureSpace *features, double *const *codes, const double *from,
+                          double *to)
 {
     const Space *space = &features->space;
     bool has_new_level = false;
@@ -62,7 +63,8 @@ static inline void recode(const FeatureSpace *features, double *const *codes, co
     for (const Column *column = features->columns;
          unlikely(has_new_level) && column < features->columns + features->column_count; column++) {
         if (column->kind == KIND_CATEGORY)
-            derive_numbers(column->kind, column->flags_missing, to[column->slot], to + column->derived_slot);
+            derive_numbers(column->kind, column->flags_missing, to[column->slot],
+                           to + column->derived_slot);
     }
 }
 

@@ -171,15 +171,18 @@ static SqlResult key_forms(const Segmentation *segmentation)
     Datum *types = palloc(list_length(key) * sizeof(Datum));
 
     for (int i = 0; i < list_length(key); i++)
-        types[i] = ObjectIdGetDatum(getBaseType(column_type(segmentation->target, list_nth(key, i))));
+        types[i] =
+            ObjectIdGetDatum(getBaseType(column_type(segmentation->target, list_nth(key, i))));
     return sql_inspect(
         "SELECT forms, coalesce(forms @> $2, false) FROM (SELECT array_agg(place || ' ' || CASE"
-        " WHEN typname IN ('int2', 'int4', 'int8') THEN 'integer' WHEN typcategory = 'S' THEN 'text'"
+        " WHEN typname IN ('int2', 'int4', 'int8') THEN 'integer' WHEN typcategory = 'S' THEN "
+        "'text'"
         " ELSE coalesce(enumlabel, typname) END ORDER BY place, enumsortorder)::text[]"
         " FROM unnest($1) WITH ORDINALITY k (type, place) JOIN pg_type t ON t.oid = type"
         " LEFT JOIN pg_enum ON enumtypid = type) f (forms)",
         PARAMETERS(array_parameter(OIDOID, types, list_length(key)),
-                   varlena_parameter(TEXTARRAYOID, segmentation->record.key_forms)), NULL);
+                   varlena_parameter(TEXTARRAYOID, segmentation->record.key_forms)),
+        NULL);
 }
 
 void recall_members(Reading *reading)
@@ -188,8 +191,8 @@ void recall_members(Reading *reading)
 
     reading->deleted = spool_create(1);
     if (segmentation->record.key == NIL || !OidIsValid(segmentation->parts[PART_MEMBERS]) ||
- !DatumGetBool(sql_cell(key_forms(segmentation), 0, 1).value))
- return;
+        !DatumGetBool(sql_cell(key_forms(segmentation), 0, 1).value))
+        return;
 
     const char *query = psprintf("SELECT coalesce(sum(cardinality(segments)), 0)::bigint,"
                                  " coalesce(max(chunk) + 1, 0)::integer FROM %s",
@@ -257,13 +260,14 @@ static void write_chunk(ChunkWriter *writer)
 {
     const Segmentation *segmentation = writer->segmentation;
 
-    sql_run_as_owner(segmentation->parts[PART_MEMBERS],
-               psprintf("INSERT INTO %s (chunk, keys, segments) VALUES ($1, $2, $3)",
-                        side_name(segmentation, PART_MEMBERS)),
-               PARAMETERS(int4_parameter(writer->chunk++),
-                          array_parameter(TEXTOID, writer->keys,
-                                          writer->count * list_length(segmentation->record.key)),
-                          array_parameter(INT4OID, writer->segments, writer->count)));
+    sql_run_as_owner(
+        segmentation->parts[PART_MEMBERS],
+        psprintf("INSERT INTO %s (chunk, keys, segments) VALUES ($1, $2, $3)",
+                 side_name(segmentation, PART_MEMBERS)),
+        PARAMETERS(int4_parameter(writer->chunk++),
+                   array_parameter(TEXTOID, writer->keys,
+                                   writer->count * list_length(segmentation->record.key)),
+                   array_parameter(INT4OID, writer->segments, writer->count)));
     writer->count = 0;
     MemoryContextReset(writer->context);
 }
@@ -309,7 +313,7 @@ void save_members(Reading *reading, Record *record)
     writer->keys = palloc(sizeof(Datum) * CHUNK_ENTRIES * width);
     if (writes_all)
         sql_run_as_owner(segmentation->parts[PART_MEMBERS],
-                   psprintf("DELETE FROM %s", side_name(segmentation, PART_MEMBERS)), NULL);
+                         psprintf("DELETE FROM %s", side_name(segmentation, PART_MEMBERS)), NULL);
 
     MemoryContext work = begin_work();
 

@@ -51,15 +51,15 @@ Segmentation *look_at_segmentation(Address address)
     return find_segmentation(address.extension_schema, target_at(address), address.column);
 }
 
-Segmentation *look_at_table(Address address)
+void lock_to_read(Address address)
 {
     Oid locked = InvalidOid;
 
     for (Oid target = target_at(address); target != locked; target = target_at(address)) {
         LockRelationOid(target, AccessShareLock);
+        find_all_inheritors(target, AccessShareLock, NULL);
         locked = target;
     }
-    return find_segmentation(address.extension_schema, locked, address.column);
 }
 
 static void require_role(Oid owner, Oid table)
@@ -85,21 +85,37 @@ void require_finished(const Segmentation *segmentation)
                         segmentation->record.unfinished));
 }
 
-static void require_privileges(Oid table, AclMode needed)
+static bool lacks(Oid role, Oid table, AclMode needed)
 {
-    if (OidIsValid(table) && pg_class_aclmask(table, GetUserId(), needed, ACLMASK_ALL) != needed)
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("permission denied for table %s", qualified_name(table)),
-                errhint("A refresh needs SELECT and UPDATE on the segmented table, SELECT on its "
-                        "source, and SELECT, INSERT and UPDATE on its runs, centroids and moves."));
+    return OidIsValid(table) && pg_class_aclmask(table, role, needed, ACLMASK_ALL) != needed;
+}
+
+static _Noreturn void refuse_refresh(Oid table)
+{
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied for table %s", qualified_name(table)),
+            errhint("A refresh needs SELECT and UPDATE on the segmented table, SELECT on its "
+                    "source, and SELECT, INSERT and UPDATE on its runs, centroids and moves."));
+}
+
+Oid table_denied_to(const Segmentation *segmentation, Oid role)
+{
+    if (lacks(role, segmentation->target, ACL_SELECT | ACL_UPDATE))
+        return segmentation->target;
+    for (PartKind kind = PART_RUNS; kind <= PART_MOVES; kind++) {
+        if (lacks(role, segmentation->parts[kind],
+                  ACL_SELECT | ACL_INSERT | (kind != PART_MOVES ? ACL_UPDATE : 0)))
+            return segmentation->parts[kind];
+    }
+    return InvalidOid;
 }
 
 void check_refresh_privileges(const Segmentation *segmentation)
 {
-    require_privileges(segmentation->target, ACL_SELECT | ACL_UPDATE);
-    for (PartKind kind = PART_RUNS; kind <= PART_MOVES; kind++)
-        require_privileges(segmentation->parts[kind],
-                           ACL_SELECT | ACL_INSERT | (kind != PART_MOVES ? ACL_UPDATE : 0));
+    const Oid denied = table_denied_to(segmentation, GetUserId());
+
+    if (OidIsValid(denied))
+        refuse_refresh(denied);
 }
 
 typedef struct Opening {
@@ -123,10 +139,10 @@ static void take_turn(void *argument)
 
     /* The name may pass to another table while we wait. */
     for (Oid target = target_at(address); target != locked; target = target_at(address)) {
-        if (opening->intent == TO_REFRESH)
-            require_privileges(target, ACL_SELECT | ACL_UPDATE);
-        else
+        if (opening->intent != TO_REFRESH)
             require_role(relation_owner(target), target);
+        else if (lacks(GetUserId(), target, ACL_SELECT | ACL_UPDATE))
+            refuse_refresh(target);
         lock_with_partitions(target, ShareUpdateExclusiveLock);
         LockRelationOid(target, RowExclusiveLock);
         locked = target;

@@ -23,8 +23,8 @@ bool required_boolean(FunctionCallInfo fcinfo, int argument, const char *name);
 /* For a call that changes nothing.  It takes no lock on the table. */
 Segmentation *look_at_segmentation(Address address);
 
-/* The same, for a call that reads the table too. */
-Segmentation *look_at_table(Address address);
+/* Before that, for a call that reads the table too. */
+void lock_to_read(Address address);
 
 typedef enum Intent {
     TO_REFRESH, /* for a role that may update the table */
@@ -44,7 +44,10 @@ void lock_source(Oid source);
 void require_owner(const Segmentation *segmentation);
 void require_finished(const Segmentation *segmentation);
 
-/* Refuse a role that could not finish a refresh. */
+/* A table on which a role lacks a privilege that a refresh needs; or InvalidOid. */
+Oid table_denied_to(const Segmentation *segmentation, Oid role);
+
+/* Refuse such a caller. */
 void check_refresh_privileges(const Segmentation *segmentation);
 
 /* Refuse a key that is gone, and rows that the caller could not all read or write. */

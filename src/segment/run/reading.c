@@ -320,6 +320,7 @@ static char *select_features(Reader *reader, const Segmentation *segmentation, c
         appendStringInfo(&list, "%s, ", input_column(segmentation, name, &input.types[i]));
     }
     reader->layout = layout_match(&input, &model->features);
+    layout_forgive_infinities(&reader->layout);
     if (has_weight)
         reader->layout.weight = layout_weight_field(&input, input.names, count);
     reader->first_extra = count + has_weight;

@@ -52,12 +52,6 @@ static void read_again(Run *run)
         copy_labels(run->reading, LABEL_WANTED, LABEL_EARLIER);
 }
 
-/* A model with today's levels points into the reading, which may be freed. */
-static Model copy_of(const Model *model)
-{
-    return model_open(model_store(model));
-}
-
 void settle_labels(Run *run)
 {
     const int rounds = run->writer.commit != NULL ? ROUNDS_WITH_COMMITS : ROUNDS;
@@ -65,7 +59,9 @@ void settle_labels(Run *run)
     StaleRows stale = first;
     bool is_read_again = false;
 
-    run->model = copy_of(&run->model);
+    /* A model in today's space points into the reading, which may be freed. */
+    if (run->earlier != NULL && run->model.centres != run->earlier->centres)
+        run->model = model_open(model_store(&run->model));
     for (int round = 0; round < rounds && stale.all > 0; round++) {
         if (write_labels(&run->writer, run->reading)) {
             copy_labels(run->reading, LABEL_WANTED, LABEL_STORED);
@@ -157,12 +153,30 @@ static void log_run(void *argument)
 static int32 next_run(const Segmentation *segmentation)
 {
     const char *runs = side_name(segmentation, PART_RUNS);
-    const SqlResult next = sql_look_up(
-        psprintf("SELECT min(run)::integer + 1 FROM (SELECT $1 UNION SELECT run FROM %s WHERE run > $1) r (run)"
-                 " WHERE NOT EXISTS (SELECT FROM %s WHERE run = r.run + 1::bigint)", runs, runs),
-        PARAMETERS(int4_parameter(segmentation->record.run)));
+    const SqlResult next =
+        sql_look_up(psprintf("SELECT min(run)::integer + 1 FROM (SELECT $1 UNION SELECT run FROM "
+                             "%s WHERE run > $1) r (run)"
+                             " WHERE NOT EXISTS (SELECT FROM %s WHERE run = r.run + 1::bigint)",
+                             runs, runs),
+                    PARAMETERS(int4_parameter(segmentation->record.run)));
 
     return DatumGetInt32(sql_cell(next, 0, 0).value);
+}
+
+/* Under REPEATABLE READ the lock itself fails, if there was a run that the snapshot cannot see. */
+static void check_no_other_run(const Segmentation *segmentation)
+{
+    const SqlResult other = sql_run_as_owner(segmentation->parts[PART_DEFINITION],
+                                             psprintf("SELECT run <> $1 IS TRUE FROM %s FOR UPDATE",
+                                                      side_name(segmentation, PART_DEFINITION)),
+                                             PARAMETERS(int4_parameter(segmentation->saved.run)));
+
+    if (other.count > 0 && DatumGetBool(sql_cell(other, 0, 0).value))
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+            errmsg("a trigger refreshed table %s while its labels were being written",
+                   qualified_name(segmentation->target)),
+            errhint("Declare that trigger for UPDATE OF the features, and not of every column."));
 }
 
 void record_run(Run *run, ArrayType *names)
@@ -174,20 +188,24 @@ void record_run(Run *run, ArrayType *names)
     const Model last = record_summary(record);
     Moves moves = {0};
 
+    check_no_other_run(segmentation);
+
     /* Rounding alone must not rewrite a row. */
-    if (same_summary(&run->summary, &model) || same_summary(&run->summary, &last))
-        run->summary = same_summary(&run->summary, &model) ? model : last;
+    if (same_summary(&run->summary, &model))
+        record->summary = NULL;
+    else if (record->summary == NULL || !same_summary(&run->summary, &last))
+        record->summary = model_store(&run->summary);
     if (record->key != NIL && !is_first)
         moves = find_moves(run->reading, run->earlier == NULL);
     run->added = is_first ? run->n : run->added + moves.added;
     run->moved = is_first ? 0 : run->moved + moves.moved;
     record->run = next_run(segmentation);
     if (run->earlier == NULL)
- record->fit_run = record->run;
+        record->fit_run = record->run;
     record->ran_at = GetCurrentTimestamp();
     record->n = run->n;
     record->drift = run->drift;
-    record->summary = same_summary(&run->summary, &model) ? NULL : model_store(&run->summary);
+
     if (is_first)
         record->moves_from = record->run;
     save_members(run->reading, record);

@@ -14,7 +14,7 @@
 /* Where a batch lies in the file: its states, then its keys, then each row's weight and features.
  */
 typedef struct Extent {
-    
+
     off_t offset;
     int64 count;
     int key_bytes;
@@ -45,8 +45,10 @@ static void transfer(Spool *spool, void *memory, size_t bytes, bool writes)
         char *place = (char *)memory + done;
 
         CHECK_FOR_INTERRUPTS();
-        if ((writes ? FileWrite(spool->file, place, piece, spool->position, WAIT_EVENT_BUFFILE_WRITE)
-                    : FileRead(spool->file, place, piece, spool->position, WAIT_EVENT_BUFFILE_READ)) != piece)
+        if ((writes
+                 ? FileWrite(spool->file, place, piece, spool->position, WAIT_EVENT_BUFFILE_WRITE)
+                 : FileRead(spool->file, place, piece, spool->position, WAIT_EVENT_BUFFILE_READ)) !=
+            piece)
             ereport(ERROR, errcode_for_file_access(),
                     errmsg("could not %s a temporary file: %m", writes ? "write" : "read"));
         spool->position += piece;

@@ -63,7 +63,7 @@ typedef struct Spool {
     Batch batch;
     int loaded;
     int64 capacity;
-    File file;     /* 0 until there is one */
+    File file; /* 0 until there is one */
     off_t position;
     List *extents;
 } Spool;

@@ -12,16 +12,19 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "segment/store/give_way.h"
 
-/* In each partition. */
-#define ROWS_TRIED 4
+/* For each trigger of each partition. */
+#define MOST_ROWS_TRIED 1000
+#define MOST_MS_TRIED 50
 
 typedef struct StampTrial {
     const Segmentation *segmentation;
     Relation table;
     Trigger *trigger;
+    FmgrInfo function;
     TupleTableSlot *row;
     Stamps *stamps;
 } StampTrial;
@@ -92,9 +95,8 @@ static bool would_fire(const StampTrial *trial, HeapTuple earlier)
     return fires;
 }
 
-static void try_trigger(void *argument)
+static void try_row(StampTrial *trial)
 {
-    const StampTrial *trial = argument;
     HeapTuple row = ExecCopySlotHeapTuple(trial->row);
     TriggerData event = {.type = T_TriggerData,
                          .tg_event =
@@ -106,18 +108,33 @@ static void try_trigger(void *argument)
                          .tg_trigslot = trial->row,
                          .tg_newslot = trial->row};
     LOCAL_FCINFO(call, 0);
-    FmgrInfo function;
 
-    set_for_now("client_min_messages", "error");
     if (!would_fire(trial, event.tg_trigtuple))
         return;
-    fmgr_info(trial->trigger->tgfoid, &function);
-    InitFunctionCallInfoData(*call, &function, 0, InvalidOid, (Node *)&event, NULL);
+    InitFunctionCallInfoData(*call, &trial->function, 0, InvalidOid, (Node *)&event, NULL);
 
     HeapTuple returned = (HeapTuple)DatumGetPointer(FunctionCallInvoke(call));
 
     if (returned != NULL && !call->isnull)
         note_changes(trial, row, returned);
+}
+
+static void try_trigger(void *argument)
+{
+    StampTrial *trial = argument;
+    const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MOST_MS_TRIED);
+    TableScanDesc scan =
+        table_beginscan_strat(trial->table, GetActiveSnapshot(), 0, NULL, true, false);
+
+    set_for_now("client_min_messages", "error");
+    trial->row = table_slot_create(trial->table, NULL);
+    fmgr_info(trial->trigger->tgfoid, &trial->function);
+    for (int rows = 0; rows < MOST_ROWS_TRIED && GetCurrentTimestamp() < end &&
+                       table_scan_getnextslot(scan, ForwardScanDirection, trial->row);
+         rows++)
+        try_row(trial);
+    ExecDropSingleTupleTableSlot(trial->row);
+    table_endscan(scan);
 }
 
 static bool may_stamp(const Trigger *trigger)
@@ -133,20 +150,12 @@ static bool may_stamp(const Trigger *trigger)
 static void try_partition(StampTrial trial)
 {
     const TriggerDesc *triggers = CopyTriggerDesc(trial.table->trigdesc);
-    TableScanDesc scan = table_beginscan(trial.table, GetActiveSnapshot(), 0, NULL);
 
-    trial.row = table_slot_create(trial.table, NULL);
-    for (int rows = 0;
-         rows < ROWS_TRIED && table_scan_getnextslot(scan, ForwardScanDirection, trial.row);
-         rows++) {
-        for (int i = 0; i < triggers->numtriggers; i++) {
-            trial.trigger = &triggers->triggers[i];
-            if (may_stamp(trial.trigger))
-                try_and_undo(try_trigger, &trial);
-        }
+    for (int i = 0; i < triggers->numtriggers; i++) {
+        trial.trigger = &triggers->triggers[i];
+        if (may_stamp(trial.trigger))
+            try_and_undo(try_trigger, &trial);
     }
-    ExecDropSingleTupleTableSlot(trial.row);
-    table_endscan(scan);
 }
 
 Stamps find_stamps(const Segmentation *segmentation)

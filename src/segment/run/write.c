@@ -187,12 +187,13 @@ static void update_rows(WriteGroup *group, const Locker *locker, const char *sta
     }
 
     const int64 written =
-        locked == 0 ? 0
-                    : sql_run_without(statement,
-                                           PARAMETERS(array_parameter(TIDOID, addresses, locked),
-                                                      array_parameter(INT4OID, labels, locked),
-                                                      group->segments),
-                                           group->writer->idle_triggers).count;
+        locked == 0
+            ? 0
+            : sql_run_without(statement,
+                              PARAMETERS(array_parameter(TIDOID, addresses, locked),
+                                         array_parameter(INT4OID, labels, locked), group->segments),
+                              group->writer->idle_triggers)
+                  .count;
 
     group->is_exact &= is_sorted && written == count;
     end_work(caller, NULL);

@@ -114,7 +114,9 @@ static List *assemble_all(Oid extension_schema, const List *parts, const List *t
             continue;
 
         Segmentation *found = assemble(extension_schema, part, parts);
-        const bool is_wanted = tables == NIL ? may_see(found) : !found->is_marked || list_member_oid(tables, found->target);
+        const bool is_wanted = tables == NIL
+                                   ? may_see(found)
+                                   : !found->is_marked || list_member_oid(tables, found->target);
 
         if (is_wanted && read_record(found, tables != NIL ? linitial_oid(tables) : InvalidOid))
             all = lappend(all, found);
@@ -241,7 +243,6 @@ Segmentation *search_segmentation(Oid extension_schema, Oid target, const char *
     return best;
 }
 
-
 static _Noreturn void refuse_unsegmented(const Segmentation *none)
 {
     const List *all = list_segmentations(none->extension_schema, NULL, NIL);
@@ -253,7 +254,6 @@ static _Noreturn void refuse_unsegmented(const Segmentation *none)
         const Segmentation *other = list_nth(all, i);
         const Record *record = &other->record;
 
-        
         if (other->target == none->target && strcmp(record->segment_column, none->column) == 0)
             ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
                     errmsg("the segments of table %s are no longer in column \"%s\"", table,
@@ -326,8 +326,8 @@ Segmentation *find_by_old_name(Oid extension_schema, const char *name, const cha
     for (int i = 0; i < list_length(all); i++) {
         Segmentation *found = list_nth(all, i);
 
-        if (pg_strcasecmp(found->record.segment_column, column) == 0 &&
-            has_old_name(found, name) && (best == NULL || found->owner == GetUserId()))
+        if (pg_strcasecmp(found->record.segment_column, column) == 0 && has_old_name(found, name) &&
+            (best == NULL || found->owner == GetUserId()))
             best = found;
     }
     return best;

@@ -228,17 +228,19 @@ static void convert_runs(Segmentation *segmentation)
 
     if (is_typed)
         sql_run_as_owner(table, psprintf("ALTER TABLE %s NOT OF", runs), NULL);
-    sql_run_as_owner(table,
+    sql_run_as_owner(
+        table,
         psprintf("ALTER TABLE %s ALTER model DROP NOT NULL, " NEWER_RUN_COLUMNS("ADD "), runs),
         NULL);
     if (OidIsValid(get_trigger_oid(segmentation->parts[PART_RUNS], "keep_latest_run", true)))
         sql_run_as_owner(table, psprintf("DROP TRIGGER keep_latest_run ON %s", runs), NULL);
 
     /* A regclass can fail a restore.  target_name and source_name say the same. */
-    sql_run_as_owner(table,
-               psprintf("UPDATE %s r SET target = NULL, source = NULL, format = %d, sizes = %s",
-                        runs, SEGMENTATION_FORMAT, run_sizes_sql(segmentation)),
-               NULL);
+    sql_run_as_owner(
+        table,
+        psprintf("UPDATE %s r SET target = NULL, source = NULL, format = %d, sizes = %s", runs,
+                 SEGMENTATION_FORMAT, run_sizes_sql(segmentation)),
+        NULL);
 
     const SqlResult fit = sql_run_as_owner(table, last_fit_query(segmentation), NULL);
 
@@ -266,9 +268,9 @@ static void remove_comment_mark(const Segmentation *segmentation)
                  0, 0);
 
     sql_run_as_owner(table,
-               psprintf("COMMENT ON COLUMN %s.%s IS %s", qualified_name(table),
-                        quote_identifier(segmentation->column), quote_literal_cstr(rest)),
-               NULL);
+                     psprintf("COMMENT ON COLUMN %s.%s IS %s", qualified_name(table),
+                              quote_identifier(segmentation->column), quote_literal_cstr(rest)),
+                     NULL);
 }
 
 void migrate(Segmentation *segmentation)

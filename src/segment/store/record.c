@@ -176,7 +176,8 @@ bool same_shape(const StoredModel *a, const StoredModel *b)
     for (int i = 0; same && i < first.column_count; i++)
         same = strcmp(first.columns[i].name, second.columns[i].name) == 0 &&
                first.columns[i].kind == second.columns[i].kind &&
-               first.columns[i].length == second.columns[i].length;
+               first.columns[i].length == second.columns[i].length &&
+               first.columns[i].is_vector == second.columns[i].is_vector;
     return same;
 }
 
@@ -280,7 +281,8 @@ void record_save(Segmentation *segmentation)
         }
     }
     if (names != NIL)
-        sql_run_as_owner(segmentation->parts[PART_DEFINITION],
+        sql_run_as_owner(
+            segmentation->parts[PART_DEFINITION],
             psprintf(is_new ? "INSERT INTO %s (%s) VALUES (%s)" : "UPDATE %s SET (%s) = ROW(%s)",
                      table, sql_list("%s", names), values.data),
             parameters);

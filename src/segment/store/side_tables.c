@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 
 PG_FUNCTION_INFO_V1(cluster_segment_guard);
+PG_FUNCTION_INFO_V1(cluster_segment_may_write);
 
 /* Of a row's 8,160 bytes, what is left for features after the header and the other columns. */
 #define MOST_CENTROID_BYTES 7800
@@ -215,6 +216,10 @@ void create_side_table(Segmentation *segmentation, PartKind kind)
                      table, our_function(segmentation, "_segment_guard")),
             NULL);
 
+    sql_run(psprintf("ALTER TABLE %s ADD CHECK (%s(tableoid))", table,
+                     our_function(segmentation, "_segment_may_write")),
+            NULL);
+
     /* Compressing them would take longer than the rest of a refresh. */
     if (kind == PART_MEMBERS)
         sql_run(psprintf("ALTER TABLE %s ALTER keys SET STORAGE EXTERNAL, ALTER segments SET "
@@ -224,19 +229,31 @@ void create_side_table(Segmentation *segmentation, PartKind kind)
     revert(earlier);
 }
 
-/* GRANT ... ON ALL TABLES must not open the record to a refresh role. */
+/*
+ * GRANT ... ON ALL TABLES must not open the record to a refresh role.  A trigger guards against
+ * DELETE and TRUNCATE.  What is written meets a constraint too, which the TRIGGER privilege cannot
+ * replace.
+ */
+static void check_owner(Oid table)
+{
+    if (!has_privs_of_role(GetUserId(), relation_owner(table)))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("must be owner of table %s to change it", relation_name(table)),
+                errdetail("It decides what a refresh reads and writes."));
+}
+
+Datum cluster_segment_may_write(PG_FUNCTION_ARGS)
+{
+    check_owner(PG_GETARG_OID(0));
+    PG_RETURN_BOOL(true);
+}
+
 Datum cluster_segment_guard(PG_FUNCTION_ARGS)
 {
     if (!CALLED_AS_TRIGGER(fcinfo))
         ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
                 errmsg("this function can only be called as a trigger"));
-
-    Relation table = ((TriggerData *)fcinfo->context)->tg_relation;
-
-    if (!has_privs_of_role(GetUserId(), table->rd_rel->relowner))
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("must be owner of table %s to change it", RelationGetRelationName(table)),
-                errdetail("It decides what a refresh reads and writes."));
+    check_owner(RelationGetRelid(((TriggerData *)fcinfo->context)->tg_relation));
     return PointerGetDatum(NULL);
 }
 

@@ -91,7 +91,8 @@ List *names_of_array(Datum array)
     List *list = NIL;
     int count;
 
-    if (array_contains_nulls(names) || ArrayGetNItems(ARR_NDIM(names), ARR_DIMS(names)) > MaxTupleAttributeNumber)
+    if (array_contains_nulls(names) ||
+        ArrayGetNItems(ARR_NDIM(names), ARR_DIMS(names)) > MaxTupleAttributeNumber)
         return NIL;
     deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL, &count);
     for (int i = 0; i < count; i++)
@@ -243,7 +244,8 @@ SqlResult sql_inspect(const char *text, const Parameter *parameters, EphemeralNa
     return result;
 }
 
-/* The statement that is running without these triggers; or, with none listed, without the table's. */
+/* The statement that is running without these triggers; or, with none listed, without the table's.
+ */
 static struct {
     ExecutorStart_hook_type next_hook;
     const char *statement;
@@ -272,7 +274,8 @@ static void start_without_triggers(QueryDesc *query, int flags)
     }
 }
 
-static SqlResult run_idling(const char *text, const Parameter *parameters, Oid table, const List *triggers)
+static SqlResult run_idling(const char *text, const Parameter *parameters, Oid table,
+                            const List *triggers)
 {
     static bool is_hooked;
     SqlResult result;
@@ -300,7 +303,8 @@ static SqlResult run_idling(const char *text, const Parameter *parameters, Oid t
 
 SqlResult sql_run_without(const char *text, const Parameter *parameters, const List *triggers)
 {
-    return triggers == NIL ? sql_run(text, parameters) : run_idling(text, parameters, InvalidOid, triggers);
+    return triggers == NIL ? sql_run(text, parameters)
+                           : run_idling(text, parameters, InvalidOid, triggers);
 }
 
 SqlResult sql_run_as_owner(Oid table, const char *text, const Parameter *parameters)
@@ -308,7 +312,7 @@ SqlResult sql_run_as_owner(Oid table, const char *text, const Parameter *paramet
     const Oid owner = relation_owner(table);
 
     if (!OidIsValid(owner))
- refuse_dropped_relation();
+        refuse_dropped_relation();
 
     const Identity earlier = become(owner);
     const SqlResult result = run_idling(text, parameters, table, NIL);

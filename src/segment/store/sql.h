@@ -41,7 +41,6 @@ Parameter text_parameter(const char *text);
 Parameter names_parameter(const List *names);
 Parameter varlena_parameter(Oid type, const void *value);
 
-
 Parameter array_parameter(Oid element_type, Datum *elements, int count);
 
 /* What a statement returned, copied into the caller's memory context. */
@@ -90,7 +89,8 @@ typedef struct Identity {
 Identity become(Oid role);
 void revert(Identity earlier);
 
-/* Run a statement on a table as its owner.  No trigger of it fires: another role may have made one. */
+/* Run a statement on a table as its owner.  No trigger of it fires: another role may have made one.
+ */
 SqlResult sql_run_as_owner(Oid table, const char *text, const Parameter *parameters);
 
 /* Change a setting until AtEOXact_GUC ends the present level. */
