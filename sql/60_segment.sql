@@ -114,9 +114,10 @@ AS 'MODULE_PATHNAME', 'cluster_segment_flow' LANGUAGE c VOLATILE ROWS 64;
 COMMENT ON FUNCTION segment_flow(text, text, timestamptz, timestamptz)
 IS 'how many rows went from each segment to each, between two times';
 
-CREATE FUNCTION segment_report(target text, segment_column text DEFAULT 'segment') RETURNS text
-AS 'MODULE_PATHNAME', 'cluster_segment_report' LANGUAGE c STABLE;
-COMMENT ON FUNCTION segment_report(text, text) IS 'one HTML page about the segments of a table';
+CREATE FUNCTION segment_report(target text, segment_column text DEFAULT 'segment', options jsonb DEFAULT '{}')
+RETURNS text
+AS 'MODULE_PATHNAME', 'cluster_segment_report_with_options' LANGUAGE c STABLE;
+COMMENT ON FUNCTION segment_report(text, text, jsonb) IS 'one HTML page about the segments of a table';
 
 CREATE FUNCTION _segment_guard() RETURNS trigger
 AS 'MODULE_PATHNAME', 'cluster_segment_guard' LANGUAGE c;

@@ -1,8 +1,10 @@
-"""Drawing, against a scan that only reads the same features."""
+"""Drawing, against a scan of the same features, and the report, against segmenting."""
 
+import json
+import time
 from collections.abc import Iterator
 
-from bench.data import MAIN_SHAPES, Shape
+from bench.data import CUSTOMERS, MAIN_SHAPES, Shape
 from bench.database import database
 from bench.report import Result, Within, benchmark
 
@@ -33,5 +35,27 @@ def scatter(shape: Shape) -> Iterator[Result]:
         scan.seconds,
         Within(1),
         note=f"{plot.seconds:.3g} s in all, for {size / 1000:.0f} kB",
+        holds=size < LARGEST_FILE,
+    )
+
+
+@benchmark("P2", "`segment_report` with outcomes and a value, against the fit and fill", [CUSTOMERS])
+def report(shape: Shape) -> Iterator[Result]:
+    db = database()
+    table = f"{db.load(shape)}_reported"
+    db.run(f"CREATE TABLE {table} AS TABLE {db.load(shape)}")
+    start = time.perf_counter()
+    db.run("SELECT FROM segment_table(%s, %s, %s, key => 'id')", table, shape.k, shape.columns)
+    segmenting = time.perf_counter() - start
+    db.run(f"VACUUM FULL {table}")
+    options = json.dumps({"outcomes": shape.columns[:2], "value": shape.columns[2]})
+    page = db.time(f"SELECT octet_length(segment_report('{table}', options => '{options}'))")
+    size = page.values[0][0][0]
+    yield Result(
+        page.seconds,
+        "`segment_table`",
+        segmenting,
+        Within(1),
+        note=f"{size / 1000:.0f} kB",
         holds=size < LARGEST_FILE,
     )

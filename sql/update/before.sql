@@ -31,8 +31,9 @@ $$;
 -- Changing a type's attributes would rewrite the tables of that type as a superuser, and fail under a
 -- user's view. So those tables become plain ones, which touches no row.
 --
--- segment_refresh gains an argument with a default. Dropping the function would take users' grants
--- with it, and fail under their views and routines, whose calls get the default when they are planned.
+-- segment_refresh and segment_report each gain an argument with a default. Dropping a function would
+-- take users' grants with it, and fail under their views and routines, whose calls get the default
+-- when they are planned.
 DO $$
 DECLARE
     script_path CONSTANT text := pg_catalog.current_setting('search_path'::text);
@@ -45,9 +46,11 @@ BEGIN
         EXECUTE format('ALTER TABLE %s NOT OF', runs);
     END LOOP;
     UPDATE pg_proc
-    SET pronargs = 4, proargnames = proargnames || 'force'::text, pronargdefaults = 0, proargdefaults = NULL,
-        proargtypes = (proargtypes::text || ' ' || 'boolean'::regtype::oid)::oidvector
-    WHERE oid = (home || '.segment_refresh(text, text, boolean)')::regprocedure;
+    SET pronargs = pronargs + 1, proargnames = proargnames || added.name, pronargdefaults = 0, proargdefaults = NULL,
+        proargtypes = (proargtypes::text || ' ' || added.type::regtype::oid)::oidvector
+    FROM (VALUES ('segment_refresh(text, text, boolean)', 'force', 'boolean'),
+                 ('segment_report(text, text)', 'options', 'jsonb')) added (signature, name, type)
+    WHERE oid = (home || '.' || added.signature)::regprocedure;
     PERFORM set_config('search_path', script_path, true);
 END
 $$;

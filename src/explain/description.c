@@ -86,22 +86,28 @@ static const char *how_often(double share, double usual_share)
                                                       : "sometimes";
 }
 
-/* The shares are the cluster's and the other's.  The other is NULL for all the rows. */
-static TraitWords word_share(const char *what, double share, double other_share, const char *other)
+/* The level is NULL for having no value, and the other's name is NULL for all the rows. */
+static TraitWords word_share(const char *name, const char *level, double share, double other_share,
+                             const char *other)
 {
-    return (TraitWords){
-        other == NULL
-            ? psprintf("%s %s", how_often(share, other_share), what)
-            : psprintf("%s often %s than %s", share > other_share ? "more" : "less", what, other),
-        .figure = describe_share(share), .other_figure = describe_share(other_share)};
+    const char *often = other == NULL         ? how_often(share, other_share)
+                        : share > other_share ? "more often"
+                                              : "less often";
+    const char *than = other != NULL ? psprintf(" than %s", other) : "";
+
+    return (TraitWords){level != NULL ? psprintf("%s %s = %s%s", often, name, level, than)
+                                      : psprintf("%s missing %s%s", often, name, than),
+                        psprintf("%s %s%s", often, level != NULL ? level : "missing", than),
+                        .figure = describe_share(share),
+                        .other_figure = describe_share(other_share)};
 }
 
-static char *name_and_level(const char *name, const char *level)
+char *describe_level(const char *level)
 {
     const int length = (int)strlen(level);
     const int shown = pg_mbcliplen(level, length, LONGEST_LEVEL);
 
-    return psprintf("%s = %.*s%s", name, shown, level,
+    return psprintf("%.*s%s", shown, level,
                     shown < length                      ? "..."
                     : level[strspn(level, " ")] == '\0' ? "''"
                                                         : "");
@@ -113,9 +119,8 @@ static TraitWords word_flag(const Profile *profile, int cluster, Trait trait, co
     const double other_share = flag_share(profile, trait.other, trait.feature);
 
     return share >= other_share
-               ? word_share(name_and_level(trait.feature->name, "1"), share, other_share, other)
-               : word_share(name_and_level(trait.feature->name, "0"), 1 - share, 1 - other_share,
-                            other);
+               ? word_share(trait.feature->name, "1", share, other_share, other)
+               : word_share(trait.feature->name, "0", 1 - share, 1 - other_share, other);
 }
 
 /* A time is neither high nor low.  One that varies by over five hours has no useful mean. */
@@ -124,8 +129,11 @@ static TraitWords word_time(const Profile *profile, int cluster, const Feature *
     const double hours = sqrt(profile_robust_variance(profile, cluster, time)) / SECS_PER_HOUR;
 
     if (hours > 5)
-        return (TraitWords){psprintf("scattered %s", time->name), .figure = "all day"};
-    return (TraitWords){psprintf("%s around %s", time->name, describe_mean(profile, cluster, time)),
+        return (TraitWords){psprintf("scattered %s", time->name), "scattered", .figure = "all day"};
+
+    const char *around = psprintf("around %s", describe_mean(profile, cluster, time));
+
+    return (TraitWords){psprintf("%s %s", time->name, around), around,
                         .figure = psprintf("+/- %.*f hours", hours < 0.095 ? 2 : 1, hours)};
 }
 
@@ -137,15 +145,17 @@ static TraitWords word_number(const Profile *profile, int cluster, Trait trait, 
     const Feature *number = trait.feature;
     const Kind kind = number->column->kind;
     const char *const *words = adjectives[kind_is_moment(kind) ? 1 : kind == KIND_INTERVAL ? 2 : 0];
-    const double z_score = profile_z_score(profile, cluster, trait.other, number);
+    const double z_score = visible_z_score(profile, cluster, trait.other, number);
+    const char *than = other != NULL ? psprintf(" than %s", other) : "";
+    const char *adjective = other != NULL              ? words[2 + (z_score > 0)]
+                            : fabs(z_score) >= EXTREME ? psprintf("very %s", words[z_score > 0])
+                            : fabs(z_score) >= NOTABLE ? words[z_score > 0]
+                                                       : "average";
 
-    return (TraitWords){
-        other != NULL
-            ? psprintf("%s %s than %s", words[2 + (z_score > 0)], number->name, other)
-            : psprintf("%s%s %s", fabs(z_score) >= EXTREME ? "very " : "",
-                       fabs(z_score) >= NOTABLE ? words[z_score > 0] : "average", number->name),
-        .figure = describe_mean(profile, cluster, number),
-        .other_figure = describe_mean(profile, trait.other, number)};
+    return (TraitWords){psprintf("%s %s%s", adjective, number->name, than),
+                        psprintf("%s%s", adjective, than),
+                        .figure = describe_mean(profile, cluster, number),
+                        .other_figure = describe_mean(profile, trait.other, number)};
 }
 
 TraitWords word_trait(const Profile *profile, int cluster, Trait trait, const char *const *names)
@@ -158,12 +168,12 @@ TraitWords word_trait(const Profile *profile, int cluster, Trait trait, const ch
     TraitWords words;
 
     if (trait.level == MISSING_LEVEL)
-        return word_share(psprintf("missing %s", feature->name), missing,
+        return word_share(feature->name, NULL, missing,
                           profile_missing_share(profile, trait.other, feature), other);
     if (is_category(feature))
         words = word_share(
-            name_and_level(feature->name,
-                           profile->summary.features.labels[feature->first_level + trait.level]),
+            feature->name,
+            describe_level(profile->summary.features.labels[feature->first_level + trait.level]),
             level_share(profile, cluster, feature, trait.level),
             level_share(profile, trait.other, feature, trait.level), other);
     else if (feature->column->kind == KIND_TIME)

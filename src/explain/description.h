@@ -15,7 +15,8 @@ Description *describe_clusters(const Profile *profile);
 
 /* The parts of a trait's text. */
 typedef struct TraitWords {
-    const char *phrase; /* such as "high spend", or "lower age than cluster 3" */
+    const char *phrase;    /* such as "high spend", or "lower age than cluster 3" */
+    const char *predicate; /* the same without the feature: "high", or "lower than cluster 3" */
     const char *figure;
     const char *other_figure; /* of all the rows, or of that cluster; NULL for a time of day */
     const char *missing;      /* the share that has no value, if it is worth saying; or NULL */
@@ -33,6 +34,9 @@ char *describe_trait(const Profile *profile, int cluster, Trait trait);
 
 /* A number's robust mean, which must not be NaN, in as many figures as tell the clusters apart. */
 char *describe_mean(const Profile *profile, int cluster, const Feature *number);
+
+/* A level, shortened if it is long. */
+char *describe_level(const char *level);
 
 /* A percentage, which is 0% or 100% only when the share is exactly that. */
 char *describe_share(double share);

@@ -26,6 +26,9 @@
 /* A trait tells two clusters apart if it has this share of the strength of the best. */
 #define TELLING_SHARE 0.7
 
+/* Two means look alike within this share of their size, and of a standard deviation. */
+#define ALIKE_MEANS 0.12
+
 /* Finding neighbours takes the square of k, and nobody compares more descriptions than these. */
 #define MOST_RIVALLED_CLUSTERS 100
 
@@ -92,6 +95,22 @@ double flag_share(const Profile *profile, int cluster, const Feature *flag)
     return isnan(mean) ? NAN : fmin(fmax(mean, 0), 1);
 }
 
+double visible_z_score(const Profile *profile, int cluster, int other, const Feature *number)
+{
+    const double z_score = profile_z_score(profile, cluster, other, number);
+
+    if (profile->summary.features.space.log_unit[number->slot] == 0 || isnan(z_score))
+        return z_score;
+
+    const double theirs = profile_robust_mean(profile, other, number);
+    const double difference = fabs(profile_robust_mean(profile, cluster, number) - theirs);
+    const double deviation = sqrt(profile_robust_variance(profile, ALL_CLUSTERS, number));
+
+    return difference < ALIKE_MEANS * fmin(fabs(theirs), deviation)
+               ? copysign(difference / deviation, z_score)
+               : z_score;
+}
+
 static double missing_z_score(const Profile *profile, int cluster, int other,
                               const Feature *feature)
 {
@@ -111,7 +130,7 @@ static Trait trait_of(const Profile *profile, int cluster, int other, const Feat
     if (is_category(feature))
         trait = category_trait(profile, cluster, other, feature);
     else
-        trait.strength = fmax(fabs(profile_z_score(profile, cluster, other, feature)), -1);
+        trait.strength = fmax(fabs(visible_z_score(profile, cluster, other, feature)), -1);
     if (missing >= NOTABLE && (missing > trait.strength ||
                                profile_missing_share(profile, cluster, feature) > MOSTLY_MISSING))
         return (Trait){feature, MISSING_LEVEL, .strength = missing};
@@ -121,12 +140,12 @@ static Trait trait_of(const Profile *profile, int cluster, int other, const Feat
     return trait;
 }
 
-double trait_z_score_against(const Profile *profile, int cluster, int other, Trait trait)
+static double trait_z_score_against(const Profile *profile, int cluster, int other, Trait trait)
 {
     if (trait.level == MISSING_LEVEL)
         return missing_z_score(profile, cluster, other, trait.feature);
     if (!is_category(trait.feature))
-        return profile_z_score(profile, cluster, other, trait.feature);
+        return visible_z_score(profile, cluster, other, trait.feature);
     return share_z_score(level_share(profile, cluster, trait.feature, trait.level),
                          level_share(profile, other, trait.feature, trait.level));
 }

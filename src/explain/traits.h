@@ -35,9 +35,14 @@ Rivals *find_rivals(const Profile *profile);
 /* Returns how many it chose, which is 0 if no feature varies. */
 int choose_traits(const Profile *profile, int cluster, Rivals rivals, Trait chosen[MOST_TRAITS]);
 
-/* How far a cluster lies from all the rows in a trait, or from another cluster. */
+/* How far a cluster lies from all the rows in a trait. */
 double trait_z_score(const Profile *profile, int cluster, Trait trait);
-double trait_z_score_against(const Profile *profile, int cluster, int other, Trait trait);
+
+/*
+ * profile_z_score, but small if the means that the reader will see are alike.  Under a logarithm a
+ * cluster can be well above the typical row, and hardly above the mean.
+ */
+double visible_z_score(const Profile *profile, int cluster, int other, const Feature *number);
 
 double share_z_score(double share, double other_share);
 

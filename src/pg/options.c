@@ -81,7 +81,7 @@ static void read_feature_weights(Options *options, Json json)
         options->feature_weights.settings[i].weight = json_number(values[i], 0, MAX_FEATURE_WEIGHT);
 }
 
-static NameList read_names(Json json)
+NameList option_names(Json json)
 {
     bool is_one = json_is_string(json);
     NameList list = {.count = is_one ? 1 : json_length(json, 0, MAX_FEATURES)};
@@ -94,7 +94,7 @@ static NameList read_names(Json json)
 
 static void read_feature_names(Options *options, Json json)
 {
-    options->feature_names = read_names(json);
+    options->feature_names = option_names(json);
     for (int i = 0; i < options->feature_names.count; i++) {
         size_t length = strlen(options->feature_names.names[i]);
 
@@ -105,12 +105,12 @@ static void read_feature_names(Options *options, Json json)
 
 static void read_categorical(Options *options, Json json)
 {
-    options->categorical = read_names(json);
+    options->categorical = option_names(json);
 }
 
 static void read_exclude(Options *options, Json json)
 {
-    options->exclude = read_names(json);
+    options->exclude = option_names(json);
 }
 
 static void read_weight(Options *options, Json json)

@@ -72,6 +72,9 @@ extern const char *const metric_names[METRIC_MANHATTAN + 1];
 /* Read a document, which may be NULL, into the table's struct.  The result points into it. */
 Options *options_parse(Jsonb *document, const OptionTable *table);
 
+/* A value that is one name, or an array of them. */
+NameList option_names(Json json);
+
 /* Whether the user gave the key a value. */
 bool option_is_given(const Options *options, const char *key);
 

@@ -107,7 +107,8 @@ Box chart_frame(StringInfo out, Box outer, Axis *x, Axis *y)
     return plot;
 }
 
-void chart_curve(StringInfo out, const Axis *x, const Axis *y, const Point *values, int count)
+void chart_curve(StringInfo out, const Axis *x, const Axis *y, const Point *values, int count,
+                 Colour colour)
 {
     StringInfo dots = makeStringInfo();
 
@@ -115,13 +116,13 @@ void chart_curve(StringInfo out, const Axis *x, const Axis *y, const Point *valu
                      "<g class=\"curve\" fill=\"" COLOUR_FORMAT
                      "\">\n<polyline fill=\"none\" stroke=\"" COLOUR_FORMAT
                      "\" stroke-width=\"2\" stroke-linejoin=\"round\" points=\"",
-                     COOL, COOL);
+                     colour, colour);
     for (int i = 0; i < count; i++) {
         Point at = {axis_pixel(x, values[i].x), axis_pixel(y, values[i].y)};
 
         if (!isnan(values[i].y)) {
             appendStringInfo(out, "%.1f,%.1f ", at.x, at.y);
-            svg_mark(dots, SHAPE_CIRCLE, at, count <= 50 ? 4 : 2);
+            svg_mark(dots, SHAPE_CIRCLE, at, count <= 50 ? 4 - count / 25.0 : 1.5);
         }
     }
     appendStringInfo(out, "\"/>\n%s</g>\n", dots->data);

@@ -9,7 +9,8 @@
 Box chart_frame(StringInfo out, Box outer, Axis *x, Axis *y);
 
 /* A line through some values, with a dot at each.  One whose y is NaN is passed over. */
-void chart_curve(StringInfo out, const Axis *x, const Axis *y, const Point *values, int count);
+void chart_curve(StringInfo out, const Axis *x, const Axis *y, const Point *values, int count,
+                 Colour colour);
 
 /* For a chart with only an x axis, after axis_place: its grid lines, and its labels at a given y.
  */

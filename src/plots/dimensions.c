@@ -12,7 +12,13 @@
 #define LONGEST_PLAIN_VECTOR 10
 
 #define REDUNDANT_CORRELATION 0.98
+
+/* A number shows more on an axis than a category does, if it has this share of its importance. */
+#define NUMBER_OVER_CATEGORY 0.75
+
 #define MOST_CANDIDATES 16
+#define MOST_COMPARED_CLUSTERS 50
+#define CLEARLY_LESS_OVERLAP 0.95
 
 static bool varies(const Profile *profile, const Feature *feature)
 {
@@ -130,29 +136,81 @@ bool is_embedding(const Feature *feature)
     return feature->column->length > LONGEST_PLAIN_VECTOR;
 }
 
+/* The squared distance between two clusters in a number, in deviations within them. */
+static double squared_separation(const Profile *profile, int a, int b, const Feature *number)
+{
+    const Moments *first = profile_moments(profile, a, number);
+    const Moments *second = profile_moments(profile, b, number);
+    const double difference = first->position_mean - second->position_mean;
+    const double variance =
+        (first->position_squares + second->position_squares) / (first->weight + second->weight);
+
+    return difference != 0 && first->weight > 0 && second->weight > 0
+               ? difference * difference / variance
+               : 0;
+}
+
+/* How much the clusters would overlap in a plot of two numbers: Bhattacharyya's coefficient. */
+static double overlap(const Profile *profile, const Feature *x, const Feature *y)
+{
+    double sum = 0;
+
+    for (int a = 0; a < profile->summary.tally.k; a++) {
+        for (int b = 0; b < a; b++)
+            sum +=
+                sqrt(profile_totals(profile, a)->weight) *
+                sqrt(profile_totals(profile, b)->weight) *
+                exp(-(squared_separation(profile, a, b, x) + squared_separation(profile, a, b, y)) /
+                    8);
+    }
+    return sum;
+}
+
+/* Whether a number shows what the other axis does not, clearly better than a more important one. */
+static bool shows_more(const Profile *profile, const Feature *other, const Feature *number,
+                       const Feature *best)
+{
+    return !is_category(other) && profile->summary.tally.k <= MOST_COMPARED_CLUSTERS &&
+           overlap(profile, other, number) < CLEARLY_LESS_OVERLAP * overlap(profile, other, best);
+}
+
 /* The best dimension for one axis, given that of the other, which may be ROLE_NONE. */
 static Dimension partner_of(const Profile *profile, const Feature **ranked, Dimension other)
 {
+    const Feature *number = NULL;
+    const Feature *category = NULL;
     const Feature *redundant = NULL;
+    double importance = -1; /* of the first number that will do */
 
     if (other.role == ROLE_COMPONENT)
         return (Dimension){ROLE_COMPONENT, NULL, 1 - other.component};
+    if (other.role == ROLE_NONE)
+        return is_embedding(ranked[0]) ? (Dimension){ROLE_COMPONENT, NULL, 0}
+                                       : of_feature(ranked[0]);
     for (int i = 0; i < Min(profile->feature_count, MOST_CANDIDATES); i++) {
         const Feature *feature = ranked[i];
 
         CHECK_FOR_INTERRUPTS();
-        if (other.role == ROLE_NONE)
-            return is_embedding(feature) ? (Dimension){ROLE_COMPONENT, NULL, 0}
-                                         : of_feature(feature);
         if (feature == other.feature || !varies(profile, feature))
             continue;
-        if (is_embedding(feature) && !is_embedding(other.feature))
-            return (Dimension){ROLE_COMPONENT, NULL, 0};
-        if (!are_redundant(profile, other.feature, feature))
-            return of_feature(feature);
-        redundant = redundant != NULL ? redundant : feature;
+        if (is_category(feature))
+            category = category != NULL ? category : feature;
+        else if (are_redundant(profile, other.feature, feature))
+            redundant = redundant != NULL ? redundant : feature;
+        else if (number == NULL || shows_more(profile, other.feature, feature, number)) {
+            number = feature;
+            importance = fmax(importance, profile_importance(profile, feature));
+        }
     }
-    return redundant != NULL ? of_feature(redundant) : (Dimension){.role = ROLE_CLUSTER};
+    if (category != NULL &&
+        importance < NUMBER_OVER_CATEGORY * profile_importance(profile, category))
+        return of_feature(category);
+    number = number != NULL ? number : redundant;
+    if (number == NULL)
+        return (Dimension){.role = ROLE_CLUSTER};
+    return is_embedding(number) && !is_embedding(other.feature)
+               ? (Dimension){ROLE_COMPONENT, NULL, 0}
+               : of_feature(number);
 }
 
 static Dimension dimension_named(const Profile *profile, const char *name)

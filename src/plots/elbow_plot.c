@@ -54,7 +54,7 @@ static Point draw_panel(StringInfo out, const Elbow *elbow, Box outer, Axis *x, 
     const Point at = {axis_pixel(x, suggested.x), axis_pixel(y, suggested.y)};
 
     svg_dashed_line(out, "suggested-k", (Point){at.x, plot.top}, (Point){at.x, plot.bottom});
-    chart_curve(out, x, y, values, elbow->count);
+    chart_curve(out, x, y, values, elbow->count, COOL);
     if (!isnan(suggested.y)) {
         appendStringInfo(out,
                          "<g class=\"suggested\" fill=\"" COLOUR_FORMAT "\" stroke=\"" COLOUR_FORMAT

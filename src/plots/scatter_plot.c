@@ -39,6 +39,7 @@ typedef struct ScatterPicture {
     ScatterAxis x;
     ScatterAxis y;
     bool spreads_piles; /* equal rows are drawn as a small disc, as neither axis has jitter */
+    double mark_scale;  /* a smaller picture has smaller marks */
     Box plot;
 } ScatterPicture;
 
@@ -51,7 +52,8 @@ static ScatterPicture start_picture(StringInfo out, const Scatter *scatter)
                               rank_largest_first(scatter->sizes, k),
                               palloc0(k * sizeof(bool)),
                               .x = scatter_axis(scatter, 0),
-                              .y = scatter_axis(scatter, 1)};
+                              .y = scatter_axis(scatter, 1),
+                              .mark_scale = 1};
 
     for (int i = 0; i < Min(k, MOST_IN_LEGEND); i++)
         picture.is_listed[picture.by_size[i]] = true;
@@ -111,7 +113,7 @@ static void draw_rows(const ScatterPicture *picture)
     appendStringInfo(picture->out, "<g class=\"rows\" fill-opacity=\"%.2f\">\n",
                      0.85 - 0.25 * crowding);
     for (int layer = 0; layer < layers; layer++)
-        draw_layer(picture, layer, layers, 5 - 2.7 * crowding);
+        draw_layer(picture, layer, layers, picture->mark_scale * (5 - 2.7 * crowding));
     appendStringInfoString(picture->out, "</g>\n");
 }
 
@@ -186,8 +188,7 @@ static double draw_description(const ScatterPicture *picture, double y, int clus
     return description->trait_count * LINE_HEIGHT;
 }
 
-static void draw_legend(const ScatterPicture *picture, const char *const *names,
-                        const Description *descriptions)
+static void draw_legend(const ScatterPicture *picture, const Description *descriptions)
 {
     Point at = {picture->plot.right + LEGEND_GAP + BADGE_REACH, picture->plot.top + BADGE_REACH};
     double unlisted = 0;
@@ -201,7 +202,7 @@ static void draw_legend(const ScatterPicture *picture, const char *const *names,
             continue;
         }
         svg_badge(picture->out, "key", at, cluster);
-        draw_legend_line(picture, at.y, size, names != NULL ? names[cluster] : NULL);
+        draw_legend_line(picture, at.y, size, NULL);
         if (descriptions != NULL)
             at.y += draw_description(picture, at.y, cluster, &descriptions[cluster]);
         at.y += LEGEND_PITCH + (picture->k <= 16 ? 4 : 0);
@@ -211,14 +212,14 @@ static void draw_legend(const ScatterPicture *picture, const char *const *names,
     appendStringInfoString(picture->out, "</g>\n");
 }
 
-static void draw_caption(const ScatterPicture *picture, double y)
+static const char *caption_of(const ScatterPicture *picture, const char *opening)
 {
     const Scatter *scatter = picture->scatter;
     const double left_out = scatter->rows - scatter->plottable_rows;
     StringInfoData caption;
 
     initStringInfo(&caption);
-    appendStringInfoString(&caption, "Numbers mark the centroids.");
+    appendStringInfoString(&caption, opening);
     if (scatter->mark_count < scatter->plottable_rows)
         appendStringInfo(&caption, " The %s dots are a sample that keeps small clusters in view.",
                          figure_grouped(scatter->mark_count, 0));
@@ -229,33 +230,43 @@ static void draw_caption(const ScatterPicture *picture, double y)
     if (left_out > 0)
         appendStringInfo(&caption, " Not drawn: %s with a missing value.",
                          figure_count(left_out, "row"));
-    svg_paragraph(
-        picture->out, (Point){MARGIN, y},
-        (Style){"caption", .size = 11, .colour = PALE_INK, .width = PICTURE_WIDTH - 2 * MARGIN},
-        caption.data, 2);
+    return caption.data;
 }
 
-static void draw_body(StringInfo out, const Scatter *scatter, double top, const char *const *names)
+static void draw_plot(ScatterPicture *picture, Box outer)
+{
+    picture->plot = chart_frame(picture->out, outer, &picture->x.axis, &picture->y.axis);
+    draw_rows(picture);
+    draw_centroids(picture);
+}
+
+static void draw_body(StringInfo out, const Scatter *scatter)
 {
     ScatterPicture picture = start_picture(out, scatter);
-    const bool describes = names == NULL && picture.k > 1 && picture.k <= MOST_DESCRIBED &&
+    const bool describes = picture.k > 1 && picture.k <= MOST_DESCRIBED &&
                            !is_embedding(rank_features(scatter->profile)[0]);
-    const double legend = describes || names != NULL ? WIDE_LEGEND : NARROW_LEGEND;
-    const Box outer = {MARGIN, top, PICTURE_WIDTH - MARGIN - legend - LEGEND_GAP,
-                       top + CHART_HEIGHT};
+    const double legend = describes ? WIDE_LEGEND : NARROW_LEGEND;
+    const Box outer = {MARGIN, HEADING_HEIGHT, PICTURE_WIDTH - MARGIN - legend - LEGEND_GAP,
+                       HEADING_HEIGHT + CHART_HEIGHT};
 
-    picture.plot = chart_frame(out, outer, &picture.x.axis, &picture.y.axis);
-    draw_rows(&picture);
-    draw_centroids(&picture);
-    draw_legend(&picture, names, describes ? describe_clusters(scatter->profile) : NULL);
-    draw_caption(&picture, outer.bottom + 12);
+    draw_plot(&picture, outer);
+    draw_legend(&picture, describes ? describe_clusters(scatter->profile) : NULL);
+    svg_paragraph(
+        out, (Point){MARGIN, outer.bottom + 12},
+        (Style){"caption", .size = 11, .colour = PALE_INK, .width = PICTURE_WIDTH - 2 * MARGIN},
+        caption_of(&picture, "Numbers mark the centroids."), 2);
     svg_close(out);
 }
 
-void draw_segment_scatter(StringInfo out, const Scatter *scatter, const char *const *names)
+const char *draw_bare_scatter(StringInfo out, const Scatter *scatter, double width, double height)
 {
-    svg_open(out, PICTURE_WIDTH, CHART_HEIGHT + CAPTION_HEIGHT, "The rows, coloured by segment");
-    draw_body(out, scatter, 0, names);
+    ScatterPicture picture = start_picture(out, scatter);
+
+    picture.mark_scale = sqrt(height / CHART_HEIGHT * width / (PICTURE_WIDTH - WIDE_LEGEND));
+    svg_open(out, width, height, "The rows, coloured by segment");
+    draw_plot(&picture, (Box){0, 0, width - MARGIN, height});
+    svg_close(out);
+    return caption_of(&picture, "Each number marks the average of a segment.");
 }
 
 void draw_scatter(StringInfo out, const Scatter *scatter)
@@ -269,5 +280,5 @@ void draw_scatter(StringInfo out, const Scatter *scatter)
                 psprintf("k-means on %s, with %s of the variance explained",
                          figure_count(profile->feature_count, "feature"),
                          describe_share(profile_explained(profile))));
-    draw_body(out, scatter, HEADING_HEIGHT, NULL);
+    draw_body(out, scatter);
 }

@@ -6,7 +6,7 @@
 
 void draw_scatter(StringInfo out, const Scatter *scatter);
 
-/* The same picture without its heading, for a page on which the clusters are named segments. */
-void draw_segment_scatter(StringInfo out, const Scatter *scatter, const char *const *names);
+/* The plot alone, for a page that gives it a key of its own.  Returns its caption. */
+const char *draw_bare_scatter(StringInfo out, const Scatter *scatter, double width, double height);
 
 #endif

@@ -4,13 +4,14 @@
  * A flow nets each key's moves between two runs.  The rows that stayed are what those leave of the
  * sizes, so a flow always adds up to them.
  */
-#include "segment/run/members.h"
+#include "segment/history.h"
 
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/backend.h"
+#include "segment/run/members.h"
 #include "segment/run/open.h"
 #include "segment/store/side_tables.h"
 
@@ -126,6 +127,36 @@ static char *flow_query(const Segmentation *segmentation, bool is_until_now)
                                 typed_keys(segmentation))
                      : "",
         keys);
+}
+
+/* A run's reach is the last run's number, unless one that lies between them was deleted. */
+SqlResult flow_to_last_run(const Segmentation *segmentation, int32 first, TimestampTz *since)
+{
+    const Record *record = &segmentation->record;
+    const SqlResult ends = sql_inspect(
+        psprintf("WITH kept AS (SELECT run, ran_at, %s AS sizes,"
+                 "   run + row_number() OVER (ORDER BY run DESC) - 1 AS reach"
+                 "   FROM %s r WHERE run BETWEEN $1 AND $2)"
+                 " SELECT a.run::integer, a.ran_at::timestamptz, a.sizes::bigint[],"
+                 "   b.sizes::bigint[] FROM kept a, kept b"
+                 " WHERE a.reach = $2 AND a.run < $2 AND b.run = $2 AND isfinite(a.ran_at)"
+                 " AND a.sizes IS NOT NULL AND b.sizes IS NOT NULL ORDER BY 1 LIMIT 1",
+                 run_sizes_sql(segmentation), side_name(segmentation, PART_RUNS)),
+        PARAMETERS(int4_parameter(record->format == 1 ? first : Max(first, record->moves_from)),
+                   int4_parameter(record->run)),
+        NULL);
+
+    if (ends.count == 0)
+        return ends;
+
+    const Parameter before = {INT8ARRAYOID, .value = sql_cell(ends, 0, 2).value};
+    const Parameter after = {INT8ARRAYOID, .value = sql_cell(ends, 0, 3).value};
+
+    *since = DatumGetTimestampTz(sql_cell(ends, 0, 1).value);
+    return sql_inspect(flow_query(segmentation, false),
+                       PARAMETERS(int4_parameter(DatumGetInt32(sql_cell(ends, 0, 0).value)),
+                                  int4_parameter(record->run), before, after),
+                       NULL);
 }
 
 Datum cluster_segment_flow(PG_FUNCTION_ARGS)

@@ -1,5 +1,5 @@
 /* segment_status, segment_set_source and segment_drop: looking after segmentations. */
-#include "segment/cron.h"
+#include "segment/manage.h"
 
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
@@ -16,8 +16,14 @@ PG_FUNCTION_INFO_V1(cluster_segment_status);
 PG_FUNCTION_INFO_V1(cluster_segment_set_source);
 PG_FUNCTION_INFO_V1(cluster_segment_drop);
 
-/* What is known to stand between the segmentation and its next refresh, or NULL. */
-static const char *last_error(Segmentation *segmentation, const Job *job)
+const Job *first_job(const Segmentation *segmentation)
+{
+    const List *jobs = find_jobs(segmentation);
+
+    return jobs != NIL ? linitial(jobs) : NULL;
+}
+
+const char *last_error(Segmentation *segmentation, const Job *job)
 {
     if (segmentation->record.unfinished != NULL)
         return psprintf("unfinished: if it is no longer running, finish it with %s;",
@@ -65,8 +71,7 @@ static const char *target_name(const Segmentation *segmentation)
 static void add_status(Results *results, Segmentation *segmentation)
 {
     const Record *record = &segmentation->record;
-    const List *jobs = find_jobs(segmentation);
-    const Job *job = jobs != NIL ? linitial(jobs) : NULL;
+    const Job *job = first_job(segmentation);
 
     results_add_text(results, target_name(segmentation));
     results_add_text(results, segmentation->column);

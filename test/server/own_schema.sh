@@ -80,7 +80,7 @@ SELECT is(under_traps('SELECT ' || replace(call, '@', '"Odd ml".')), 'works', ca
     ($$@segment_table('customers', 3, '{spend, visits, plan}')$$),
     ($$@segment_refresh('customers')$$),
     ($$@segment_model('customers')$$),
-    ($$@segment_report('customers')$$),
+    ($$@segment_report('customers', options => '{"outcomes": "plan", "value": "spend"}')$$),
     ($$@segment_drop('customers')$$)) calls(call);
 SELECT * FROM finish();
 SQL

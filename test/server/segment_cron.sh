@@ -71,6 +71,17 @@ tap 'the job moves a customer' "$(sql -c "$touched")" 3:3
 tap 'and a run appears' "$(call "segment_model(:'name', run => 2) IS NOT NULL")" t
 tap 'the command in the hint works from another database' "$(PGDATABASE=$other_database sql -c "$touched")" 3:3
 
+notices() {
+    call "segment_report(:'name')" | grep 'class="notice"' | cut -d '>' -f 2 | cut -d , -f 1 | paste -sd '|'
+}
+sql -c "ALTER TABLE app.$table RENAME visits TO calls"
+launch_server main restart
+await "SELECT count(*) = 1 FROM cron.job_run_details WHERE status = 'failed'"
+tap 'the report says that the job failed, though it cannot read the rows either' "$(notices)" \
+    'The last refresh failed|Some sections are left out'
+sql -c "ALTER TABLE app.$table RENAME calls TO visits"
+tap 'and is whole once it can' "$(notices)" 'The last refresh failed'
+
 hint=$(PGDATABASE=$other_database call "segment_schedule(:'name', NULL)" 2>&1 || true)
 grep '^SELECT cron.unschedule' <<<"$hint" | sql >/dev/null
 tap 'so does the one that removes that job' "$(jobs)" @reboot

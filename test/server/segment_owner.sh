@@ -80,6 +80,9 @@ tap 'the labels are right' "$(right 'id % 3 + 1')" 300
 sql -c 'UPDATE customers SET spend = 850, visits = 20 WHERE id = 3'
 tap 'segment_refresh' "$(refresh_both)" '2|1|1'
 tap 'segment_model' "$(call "$tools.segment_model('customers') IS NOT NULL")" t
+tap 'segment_report, with every section' \
+    "$(call "$tools.segment_report('customers', options => '{\"value\": \"spend\", \"since\": \"2001-01-01\"}'),
+             $tools.segment_report('members', options => '{\"outcomes\": \"spend\"}')" | grep -c '^<section')" 18
 tap 'segment_schedule' "$(call "$tools.segment_schedule('customers', '0 3 * * *')" | head -n 1)" \
     'ERROR:  pg_cron is not installed in database "shop"'
 tap 'segment_drop' "$(call "size FROM $tools.segment_table('customers', 1, '{spend}', 'spare');

@@ -128,6 +128,15 @@ SELECT count(exercise('tree', mutated(tree)::text,
     'SELECT linkage_plot($1::linkage_tree, 2, 5) LIKE ''%</svg>%''')) AS ran
 FROM (SELECT linkage_agg(id, ROW(spend))::jsonb AS tree FROM t WHERE id < 10) built, generate_series(1, :rounds) \gset
 
+CREATE TABLE reported AS SELECT id, spend, day, plan, point, w FROM t;
+SELECT count(*) AS k FROM segment_table('reported', 3, '{spend, day, plan, point}', key => 'id') \gset
+SELECT run FROM segment_refresh('reported') \gset
+SELECT count(exercise('report options', mutated(
+        '{"title": "a", "rows": "b", "labels": {"spend": "c", "point": "d"}, "outcomes": ["day", "plan", "point", "w"], "value": "spend",
+          "x": "point[1]", "y": "plan", "since": "2024-01-01"}')::text,
+    'SELECT segment_report(''reported'', options => $1::jsonb) LIKE ''%</html>''')) AS ran
+FROM generate_series(1, :rounds / 4) \gset
+
 SELECT count(exercise('options', (mutated(pick(
         '{"seed": 1, "effort": "fast", "max_iterations": 9, "tolerance": 0.1, "order_by": "spend desc", "weight": "w"}',
         '{"scale": {"spend": "log", "point": "auto"}, "feature_weights": {"plan": 2, "point[1]": 0, "day": 3}, "categorical": ["day"]}',

@@ -44,6 +44,9 @@ FROM generate_series(1, 900) i, LATERAL (SELECT 40 + 10 * (i % 3) + bell(i, 1) A
 SELECT ok(corr(minutes, charge) BETWEEN 0.99 AND 0.998, 'two features are nearly one') FROM usage;
 SELECT ok('calls' = ANY (axis_titles(kmeans_plot(kmeans_fit('usage', k), 'usage'))), format('and are not plotted together at k = %s', k))
 FROM generate_series(2, 5) k;
+SELECT is(axis_titles(kmeans_plot(kmeans_fit(source, 3), source)), '{a, c}', 'the second axis shows what the first does not')
+FROM (VALUES ('SELECT 9 * (i % 3 = 0)::int + bell(i, 1) AS a, 8 * (i % 3 = 0)::int + bell(i, 2) * (1 + (i % 3 = 0)::int) - (i % 3 = 1)::int AS b,
+                      4 * (i % 3 = 1)::int + bell(i, 3) AS c FROM generate_series(1, 600) i')) v(source);
 SELECT ok(max(replace(tick, ',', '')::float8) < 20, 'one far value does not stretch an axis with ' || options)
 FROM unnest(ARRAY['{}', '{"scale": "standard"}']) options,
      unnest(ticks(kmeans_plot(kmeans_fit('lands', 3, '{income, inflation}', options::jsonb), 'lands', 'income', 'inflation'), 'y')) tick

@@ -14,10 +14,6 @@
 
 const char *const firmness_names[] = {"dissolves", "doubtful", "stable"};
 
-/* Hennig's thresholds. */
-#define LEAST_TRUSTED 0.6
-#define LEAST_STABLE 0.85
-
 /*
  * A stable cluster loses less than a share of what one of noise does.  Among many, one may do so by
  * luck, so the clusters must on average too, unless it is large and all but perfect.  Tuned on

@@ -9,6 +9,10 @@
 
 #define DEFAULT_RESAMPLES 20
 
+/* Hennig's thresholds for the mean Jaccard similarity. */
+#define LEAST_TRUSTED 0.6
+#define LEAST_STABLE 0.85
+
 typedef enum Firmness { FIRMNESS_DISSOLVES, FIRMNESS_DOUBTFUL, FIRMNESS_STABLE } Firmness;
 
 extern const char *const firmness_names[FIRMNESS_STABLE + 1];

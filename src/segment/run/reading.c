@@ -115,11 +115,15 @@ static char *from_clause(const Segmentation *segmentation, const char *join)
 }
 
 /* Rows of the source that the target lacks do not count. */
+char *select_from_rows(const Segmentation *segmentation, const char *list)
+{
+    return psprintf("SELECT %s FROM %s", list, from_clause(segmentation, "INNER"));
+}
+
 char *rows_to_fit(const Segmentation *segmentation)
 {
-    return OidIsValid(segmentation->source)
-               ? psprintf("SELECT s.* FROM %s", from_clause(segmentation, "INNER"))
-               : qualified_name(segmentation->target);
+    return OidIsValid(segmentation->source) ? select_from_rows(segmentation, "s.*")
+                                            : qualified_name(segmentation->target);
 }
 
 /* A primary key does not reach into the children of plain inheritance. */

@@ -52,6 +52,9 @@ void check_features(const Segmentation *segmentation, const Model *model);
 /* Refuse a key that is repeated in the target, or in the source for a row of the target. */
 void check_keys(const Segmentation *segmentation);
 
+/* A query of the rows that can be labelled.  In its list, t is the target and s any source. */
+char *select_from_rows(const Segmentation *segmentation, const char *list);
+
 /* The rows to fit, as the source argument of kmeans_fit. */
 char *rows_to_fit(const Segmentation *segmentation);
 

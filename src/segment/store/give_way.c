@@ -79,12 +79,13 @@ static ErrorData *run_in_subtransaction(Step step, void *argument, bool keeps_wo
     return error;
 }
 
-void try_and_undo(Step step, void *argument)
+const char *try_and_undo(Step step, void *argument)
 {
     ErrorData *error = run_in_subtransaction(step, argument, false);
 
     if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
         ReThrowError(error);
+    return error != NULL ? error->message : NULL;
 }
 
 void rehearse(Step step, void *argument)

@@ -21,8 +21,11 @@ typedef void (*Step)(void *argument);
 /* Run a step once.  Returns false, with its work undone, if another transaction was in the way. */
 bool try_briefly(Step step, void *argument);
 
-/* Run a step for what it finds out.  Its work is undone, and only a cancel is raised. */
-void try_and_undo(Step step, void *argument);
+/*
+ * Run a step for what it finds out.  Its work is undone, and only a cancel is raised.  Returns the
+ * message of any other error, or NULL.
+ */
+const char *try_and_undo(Step step, void *argument);
 
 /* Run a step and undo it, to raise now any error but a conflict that it would raise later. */
 void rehearse(Step step, void *argument);

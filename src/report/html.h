@@ -1,6 +1,6 @@
 /* Writing the parts of an HTML page. */
-#ifndef PLOTS_HTML_H
-#define PLOTS_HTML_H
+#ifndef REPORT_HTML_H
+#define REPORT_HTML_H
 
 #include "plots/svg.h"
 
@@ -10,6 +10,9 @@ void html_close(StringInfo out);
 
 /* An element that holds only text.  The class may be NULL. */
 void html_element(StringInfo out, const char *tag, const char *class, const char *text);
+
+/* Text of any length.  write_text would shorten it. */
+void html_whole_text(StringInfo out, const char *text);
 
 /* A heading and a note, which may be NULL. */
 void html_open_section(StringInfo out, const char *class, const char *heading, const char *note);
