@@ -19,6 +19,7 @@ typedef struct PointView {
     int64_t count;
     const double **rows;
     double *weights; /* NULL when all are 1 */
+    uint64_t *keys;  /* in a sample: a hash of each row as it arrived, for draws; or else NULL */
     bool has_missing;
     bool is_cached; /* the rows are few, or lie in order, and need no prefetching */
     bool placed;    /* the rows are their own positions */

@@ -45,8 +45,8 @@ typedef struct Split {
     int32_t row; /* the one to split towards, drawn in proportion to its cost */
     double weight;
     double sse;
-    double cost_left; /* while drawing: the weighted cost still to pass before that row */
-    double priority;  /* the SSE times a random number, so that each breath tries other clusters */
+    double time;     /* of that row, in the race that drew it */
+    double priority; /* the SSE times a random number, so that each breath tries other clusters */
 } Split;
 
 /* A breath adds half as many clusters again, as far as the rows and the labels allow. */
@@ -160,6 +160,7 @@ static void draw_splits(Breathing *search)
     const PointView *view = search->lloyd.view;
     const Solution *best = &search->best;
     Split *splits = search->splits;
+    const uint64_t salt = random_bits(&search->random);
 
     for (int cluster = 0; cluster < best->k; cluster++)
         splits[cluster] = (Split){.cluster = cluster};
@@ -168,14 +169,18 @@ static void draw_splits(Breathing *search)
         splits[best->labels[row]].sse += view_weight(view, row) * best->costs[row];
     }
     for (Split *split = splits; split < splits + best->k; split++) {
-        split->cost_left = split->sse * random_unit(&search->random);
+        split->time = INFINITY;
         split->priority = split->sse * random_unit(&search->random);
     }
     for (int64_t row = 0; row < view->count; row++) {
         Split *split = &splits[best->labels[row]];
+        const double time = race_time(row_random(view, row, salt),
+                                      view_weight(view, row) * best->costs[row], split->time);
 
-        split->row = split->cost_left >= 0 ? (int32_t)row : split->row;
-        split->cost_left -= view_weight(view, row) * best->costs[row];
+        if (time < split->time) {
+            split->time = time;
+            split->row = (int32_t)row;
+        }
     }
     qsort(splits, best->k, sizeof(Split), compare_priorities);
 }

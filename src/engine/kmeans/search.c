@@ -88,8 +88,10 @@ PointView draw_search_sample(Host *host, Lloyd *all, const KmeansSettings *setti
 
     host->stage = "seeding";
     if (size == view->count) {
-        all->k = seed_centres(host, view, settings->seeding, settings->k, random, all->centres);
-        return sample_view(host, view, size, (Sensitivity){0}, random);
+        const PointView whole = sample_view(host, view, size, (Sensitivity){0}, random);
+
+        all->k = seed_centres(host, &whole, settings->seeding, settings->k, random, all->centres);
+        return whole;
     }
 
     /* With a typical cost added to every row's, near and far rows share the sample. */

@@ -61,17 +61,34 @@ static double choose_trial(Host *host, Seeder *seeder, int count, const double *
     return least;
 }
 
-/* The row at which the running total of weighted costs passes the target: first find its part. */
-static int64_t draw_by_cost(const Seeder *seeder, double target)
+/* The first count rows to finish a race by weighted cost.  Returns how many have any cost. */
+static int draw_by_cost(const Seeder *seeder, int count, uint64_t salt, int64_t *rows)
 {
-    const int64_t first =
-        seeder->part_rows * find_in_running_total(NULL, seeder->totals + seeder->chosen, MAX_TRIALS,
-                                                  seeder->parts, &target);
+    const PointView *view = seeder->view;
+    double times[MAX_TRIALS];
+    double to_beat = INFINITY;
+    int found = 0;
 
-    return first +
-           find_in_running_total(seeder->view->weights + first,
-                                 seeder->costs + first * MAX_TRIALS + seeder->chosen, MAX_TRIALS,
-                                 smaller(seeder->part_rows, seeder->view->count - first), &target);
+    for (int64_t row = 0; row < view->count; row++) {
+        const double cost =
+            seeder->chosen >= 0 ? seeder->costs[row * MAX_TRIALS + seeder->chosen] : 1;
+        const double time =
+            race_time(row_random(view, row, salt), view->weights[row] * cost, to_beat);
+
+        if (!(time < to_beat))
+            continue;
+
+        int place = found < count ? found++ : count - 1;
+
+        for (; place > 0 && times[place - 1] > time; place--) {
+            times[place] = times[place - 1];
+            rows[place] = rows[place - 1];
+        }
+        times[place] = time;
+        rows[place] = row;
+        to_beat = found == count ? times[count - 1] : INFINITY;
+    }
+    return found;
 }
 
 static int64_t part_rows(const Space *space)
@@ -117,13 +134,15 @@ int seed_centres(Host *host, const PointView *view, Seeding seeding, int k, Rand
     int placed = 0;
 
     for (; placed < k && total > 0; placed++) {
-        const int count = placed == 0 ? 1 : trial_count;
+        int64_t rows[MAX_TRIALS];
+        const int count =
+            draw_by_cost(&seeder, placed == 0 ? 1 : trial_count, random_bits(random), rows);
 
-        for (double *trial = trials; trial < trials + count * width; trial += width) {
-            double target = total * random_unit(random);
-            const int64_t row =
-                placed == 0 ? find_in_running_total(NULL, pilot.weights, 1, pilot.count, &target)
-                            : draw_by_cost(&seeder, target);
+        if (count == 0)
+            break;
+        for (int i = 0; i < count; i++) {
+            double *trial = trials + i * width;
+            const int64_t row = rows[i];
 
             /* The middle supplies the features that the row lacks. */
             if (middle != NULL)

@@ -8,6 +8,8 @@
  */
 #include "engine/sampling/sample.h"
 
+#include "engine/data/hash.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -86,6 +88,20 @@ static int64_t draw_rows(Host *host, const PointView *view, int64_t size, Sensit
 {
     const int64_t count = view->count;
 
+    if (size < count && view->keys != NULL && sensitivity.costs == NULL) {
+        const double stride =
+            choose_stride(host, view, sensitivity, size) * (1 + 3 / sqrt((double)size));
+        const uint64_t salt = random_bits(random);
+        int64_t drawn = 0;
+
+        for (int64_t row = 0; row < count && drawn <= size; row++) {
+            indices[drawn] = (int32_t)row;
+            weights[drawn] = fmax(view->weights[row], stride);
+            drawn += row_random(view, row, salt) * stride < view->weights[row];
+        }
+        if (drawn > 0)
+            return drawn;
+    }
     if (size < count && (sensitivity.costs != NULL || view->weights != NULL)) {
         const Strides strides = {choose_stride(host, view, sensitivity, size), random_unit(random),
                                  false};
@@ -140,7 +156,7 @@ static void copy_positions(void *argument, int64_t task, int worker)
 /* For a position, its weight, its address and its index. */
 static size_t row_bytes(size_t copied_columns)
 {
-    return (copied_columns + 1) * sizeof(double) + sizeof(double *) + sizeof(int32_t);
+    return (copied_columns + 2) * sizeof(double) + sizeof(double *) + sizeof(int32_t);
 }
 
 double sample_memory(const Space *space, int64_t size)
@@ -161,7 +177,8 @@ PointView sample_view(Host *host, const PointView *view, int64_t size, Sensitivi
                         .memory = host_alloc(host, capacity, row_bytes(copied))};
 
     sample.weights = sample.memory + capacity * copied;
-    sample.rows = (const double **)(sample.weights + capacity);
+    sample.keys = (uint64_t *)(sample.weights + capacity);
+    sample.rows = (const double **)(sample.keys + capacity);
 
     int32_t *indices = (int32_t *)(sample.rows + capacity);
     CopyJob job = {
@@ -180,6 +197,12 @@ PointView sample_view(Host *host, const PointView *view, int64_t size, Sensitivi
         if (i > 0 && memcmp(position, sample.rows[sample.count - 1], columns * sizeof(double)) == 0)
             sample.weights[sample.count - 1] += sample.weights[i];
         else {
+            bool has_missing;
+
+            sample.keys[sample.count] =
+                view->keys != NULL
+                    ? view->keys[indices[i]]
+                    : scramble(hash_values(view->rows[indices[i]], (int)columns, &has_missing));
             sample.weights[sample.count] = sample.weights[i];
             sample.rows[sample.count++] = position;
         }

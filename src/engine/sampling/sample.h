@@ -5,6 +5,9 @@
 #include "engine/data/point_view.h"
 #include "engine/runtime/random.h"
 
+#include <float.h>
+#include <math.h>
+
 /* A row's importance is its weight times (its cost + floor); or with costs NULL, its weight. */
 typedef struct Sensitivity {
     const double *costs;
@@ -33,28 +36,25 @@ int64_t draw_systematically(Host *host, const double *weights, Sensitivity sensi
                             int64_t count, Strides strides, int64_t most, int32_t *indices);
 
 /*
- * For one draw: the index at which the running total of weights[i] * values[i * step] passes the
- * target, which is left holding what lies within that item.  The weights may be NULL.  Rounding
- * never makes it pick an item of 0, unless all are.
+ * The search's draws are races: each row runs for an exponential time over its importance, and the
+ * first to finish is drawn (Efraimidis and Spirakis, "Weighted random sampling with a reservoir",
+ * 2006). A row's time depends on its key and not on its place.  So a table in which a few rows have
+ * changed gets nearly the same draws, and among tied optima the search then finds the same one.
  */
-static inline int64_t find_in_running_total(const double *weights, const double *values,
-                                            size_t step, int64_t count, double *target)
+static inline double row_random(const PointView *view, int64_t row, uint64_t salt)
 {
-    double left = *target;
-    double within = left;
-    int64_t found = 0;
+    const uint64_t key = view->keys != NULL ? view->keys[row] : scramble((uint64_t)row + 1);
 
-    for (int64_t i = 0; i < count && left >= 0; i++) {
-        const double item = (weights != NULL ? weights[i] : 1) * values[i * step];
+    return ((double)(int64_t)((key * (salt | 1)) >> 11) + 0.5) * 0x1p-53;
+}
 
-        if (item > 0) {
-            found = i;
-            within = left;
-        }
-        left -= item;
-    }
-    *target = within;
-    return found;
+/* A row's time, or else some value that is no less than to_beat. */
+static inline double race_time(double uniform, double importance, double to_beat)
+{
+    /* The exponential time is above the uniform number, which mostly spares the logarithm. */
+    return importance > 0 && uniform < to_beat * importance
+               ? fmin(-log1p(-uniform) / importance, DBL_MAX)
+               : INFINITY;
 }
 
 #endif
