@@ -59,7 +59,7 @@ SELECT alike(outcome(change, query), expected, name) FROM (VALUES
     ('a source of another role is not run', with_source('planted'), :refresh, '42501: the source public.planted must be confirmed%'),
     ('even once that role has lost its grants', with_source('planted') || '; REVOKE ALL ON members_segment_runs FROM regress_refresher',
      :refresh, '42501: the source public.planted must be confirmed%'),
-    ('nor by the report', with_source('planted'), $$SELECT segment_report('members')$$, '42501: the source public.planted must be confirmed%'),
+    ('nor by the report', with_source('planted'), $$SELECT segment_report('members') ~ 'planted must be confirmed', segment_report('members') ~ 'trap ran'$$, '(t,f)'),
     ('a table that a writer may not read is not copied from', with_source('secret'), :refresh, '42501: the source public.secret must be confirmed%'),
     ('the status says how to confirm it', with_source('secret'), 'SELECT last_error FROM segment_status()',
      $$%have role regress_owner run SELECT public.segment_set_source('public.members', 'public.secret', 'segment');%$$),
