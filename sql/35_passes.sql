@@ -68,6 +68,10 @@ CREATE FUNCTION kmeans_pass_final(internal) RETURNS bytea
 AS 'MODULE_PATHNAME', 'cluster_pass_final' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION kmeans_pass_final(internal) IS 'supports kmeans_pass_agg';
 
+CREATE FUNCTION kmeans_pass_text("any") RETURNS text
+AS 'MODULE_PATHNAME', 'cluster_pass_text' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION kmeans_pass_text("any") IS 'supports kmeans_pass_agg: a shard''s value, as its coordinator reads it';
+
 CREATE AGGREGATE kmeans_pass_agg(model kmeans_model, request bytea, VARIADIC columns "any") (
     SFUNC = kmeans_pass_transition, STYPE = internal, FINALFUNC = kmeans_pass_final,
     COMBINEFUNC = kmeans_pass_combine, SERIALFUNC = kmeans_pass_serialize,

@@ -37,7 +37,8 @@ static bool is_shard(Oid relation)
 
 static bool is_wholly_readable(Oid relation)
 {
-    return pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+    return has_schema_usage(get_rel_namespace(relation)) &&
+           pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
            check_enable_rls(relation, InvalidOid, true) != RLS_ENABLED;
 }
 

@@ -2,6 +2,7 @@
 #include "input/source.h"
 
 #include "access/relation.h"
+#include "catalog/catalog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -39,10 +40,46 @@ Oid source_relation(const char *text, LOCKMODE lock)
     return !OidIsValid(relation) && strlen(text) < NAMEDATALEN ? RelnameGetRelid(text) : relation;
 }
 
+/*
+ * A restore, and from PostgreSQL 17 any REFRESH, fills a materialized view as its owner and with no
+ * schema on the search_path.  A bare name in it then means that role's only relation of the name.
+ */
+static Oid own_relation_in_view(const char *text)
+{
+    const List *names = name_parts(text);
+    ListCell *cell;
+    Oid found = InvalidOid;
+
+    if (!InSecurityRestrictedOperation() || list_length(names) != 1)
+        return InvalidOid;
+    foreach (cell, fetch_search_path(false)) {
+        if (!IsCatalogNamespace(lfirst_oid(cell)) && !isTempNamespace(lfirst_oid(cell)))
+            return InvalidOid;
+    }
+
+    Oid types[] = {TEXTOID, OIDOID};
+    Datum values[] = {CStringGetTextDatum(strVal(linitial(names))), ObjectIdGetDatum(GetUserId())};
+    bool is_null;
+
+    SPI_connect();
+    SPI_execute_with_args(
+        "SELECT oid FROM pg_catalog.pg_class WHERE relname = $1::pg_catalog.name AND relowner = $2"
+        " AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't'",
+        2, types, values, NULL, true, 0);
+    if (SPI_processed == 1)
+        found = DatumGetObjectId(
+            SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null));
+    SPI_finish();
+    return found;
+}
+
 /* InvalidOid if the text may be a query. */
 static Oid find_relation(const char *text)
 {
     Oid relation = source_relation(text, AccessShareLock);
+
+    if (!OidIsValid(relation))
+        relation = own_relation_in_view(text);
 
     if (!OidIsValid(relation) && name_parts(text) != NIL && strpbrk(text, "*(") == NULL)
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -109,6 +146,12 @@ static void find_columns(Source *source, const char *from)
     for (int i = 0; i < row->natts; i++)
         source->collations[i] = TupleDescAttr(row, i)->attcollation;
     SPI_finish();
+}
+
+bool has_schema_usage(Oid schema)
+{
+    return DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, ObjectIdGetDatum(schema),
+                                            CStringGetTextDatum("USAGE")));
 }
 
 void refuse_dropped_relation(void)

@@ -36,6 +36,8 @@ char *required_text(FunctionCallInfo fcinfo, int argument, const char *name);
 /* The names in a columns argument. */
 NameList *source_column_names(ArrayType *columns);
 
+bool has_schema_usage(Oid schema);
+
 /* A relation's name with its schema, quoted.  If it is gone, that is the error below. */
 char *qualified_name(Oid relation);
 _Noreturn void refuse_dropped_relation(void);

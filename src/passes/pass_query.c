@@ -10,16 +10,42 @@
 
 #include "catalog/pg_type.h"
 
+#include "nodes/nodeFuncs.h"
 #include "parser/parse_func.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "input/ids.h"
 #include "input/shards.h"
 #include "passes/pass_message.h"
 
 /* An aggregate has one argument fewer than a function, and ours has two before the columns. */
 #define MOST_ARGUMENTS (FUNC_MAX_ARGS - 3)
+
+#define AS_TEXT "kmeans_pass_text"
+
+PG_FUNCTION_INFO_V1(cluster_pass_text);
+
+/* A column that is text here may have any type on a shard.  Its levels must read as they do here.
+ */
+Datum cluster_pass_text(PG_FUNCTION_ARGS)
+{
+    FmgrInfo *call = fcinfo->flinfo;
+
+    if (call->fn_extra == NULL) {
+        Oid output;
+        bool is_varlena;
+
+        getTypeOutputInfo(get_fn_expr_argtype(call, 0), &output, &is_varlena);
+        call->fn_extra = MemoryContextAlloc(call->fn_mcxt, sizeof(FmgrInfo));
+        fmgr_info_cxt(output, call->fn_extra, call->fn_mcxt);
+    }
+    if (((FmgrInfo *)call->fn_extra)->fn_oid == F_TEXTOUT)
+        return PG_GETARG_DATUM(0);
+    PG_RETURN_TEXT_P(cstring_to_text(id_to_text(call->fn_extra, PG_GETARG_DATUM(0))));
+}
 
 PassQuery pass_query_create(PassAggregate aggregate, const Source *source, const Layout *layout)
 {
@@ -32,8 +58,16 @@ PassQuery pass_query_create(PassAggregate aggregate, const Source *source, const
     for (int i = 0; i < layout->field_count + has_weight; i++) {
         const Field *field = i < layout->field_count ? &layout->fields[i] : &layout->weight;
 
-        if (field->length > 0)
-            appendStringInfo(&columns, "%sc%d", count++ > 0 ? ", " : "", field->attribute + 1);
+        if (field->length == 0)
+            continue;
+        appendStringInfoString(&columns, count++ > 0 ? ", " : "");
+        if (shards != NIL && field->type.encoding == ENCODING_TEXT)
+            appendStringInfo(
+                &columns, "%s(c%d)",
+                quote_qualified_identifier(get_namespace_name(aggregate.schema), AS_TEXT),
+                field->attribute + 1);
+        else
+            appendStringInfo(&columns, "c%d", field->attribute + 1);
     }
 
     /* Separate arguments are quicker than a row, and postgres_fdw ships no row. */
@@ -71,6 +105,25 @@ typedef struct PassScan {
 } PassScan;
 
 /* Whoever may create functions in our schema could add an overload that fits the columns better. */
+static _Noreturn void refuse_overload(const char *name)
+{
+    ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_FUNCTION),
+            errmsg("a function named %s hides that of the extension \"cluster\"", name),
+            errhint("Drop or rename it."));
+}
+
+static bool check_conversions(Node *node, void *unused)
+{
+    if (node != NULL && IsA(node, FuncExpr)) {
+        FmgrInfo function;
+
+        fmgr_info(((FuncExpr *)node)->funcid, &function);
+        if (function.fn_addr != cluster_pass_text)
+            refuse_overload(AS_TEXT);
+    }
+    return expression_tree_walker(node, check_conversions, unused);
+}
+
 static void check_aggregates(const Query *query, void *context)
 {
     const PassScan *scan = context;
@@ -85,10 +138,8 @@ static void check_aggregates(const Query *query, void *context)
         const Expr *call = lfirst_node(TargetEntry, cell)->expr;
 
         if (!IsA(call, Aggref) || ((const Aggref *)call)->aggfnoid != scan->aggregate)
-            ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_FUNCTION),
-                    errmsg("a function named %s hides that of the extension \"cluster\"",
-                           get_func_name(scan->aggregate)),
-                    errhint("Drop or rename it."));
+            refuse_overload(get_func_name(scan->aggregate));
+        check_conversions((Node *)((const Aggref *)call)->args, NULL);
     }
 }
 

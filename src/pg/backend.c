@@ -90,7 +90,11 @@ static void out_of_memory(Host *host, double bytes_wanted)
             errmsg("clustering needs more memory than cluster.max_memory allows"),
             errdetail("It needs at least %s, and the limit is %s.", pretty_size(need),
                       pretty_size((double)host->memory_limit)),
-            errhint("Raise cluster.max_memory. %s", memory_hint));
+            errhint("%s %s",
+                    settings_memory_is_at_ceiling()
+                        ? "Ask a superuser to raise cluster.memory_ceiling."
+                        : "Raise cluster.max_memory.",
+                    memory_hint));
 }
 
 /* Runs as the host's memory goes.  The warning makes any test fail that breaks host.h's rule. */

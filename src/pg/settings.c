@@ -16,6 +16,8 @@ PG_MODULE_MAGIC;
 static int threads;
 static int max_memory_kilobytes = 1024 * 1024;
 static bool progress = true;
+static int threads_ceiling;
+static int memory_ceiling_kilobytes;
 static int cpus;
 
 static int count_cpus(void)
@@ -29,18 +31,29 @@ static int count_cpus(void)
     return (int)larger(sysconf(_SC_NPROCESSORS_ONLN), 1);
 }
 
+/* A ceiling of 0 is none.  Who is a superuser is known without the catalog, in a worker too. */
+static int within_ceiling(int value, int ceiling)
+{
+    return ceiling == 0 || strcmp(GetConfigOption("is_superuser", false, false), "on") == 0
+               ? value
+               : Min(value, ceiling);
+}
+
 int settings_threads(void)
 {
-    if (IsParallelWorker())
-        return 1;
-    if (threads > 0)
-        return threads;
-    return Min(Min(cpus, max_parallel_workers_per_gather + 1), HOST_MAX_THREADS);
+    const int usual = Min(Min(cpus, max_parallel_workers_per_gather + 1), HOST_MAX_THREADS);
+
+    return IsParallelWorker() ? 1 : within_ceiling(threads > 0 ? threads : usual, threads_ceiling);
 }
 
 size_t settings_max_memory(void)
 {
-    return (size_t)max_memory_kilobytes * 1024;
+    return (size_t)within_ceiling(max_memory_kilobytes, memory_ceiling_kilobytes) * 1024;
+}
+
+bool settings_memory_is_at_ceiling(void)
+{
+    return within_ceiling(PG_INT32_MAX, memory_ceiling_kilobytes) <= max_memory_kilobytes;
 }
 
 bool settings_report_progress(void)
@@ -62,6 +75,15 @@ void _PG_init(void)
                             "Sets the memory that one clustering call may use.", NULL,
                             &max_memory_kilobytes, max_memory_kilobytes, 64, MAX_KILOBYTES,
                             PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+    DefineCustomIntVariable("cluster.threads_ceiling",
+                            "Sets the most threads that a role other than a superuser gets.",
+                            "0 means no ceiling.", &threads_ceiling, 0, 0, HOST_MAX_THREADS,
+                            PGC_SUSET, 0, NULL, NULL, NULL);
+    DefineCustomIntVariable(
+        "cluster.memory_ceiling",
+        "Sets the most memory that a call of a role other than a superuser gets.",
+        "0 means no ceiling.", &memory_ceiling_kilobytes, 0, 0, MAX_KILOBYTES, PGC_SUSET,
+        GUC_UNIT_KB, NULL, NULL, NULL);
     DefineCustomBoolVariable("cluster.progress",
                              "Reports the stage of a clustering call that runs past five seconds.",
                              NULL, &progress, true, PGC_USERSET, 0, NULL, NULL, NULL);

@@ -10,6 +10,9 @@ int settings_threads(void);
 /* cluster.max_memory, in bytes. */
 size_t settings_max_memory(void);
 
+/* Whether only a superuser could raise it. */
+bool settings_memory_is_at_ceiling(void);
+
 bool settings_report_progress(void);
 
 #endif

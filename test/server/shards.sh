@@ -87,6 +87,16 @@ SQL
 
 fit="SELECT (kmeans_summary(fit('sharded'))).n"
 
+on_shard east -c "CREATE DOMAIN code AS char(4); CREATE DOMAIN flag AS boolean;
+    CREATE TABLE coded AS SELECT ('c' || i % 2)::code, (i % 2 = 0)::flag FROM generate_series(1, 400) i"
+psql -Xq -c "CREATE TABLE all_coded (code text, flag text) PARTITION BY LIST (flag); CREATE SCHEMA hidden;
+    CREATE FOREIGN TABLE hidden.coded PARTITION OF all_coded DEFAULT SERVER east OPTIONS (schema_name 'public');
+    GRANT SELECT ON all_coded, hidden.coded TO analyst"
+labels="SELECT count(DISTINCT (kmeans_predict(model, t), flag)), count(kmeans_predict(model, t)) FROM kmeans_fit('all_coded', 2) model, all_coded t"
+tap "a shard's domains, declared as text here, give the levels that are read here" "$(psql -XqAt -c "$labels")" '2|400'
+tap 'a partition in a schema that may not be used is read through its parent' "$(psql -XqAt -c 'SET ROLE analyst' -c "$labels")" '2|400'
+
+
 plans=$(psql -XqAt -c "LOAD 'auto_explain'" -c 'SET auto_explain.log_min_duration = 0; SET auto_explain.log_level = notice;
     SET auto_explain.log_nested_statements = on; SET auto_explain.log_analyze = on' -c "$fit" 2>&1)
 scans=$(grep -c 'Foreign Scan' <<<"$plans")

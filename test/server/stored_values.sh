@@ -38,6 +38,13 @@ createdb restored
 pg_dump | PGOPTIONS='-c cluster.max_memory=64kB' sql -d restored >/dev/null
 expect_same 'pg_dump' -d restored
 
+createdb viewed
+createdb viewed_again
+sql -d viewed -f docs/sample.sql -c "CREATE MATERIALIZED VIEW labelled AS SELECT * FROM kmeans_labels('customers', 'id', 3, '{spend}')" >/dev/null
+pg_dump viewed | sql -d viewed_again >/dev/null
+tap 'a materialized view over a table that is named with no schema' \
+    "$(sql -d viewed_again -c 'SELECT count(cluster) FROM labelled')" 5000
+
 sql -c 'COPY stored TO STDOUT (FORMAT binary)' | sql -d restored -c 'TRUNCATE stored' -c 'COPY stored FROM STDIN (FORMAT binary)'
 expect_same 'binary COPY' -d restored
 

@@ -102,5 +102,16 @@ SET LOCAL enable_hashagg = off;
 SELECT is(count(model), 100::bigint, 'groups that come one by one do not add up')
 FROM (SELECT kmeans_agg(ARRAY[i, i], 2) AS model FROM generate_series(1, 100000) i GROUP BY i % 100) groups;
 
+-- A superuser's ceiling holds for other roles, whatever they ask for.
+CREATE ROLE regress_analyst;
+SET LOCAL cluster.memory_ceiling = '1MB';
+SET LOCAL cluster.max_memory = '2000GB';
+\set large 'SELECT kmeans_agg(ARRAY[i, i % 7], 2) FROM generate_series(1, 100000) i'
+SELECT is(error_of(:'large'), 'no error', 'a superuser has no ceiling');
+SET ROLE regress_analyst;
+SELECT alike(error_of(:'large'), '53400:%the limit is 1024 kB. | Ask a superuser to raise cluster.memory_ceiling.%', 'another role does');
+SELECT alike(error_of(format('SET cluster.%s_ceiling = 0', name)), '42501:%', 'and cannot lift it: ' || name) FROM unnest('{memory, threads}'::text[]) name;
+RESET ROLE;
+
 SELECT * FROM finish();
 ROLLBACK;

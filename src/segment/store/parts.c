@@ -117,12 +117,6 @@ char *relation_name(Oid relation)
     return name;
 }
 
-bool has_schema_usage(Oid schema)
-{
-    return DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, ObjectIdGetDatum(schema),
-                                            CStringGetTextDatum("USAGE")));
-}
-
 /* It takes no lock, so that reading a model never waits for the segmented table. */
 static NameList column_names(Oid relation)
 {

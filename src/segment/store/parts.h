@@ -59,8 +59,6 @@ Oid relation_file(Oid relation);
 /* An error if it is gone. */
 char *relation_name(Oid relation);
 
-bool has_schema_usage(Oid schema);
-
 /* The column that a name means, in any letter case, by its true name; or NULL. */
 char *find_column(Oid relation, const char *name);
 
