@@ -142,8 +142,9 @@ static void spans_at_the_least_cost(void)
         Edge *naive = naive_spanning_tree(&test.host, points.count, cost);
         Edge *edges = host_alloc(&test.host, points.count - 1, sizeof(Edge));
         int32_t *sets = count_up(&test.host, points.count);
+        NeighbourSearch search = search_create(&test.host, &points, cost);
 
-        spanning_tree(&test.host, &points, cost, edges);
+        spanning_tree(&test.host, &search, NULL, edges);
         qsort(edges, points.count - 1, sizeof(Edge), by_cost);
         qsort(naive, points.count - 1, sizeof(Edge), by_cost);
         for (int32_t i = 0; i < points.count - 1; i++) {
@@ -167,9 +168,11 @@ static void far_groups_take_few_exact_costs(void)
     for (int digits = 0; digits <= 9; digits += 3) {
         const Table table = two_groups(&test.host, 20000, 2, pow(10, digits));
         const UniquePoints points = unique_of_table(&test.host, &table);
+        NeighbourSearch search = search_create(
+            &test.host, &points, (KdCost){.between = counted_cost, .context = &points});
 
         exact_costs = 0;
-        spanning_tree(&test.host, &points, (KdCost){.between = counted_cost, .context = &points},
+        spanning_tree(&test.host, &search, NULL,
                       host_alloc(&test.host, points.count, sizeof(Edge)));
         CHECK(exact_costs < 50L * points.count, "1e%d apart: %ld costs", digits, (long)exact_costs);
         test_host_clear(&test);

@@ -53,6 +53,18 @@ Dendrogram assemble_dendrogram(Host *host, Edge *edges, int32_t leaves, Method m
     int32_t *nodes = count_up(host, leaves);  /* per root */
 
     for (int32_t i = 0; i < count; i++) {
+        const Edge *coming = &edges[smaller((int64_t)i + PREFETCH_ROWS, count - 1)];
+        const Edge *nearer = &edges[smaller((int64_t)i + PREFETCH_ROWS / 2, count - 1)];
+
+        /* Sorted edges come from all over memory. */
+        __builtin_prefetch(&lowest[coming->to]);
+        __builtin_prefetch(&nodes[coming->to]);
+        if (points != NULL) {
+            __builtin_prefetch(&points->rows[coming->to]);
+            __builtin_prefetch(points->rows[lowest[nearer->to]]);
+            __builtin_prefetch(points->rows[lowest[nearer->from]]);
+        }
+
         int32_t a = find_root(lowest, edges[i].to);
         int32_t b = find_root(lowest, edges[i].from);
         int32_t left = is_lower_point(points, a, b) ? a : b;

@@ -54,17 +54,22 @@ static void link_by_members(Host *host, Clusters *clusters, Edge *edges)
     matrix_free(host, &matrix);
 }
 
-/* Writes an edge for each merge, with its height as the cost. */
-static void link_unique(Host *host, const UniquePoints *points, Method method, Edge *edges)
+/* Writes an edge for each merge, with its height as the cost.  It renumbers points and groups. */
+static void link_by_spanning_tree(Host *host, UniquePoints *points, int32_t *groups, int64_t rows,
+                                  Edge *edges)
 {
-    host->stage = "merging nearest neighbours";
-    if (method == METHOD_SINGLE) {
-        spanning_tree(host, points, (KdCost){0}, edges);
-        for (int32_t i = 0; i < points->count - 1; i++)
-            edges[i].cost = unique_distance(points, edges[i].cost);
-        return;
-    }
+    NeighbourSearch search = search_create(host, points, (KdCost){0});
 
+    kdtree_renumber(host, &search.tree, points, groups, rows);
+    spanning_tree(host, &search, NULL, edges);
+    search_free(host, &search);
+    for (int32_t i = 0; i < points->count - 1; i++)
+        edges[i].cost = unique_distance(points, edges[i].cost);
+}
+
+/* The same for the other methods, which keep the numbers. */
+static void link_clusters(Host *host, const UniquePoints *points, Method method, Edge *edges)
+{
     Clusters clusters = clusters_of_points(host, points, method);
 
     if (method_uses_centres(method))
@@ -94,21 +99,10 @@ static void group_zero_weight_rows(Host *host, const UniquePoints *points, int32
     host_free_all(host, queries, nearest);
 }
 
-int32_t *no_groups(Host *host, int64_t count)
-{
-    int32_t *groups = host_alloc(host, count, sizeof(int32_t));
-
-    for (int64_t i = 0; i < count; i++) {
-        groups[i] = NO_GROUP;
-        host_check_at(host, i, 1);
-    }
-    return groups;
-}
-
 Hierarchy link_points(Host *host, const Rows *rows, const Points *points, Method method)
 {
     const int64_t count = rows != NULL ? rows->count : points->count;
-    int32_t *groups = no_groups(host, count);
+    int32_t *groups = no_points(host, count);
 
     host->stage = "finding equal rows";
 
@@ -117,8 +111,11 @@ Hierarchy link_points(Host *host, const Rows *rows, const Points *points, Method
 
     if (unique.zero_weight_rows > 0)
         group_zero_weight_rows(host, &unique, groups, count);
-    if (unique.count > 1)
-        link_unique(host, &unique, method, edges);
+    host->stage = "merging nearest neighbours";
+    if (unique.count > 1 && method == METHOD_SINGLE)
+        link_by_spanning_tree(host, &unique, groups, count, edges);
+    else if (unique.count > 1)
+        link_clusters(host, &unique, method, edges);
 
     Dendrogram tree = assemble_dendrogram(host, edges, unique.count, method, &unique);
 

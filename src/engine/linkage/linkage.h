@@ -4,16 +4,13 @@
 
 #include "engine/linkage/matrix.h"
 
-#define NO_GROUP (-1)
+#define NO_GROUP NO_POINT
 
 /* A tree whose leaves are groups of rows: equal rows, or a micro-cluster.  No cut parts a group. */
 typedef struct Hierarchy {
     Dendrogram tree;
     int32_t *groups; /* per row, in the order of arrival; NO_GROUP for one with no position */
 } Hierarchy;
-
-/* The groups of so many rows, each NO_GROUP. */
-int32_t *no_groups(Host *host, int64_t count);
 
 /*
  * Link the points, which points_from_rows made of the rows; there must be one.  Rows at the same

@@ -234,7 +234,7 @@ MicroClusters micro_clusters_of(Host *host, const Rows *rows, const Points *poin
         .has_other_rows = count > points->count,
         .result = {.means = host_alloc(host, most, space_centre_width(&space) * sizeof(double)),
                    .weights = host_alloc(host, most, sizeof(double)),
-                   .groups = no_groups(host, count)},
+                   .groups = no_points(host, count)},
     };
 
     view_free(host, &view);

@@ -10,6 +10,7 @@
 #include "engine/neighbors/kdtree.h"
 
 #include "engine/runtime/random.h"
+#include "engine/runtime/union_find.h"
 
 #include <float.h>
 #include <math.h>
@@ -21,6 +22,11 @@
 /* A subtree of at most so many points and values is built in one task, of a few milliseconds. */
 #define TASK_POINTS 4096
 #define TASK_VALUES (1 << 20)
+
+/* A larger one, up to this, is split just once in a task. */
+#define SPLIT_TASK_POINTS (1 << 19)
+
+#define MOST_PIVOT_DRAWS 32
 
 /*
  * No point lies between two levels, so a split there prunes more than its variance suggests.  This
@@ -52,8 +58,9 @@ typedef struct Subtree {
 typedef struct Builder {
     KdTree *tree;
     KeyedPoint *keyed;
-    Subtree *tasks;
-    int32_t task_count;
+    int64_t task_points;
+    Subtree *pending;  /* those of one level */
+    Subtree *children; /* two for each of them, empty if it was built whole */
 } Builder;
 
 static double lower_of(double a, double b)
@@ -96,6 +103,11 @@ static void choose_column(const KdTree *tree, KdNode *node, const KeyedPoint *ke
     }
 }
 
+static bool comes_before(KeyedPoint a, KeyedPoint b)
+{
+    return (a.key < b.key) | ((a.key == b.key) & (a.point < b.point));
+}
+
 /* Move the points that come before the pivot to the front, and count them. */
 static int32_t partition(KeyedPoint *keyed, int32_t count, KeyedPoint pivot)
 {
@@ -106,29 +118,53 @@ static int32_t partition(KeyedPoint *keyed, int32_t count, KeyedPoint pivot)
 
         keyed[i] = keyed[before];
         keyed[before] = own;
-        before += (own.key < pivot.key) | ((own.key == pivot.key) & (own.point < pivot.point));
+        before += comes_before(own, pivot);
     }
     return before;
 }
 
-/* Quickselect: move the lowest points, so many as are wanted, to the front. */
-static void select_lowest(Host *host, KeyedPoint *keyed, int32_t count, int32_t wanted)
+/* Where few are wanted, or few are not, the most extreme of some draws lies just past them. */
+static KeyedPoint choose_pivot(const KeyedPoint *keyed, int32_t count, int32_t wanted,
+                               Random *random)
+{
+    const bool wants_few = wanted < count - wanted;
+    const int64_t draws = smaller(MOST_PIVOT_DRAWS, count / (2 * smaller(wanted, count - wanted)));
+    KeyedPoint pivot = keyed[random_below(random, count)];
+
+    for (int64_t i = 1; i < draws; i++) {
+        const KeyedPoint drawn = keyed[random_below(random, count)];
+
+        pivot = comes_before(drawn, pivot) == wants_few ? drawn : pivot;
+    }
+    return pivot;
+}
+
+/*
+ * Quickselect: move the lowest points, so many as are wanted, to the front.  They are partitioned
+ * already, with so many before the split.  Returns a key that parts the wanted from the rest.
+ */
+static double select_lowest(Host *host, KeyedPoint *keyed, int32_t count, int32_t wanted,
+                            int32_t before, double split)
 {
     Random random = {(uint64_t)count};
 
-    while (wanted > 0 && wanted < count) {
-        int32_t before = partition(keyed, count, keyed[random_below(&random, count)]);
-
-        if (before <= wanted) {
+    while (before != wanted) {
+        if (before < wanted) {
             keyed += before;
             count -= before;
             wanted -= before;
         } else {
             count = before;
         }
+
+        const KeyedPoint pivot = choose_pivot(keyed, count, wanted, &random);
+
+        before = partition(keyed, count, pivot);
+        split = pivot.key;
         if (host != NULL)
             host_check(host);
     }
+    return split;
 }
 
 /* Split a subtree of more than one leaf.  host is NULL in a task. */
@@ -138,15 +174,19 @@ static void split_subtree(Host *host, const Builder *builder, Subtree subtree, S
     KdNode *node = &tree->nodes[subtree.node];
     KeyedPoint *keyed = builder->keyed + subtree.first;
     int64_t leaves = divide_up(subtree.count, LEAF_SLOTS);
-    int64_t below = 0;
 
     choose_column(tree, node, keyed, subtree.count);
+
+    const double *column = tree->points->coordinates + node->column;
+    const size_t width = tree->width;
+
     for (int32_t i = 0; i < subtree.count; i++) {
-        keyed[i].key = unique_coordinates(tree->points, keyed[i].point)[node->column];
-        below += keyed[i].key < node->split;
+        keyed[i].key = column[keyed[i].point * width];
         if (host != NULL)
             host_check_at(host, i, 1);
     }
+
+    const int32_t below = partition(keyed, subtree.count, (KeyedPoint){node->split, 0});
 
     /* An uneven split lets a rare level or a few outliers have a subtree to themselves. */
     int64_t least = subtree.depth < KD_UNEVEN_DEPTH ? 1 : larger(1, leaves / 8);
@@ -154,10 +194,7 @@ static void split_subtree(Host *host, const Builder *builder, Subtree subtree, S
         (int32_t)smaller(larger((below + LEAF_SLOTS / 2) / LEAF_SLOTS, least), leaves - least);
     int32_t lower = lower_leaves * LEAF_SLOTS;
 
-    select_lowest(host, keyed, subtree.count, lower);
-    node->split = -INFINITY;
-    for (int32_t i = 0; i < lower; i++)
-        node->split = higher_of(node->split, keyed[i].key);
+    node->split = select_lowest(host, keyed, subtree.count, lower, below, node->split);
     node->upper = subtree.node + 2 * lower_leaves;
     children[0] = (Subtree){subtree.node + 1, subtree.first, lower, subtree.depth + 1};
     children[1] =
@@ -169,7 +206,7 @@ static void split_subtree(Host *host, const Builder *builder, Subtree subtree, S
 }
 
 /* Widen a node's box to hold a point.  Returns whether it had to. */
-static bool widen_box(const KdTree *tree, int32_t node, const double *coordinates)
+static inline bool widen_box(const KdTree *tree, int32_t node, const double *coordinates)
 {
     double *lowest = kd_box(tree, node);
     double *highest = lowest + tree->width;
@@ -196,7 +233,6 @@ static void make_leaf(const Builder *builder, Subtree subtree)
     const KeyedPoint *keyed = builder->keyed + subtree.first;
 
     *leaf = (KdLeaf){.node = subtree.node};
-    start_box(tree, subtree.node, unique_coordinates(tree->points, keyed[0].point));
     for (int slot = 0; slot < subtree.count; slot++) {
         int32_t point = keyed[slot].point;
 
@@ -204,42 +240,67 @@ static void make_leaf(const Builder *builder, Subtree subtree)
         leaf->points[slot] = point;
         leaf->components[slot] = point;
         tree->slot_of[point] = subtree.first + slot;
-        widen_box(tree, subtree.node, unique_coordinates(tree->points, point));
     }
+    start_box(tree, subtree.node, unique_coordinates(tree->points, keyed[0].point));
+    for (int slot = 1; slot < subtree.count; slot++)
+        widen_box(tree, subtree.node, unique_coordinates(tree->points, keyed[slot].point));
 }
 
-/* Split until no part has more than so many points.  Each becomes a task, or in a task a leaf. */
-static void split_down(Host *host, Builder *builder, Subtree subtree, int64_t most)
+static void build_subtree(const Builder *builder, Subtree subtree)
 {
     Subtree stack[KD_MAX_DEPTH];
     int depth = 0;
 
     for (stack[depth++] = subtree; depth > 0;) {
         subtree = stack[--depth];
-        if (subtree.count > most) {
-            split_subtree(host, builder, subtree, &stack[depth]);
+        if (subtree.count > LEAF_SLOTS) {
+            split_subtree(NULL, builder, subtree, &stack[depth]);
             depth += 2;
-        } else if (host != NULL) {
-            builder->tasks[builder->task_count++] = subtree;
         } else {
             make_leaf(builder, subtree);
         }
     }
 }
 
-static void build_subtree(void *job, int64_t task, int worker)
+static void build_or_split(void *job, int64_t task, int worker)
 {
-    Builder *builder = job;
+    const Builder *builder = job;
+    const Subtree subtree = builder->pending[task];
 
-    split_down(NULL, builder, builder->tasks[task], LEAF_SLOTS);
+    if (subtree.count <= builder->task_points)
+        build_subtree(builder, subtree);
+    else if (subtree.count <= SPLIT_TASK_POINTS)
+        split_subtree(NULL, builder, subtree, &builder->children[2 * task]);
 }
 
-/* Copy a point's coordinates, tags and inverse weight into its slot. */
-static void fill_slot(const KdTree *tree, int32_t point)
+/* Split a level at a time, with the subtrees of a level shared among threads. */
+static void split_all(Host *host, Builder *builder)
 {
-    int32_t index = tree->slot_of[point] / LEAF_SLOTS;
-    int slot = tree->slot_of[point] % LEAF_SLOTS;
+    builder->pending[0] = (Subtree){.count = builder->tree->count};
+    for (int32_t count = 1; count > 0;) {
+        double points = 0;
+        int32_t next = 0;
+
+        for (int64_t i = 0; i < count; i++) {
+            builder->children[2 * i].count = builder->children[2 * i + 1].count = 0;
+            points += builder->pending[i].count;
+            if (builder->pending[i].count > SPLIT_TASK_POINTS)
+                split_subtree(host, builder, builder->pending[i], &builder->children[2 * i]);
+        }
+        host_run(host, build_or_split, builder, count, points * 30);
+        for (int32_t i = 0; i < 2 * count; i++) {
+            if (builder->children[i].count > 0)
+                builder->pending[next++] = builder->children[i];
+        }
+        count = next;
+    }
+}
+
+/* Copy the coordinates, tags and inverse weight of a slot's point into it. */
+static inline void fill_slot(const KdTree *tree, int32_t index, int slot)
+{
     KdLeaf *leaf = &tree->leaves[index];
+    const int32_t point = leaf->points[slot];
     const double *coordinates = unique_coordinates(tree->points, point);
     const double *middle = kd_middle(tree, index);
     double inverse_weight = kd_inverse_weight(tree, point);
@@ -277,12 +338,14 @@ static void fill_leaf(void *job, int64_t index, int worker)
     const KdLeaf *leaf = &tree->leaves[index];
     const double *box = kd_box(tree, leaf->node);
 
+    for (int slot = 0; slot < __builtin_popcountll(leaf->occupied); slot++)
+        __builtin_prefetch(unique_coordinates(tree->points, leaf->points[slot]));
     for (int j = 0; j < tree->width; j++)
         kd_middle(tree, (int32_t)index)[j] = (box[j] + box[tree->width + j]) / 2;
     memset(kd_columns(tree, (int32_t)index), 0, sizeof(float) * tree->width * LEAF_SLOTS);
     memset(kd_tags(tree, (int32_t)index), 0, sizeof(int32_t) * tree->tag_count * LEAF_SLOTS);
     for (int slot = 0; slot < __builtin_popcountll(leaf->occupied); slot++)
-        fill_slot(tree, leaf->points[slot]);
+        fill_slot(tree, (int32_t)index, slot);
     tree->nodes[leaf->node].inverse_weight = leaf_inverse_weight(leaf, INFINITY);
 }
 
@@ -290,6 +353,14 @@ static double children_inverse_weight(const KdTree *tree, int32_t node)
 {
     return higher_of(tree->nodes[node + 1].inverse_weight,
                      tree->nodes[tree->nodes[node].upper].inverse_weight);
+}
+
+static void weigh_inner_nodes(KdTree *tree)
+{
+    for (int32_t node = 2 * tree->leaf_count - 2; node >= 0; node--) {
+        if (tree->nodes[node].upper != 0)
+            tree->nodes[node].inverse_weight = children_inverse_weight(tree, node);
+    }
 }
 
 static void box_inner_nodes(Host *host, KdTree *tree)
@@ -317,8 +388,10 @@ static void build(Host *host, KdTree *tree)
 {
     Builder builder = {.tree = tree,
                        .keyed = host_alloc(host, tree->count, sizeof(KeyedPoint)),
-                       .tasks = host_alloc(host, tree->leaf_count, sizeof(Subtree))};
-    int64_t task_points = smaller(TASK_POINTS, TASK_VALUES / larger(tree->width, 1));
+                       .task_points = larger(
+                           LEAF_SLOTS, smaller(TASK_POINTS, TASK_VALUES / larger(tree->width, 1))),
+                       .pending = host_alloc(host, tree->leaf_count, sizeof(Subtree)),
+                       .children = host_alloc(host, tree->leaf_count, 2 * sizeof(Subtree))};
 
     tree->built_count = 0;
     for (int32_t point = 0; point < tree->points->count; point++) {
@@ -328,15 +401,11 @@ static void build(Host *host, KdTree *tree)
     assert(tree->built_count == tree->count && tree->count > 0);
     tree->leaf_count = (int32_t)divide_up(tree->count, LEAF_SLOTS);
     tree->nodes[0] = (KdNode){.parent = -1, .component = MIXED_COMPONENTS};
-    split_down(host, &builder, (Subtree){.count = tree->count}, larger(task_points, LEAF_SLOTS));
-    host_run(host, build_subtree, &builder, builder.task_count, tree->count * 100.0);
+    split_all(host, &builder);
     box_inner_nodes(host, tree);
     host_run(host, fill_leaf, tree, tree->leaf_count, tree->count * (10.0 + tree->width));
-    for (int32_t node = 2 * tree->leaf_count - 2; node >= 0; node--) {
-        if (tree->nodes[node].upper != 0)
-            tree->nodes[node].inverse_weight = children_inverse_weight(tree, node);
-    }
-    host_free_all(host, builder.keyed, builder.tasks);
+    weigh_inner_nodes(tree);
+    host_free_all(host, builder.keyed, builder.pending, builder.children);
 }
 
 KdTree kdtree_create(Host *host, const UniquePoints *points, KdCost cost)
@@ -349,6 +418,7 @@ KdTree kdtree_create(Host *host, const UniquePoints *points, KdCost cost)
         .width = points->width,
         .tag_count = tag_count,
         .manhattan = points->space->metric == METRIC_MANHATTAN,
+        .has_categories = points->space->categories > 0,
         .count = points->count,
         .leaf_count = (int32_t)leaves,
         .nodes = host_alloc(host, 2 * leaves, sizeof(KdNode)),
@@ -389,7 +459,7 @@ void kdtree_update(KdTree *tree, int32_t point)
     const KdLeaf *leaf = &tree->leaves[kdtree_leaf_of(tree, point)];
     const double *coordinates = unique_coordinates(tree->points, point);
 
-    fill_slot(tree, point);
+    fill_slot(tree, tree->slot_of[point] / LEAF_SLOTS, tree->slot_of[point] % LEAF_SLOTS);
     for (int32_t node = leaf->node; node >= 0 && widen_box(tree, node, coordinates);)
         node = tree->nodes[node].parent;
     update_inverse_weights(
@@ -431,6 +501,70 @@ void kdtree_set_components(Host *host, KdTree *tree, const int32_t *components)
         else if (node[1].component == tree->nodes[node->upper].component)
             node->component = node[1].component;
         host_check(host);
+    }
+}
+
+void kdtree_renumber(Host *host, KdTree *tree, UniquePoints *points, int32_t *references,
+                     int64_t reference_count)
+{
+    int32_t *order = tree->slot_of;
+
+    assert(points == tree->points && tree->count == points->count);
+    for (int64_t i = 0; i < reference_count; i++) {
+        if (references[i] != NO_POINT && references[i] < points->count)
+            references[i] = tree->slot_of[references[i]];
+        host_check_at(host, i, 1);
+    }
+    for (int32_t first = 0; first < points->count; first += LEAF_SLOTS) {
+        KdLeaf *leaf = &tree->leaves[first / LEAF_SLOTS];
+
+        memcpy(order + first, leaf->points,
+               smaller(LEAF_SLOTS, points->count - first) * sizeof(int32_t));
+        for (int slot = 0; slot < LEAF_SLOTS; slot++)
+            leaf->points[slot] = leaf->components[slot] = first + slot;
+        host_check_at(host, first / LEAF_SLOTS, LEAF_SLOTS);
+    }
+    unique_reorder(host, points, order);
+    host_free(host, order);
+    tree->slot_of = count_up(host, points->count);
+    tree->is_in_order = true;
+}
+
+void kdtree_keep_only(Host *host, KdTree *tree, const uint64_t *kept)
+{
+    for (int32_t index = 0; index < tree->leaf_count; index++) {
+        KdLeaf *leaf = &tree->leaves[index];
+        KdNode *node = &tree->nodes[leaf->node];
+        const int64_t filled = smaller(LEAF_SLOTS, tree->count - (int64_t)index * LEAF_SLOTS);
+
+        leaf->occupied = kept != NULL ? kept[index] : UINT64_MAX >> (LEAF_SLOTS - filled);
+        node->inverse_weight =
+            leaf_inverse_weight(leaf, tree->cost.inverse_weights != NULL ? INFINITY : 0.5);
+        host_check_at(host, index, LEAF_SLOTS);
+    }
+    weigh_inner_nodes(tree);
+}
+
+void kdtree_set_floors(Host *host, KdTree *tree, const double *floors)
+{
+    assert(tree->is_in_order && tree->cost.between == NULL);
+    tree->floors = floors;
+    for (int32_t index = 2 * tree->leaf_count - 2; index >= 0; index--) {
+        KdNode *node = &tree->nodes[index];
+
+        if (floors == NULL) {
+            node->floor = 0;
+        } else if (node->upper != 0) {
+            node->floor = lower_of(node[1].floor, tree->nodes[node->upper].floor);
+        } else {
+            const int32_t first = node->leaf * LEAF_SLOTS;
+            double least = INFINITY;
+
+            for (int32_t point = first; point < smaller(first + LEAF_SLOTS, tree->count); point++)
+                least = lower_of(least, floors[point]);
+            node->floor = least;
+        }
+        host_check_at(host, index, LEAF_SLOTS);
     }
 }
 

@@ -46,6 +46,7 @@ typedef struct KdNode {
     int32_t column;
     double split;
     double inverse_weight; /* the greatest of its points'; 0 if it has none left */
+    double floor;          /* the least of its points' */
 } KdNode;
 
 typedef struct KdLeaf {
@@ -63,8 +64,11 @@ typedef struct KdTree {
     int width;     /* coordinates per point */
     int tag_count; /* per point */
     bool manhattan;
-    int32_t count;       /* of the points in it */
-    int32_t built_count; /* and when it was last built */
+    bool has_categories;
+    bool is_in_order;     /* each point's number is its slot: see kdtree_renumber */
+    const double *floors; /* NULL, or see kdtree_set_floors */
+    int32_t count;        /* of the points in it */
+    int32_t built_count;  /* and when it was last built */
     int32_t leaf_count;
     double scale; /* from coordinates to float32 units */
     KdNode *nodes;
@@ -88,6 +92,30 @@ void kdtree_remove(Host *host, KdTree *tree, int32_t point);
 
 /* Put each point in the component given for it.  Components may only grow, and no point be gone. */
 void kdtree_set_components(Host *host, KdTree *tree, const int32_t *components);
+
+/*
+ * Renumber the points of a new tree by their slots, so that neighbours lie together in every array.
+ * That order depends on the points alone.  Each of some references to points is changed to match,
+ * unless it is NO_POINT or a row of weight 0.  No point may then move or be removed.
+ */
+void kdtree_renumber(Host *host, KdTree *tree, UniquePoints *points, int32_t *references,
+                     int64_t reference_count);
+
+/* Let searches of a tree that is in order find only these points, a word per leaf; NULL for all. */
+void kdtree_keep_only(Host *host, KdTree *tree, const uint64_t *kept);
+
+/*
+ * Let no cost be below the floor of either of its points, in a tree that is in order and has the
+ * zeroed KdCost.  The array has a value for every slot of every leaf.  NULL takes the floors away.
+ */
+void kdtree_set_floors(Host *host, KdTree *tree, const double *floors);
+
+static inline double kd_floored(const KdTree *tree, int32_t a, int32_t b, double cost)
+{
+    const double floor = tree->floors[a] > tree->floors[b] ? tree->floors[a] : tree->floors[b];
+
+    return floor > cost ? floor : cost;
+}
 
 /* The leaf that holds a point, or into which a row of weight 0 would fall. */
 int32_t kdtree_leaf_of(const KdTree *tree, int32_t point);

@@ -1,5 +1,5 @@
 /*
- * Sharing a search among threads.  search_kernels.c does the searching.
+ * Sharing a search among threads.  walk.h does the searching.
  *
  * Queries are put in the tree's order and taken a packet at a time, since points that lie together
  * visit the same leaves.  A packet can take seconds when little is pruned.  So that a cancel is
@@ -18,12 +18,8 @@
 
 typedef struct QueryBatch {
     NeighbourSearch *search;
-    const int32_t *queries;
-    int32_t count;
-    int packet_size;
+    PacketRun run;
     atomic_int_fast64_t next;
-    Neighbour *nearest;
-    _Atomic double *component_costs;
 } QueryBatch;
 
 static double now(void)
@@ -42,6 +38,7 @@ NeighbourSearch search_create(Host *host, const UniquePoints *points, KdCost cos
     search.marks = host_alloc_zero(host, search.tree.leaf_count, sizeof(uint64_t));
     search.packets = host_alloc_zero(host, host->threads, sizeof(Packet));
     for (int i = 0; i < host->threads; i++) {
+        search.packets[i].index = i;
         search.packets[i].coordinates = host_alloc_zero(host, values, sizeof(double));
         search.packets[i].offsets = host_alloc_zero(host, values, sizeof(float));
     }
@@ -74,23 +71,27 @@ static void sort_by_slot(NeighbourSearch *search, int32_t *queries, int32_t coun
 static void work_for_a_slice(void *job, int64_t task, int worker)
 {
     QueryBatch *batch = job;
-    const SearchKernels *kernels = SIMD_PICK(search_kernels);
+    const PacketRun run = batch->run;
     const KdTree *tree = &batch->search->tree;
     Packet *packet = &batch->search->packets[task];
     double end = now() + SLICE_NANOSECONDS;
 
-    packet->nearest = batch->nearest;
-    packet->component_costs = batch->component_costs;
+    packet->job = run.job;
     do {
         if (packet->count == 0) {
-            int64_t first = atomic_fetch_add(&batch->next, batch->packet_size);
+            int64_t first = atomic_fetch_add(&batch->next, run.lanes);
 
-            if (first >= batch->count)
+            if (first >= run.count)
                 return;
-            kernels->begin(tree, packet, batch->queries + first,
-                           (int)smaller(batch->packet_size, batch->count - first));
+            packet->first = (int32_t)first;
+            packet->count = (int)smaller(run.lanes, run.count - first);
+            for (int lane = 0; lane < packet->count; lane++)
+                packet->queries[lane] =
+                    run.queries != NULL ? run.queries[first + lane] : packet->first + lane;
+            run.kernels->begin(tree, packet);
         }
-        kernels->advance(tree, packet);
+        if (run.kernels->advance(tree, packet))
+            packet->count = 0;
     } while (now() < end);
 }
 
@@ -100,30 +101,49 @@ static bool is_finished(const QueryBatch *batch, int threads)
         if (batch->search->packets[i].count > 0)
             return false;
     }
-    return batch->next >= batch->count;
+    return batch->next >= batch->run.count;
+}
+
+void search_run(Host *host, NeighbourSearch *search, PacketRun run)
+{
+    const int threads = (int)smaller(host->threads, divide_up(run.count, run.lanes));
+    const double start = now();
+    QueryBatch batch = {.search = search, .run = run};
+
+    if (run.count == 0)
+        return;
+    while (!is_finished(&batch, threads))
+        host_run(host, work_for_a_slice, &batch, threads,
+                 fmax(run.count * search->query_nanoseconds, now() - start));
+    search->query_nanoseconds = (now() - start) / run.count;
+}
+
+static void run_nearest(Host *host, NeighbourSearch *search, int32_t *queries, int32_t count,
+                        NearestJob job)
+{
+    const KdTree *tree = &search->tree;
+    const int64_t threads = smaller(host->threads, divide_up(count, FEWEST_QUERIES));
+
+    if (count == 0)
+        return;
+
+    /* The sort reads a word for each leaf, which a handful of queries would not repay. */
+    if (!tree->is_in_order && queries[0] < tree->points->count &&
+        count > tree->leaf_count / 64 + FEWEST_QUERIES)
+        sort_by_slot(search, queries, count);
+    search_run(host, search,
+               (PacketRun){SIMD_PICK(search_kernels), &job, queries, count,
+                           (int)smaller(PACKET_LANES, divide_up(count, threads))});
 }
 
 void search_nearest(Host *host, NeighbourSearch *search, int32_t *queries, int32_t count,
                     Neighbour *nearest, _Atomic double *component_costs)
 {
-    const KdTree *tree = &search->tree;
-    int threads = (int)smaller(host->threads, divide_up(count, FEWEST_QUERIES));
-    double start = now();
+    run_nearest(host, search, queries, count, (NearestJob){nearest, component_costs, INFINITY});
+}
 
-    if (count == 0)
-        return;
-
-    QueryBatch batch = {.search = search,
-                        .queries = queries,
-                        .count = count,
-                        .packet_size = (int)smaller(PACKET_LANES, divide_up(count, threads)),
-                        .nearest = nearest,
-                        .component_costs = component_costs};
-
-    /* The sort reads a word for each leaf, which a handful of queries would not repay. */
-    if (queries[0] < tree->points->count && count > tree->leaf_count / 64 + FEWEST_QUERIES)
-        sort_by_slot(search, queries, count);
-    while (!is_finished(&batch, threads))
-        host_run(host, work_for_a_slice, &batch, threads, count * search->query_nanoseconds);
-    search->query_nanoseconds = (now() - start) / count;
+void search_nearest_within(Host *host, NeighbourSearch *search, int32_t *queries, int32_t count,
+                           double limit, Neighbour *nearest)
+{
+    run_nearest(host, search, queries, count, (NearestJob){nearest, NULL, limit});
 }

@@ -45,4 +45,8 @@ void search_free(Host *host, NeighbourSearch *search);
 void search_nearest(Host *host, NeighbourSearch *search, int32_t *queries, int32_t count,
                     Neighbour *nearest, _Atomic double *component_costs);
 
+/* The same, but a query with no point at the limit's cost or less gets NO_POINT. */
+void search_nearest_within(Host *host, NeighbourSearch *search, int32_t *queries, int32_t count,
+                           double limit, Neighbour *nearest);
+
 #endif

@@ -6,24 +6,47 @@
  * Each round joins every component to its nearest, so there are at most log n rounds.  A point is
  * searched again only if its last neighbour is now in its own component, and it might still beat
  * that component's best edge.  Edges are in one strict order, so threads cannot change the tree.
+ * The largest component has the most points to search from, and is left for the others to join.
  */
 #include "engine/neighbors/spanning.h"
 
-#include "engine/neighbors/search.h"
 #include "engine/runtime/union_find.h"
 
 #include <stdatomic.h>
 
+#define GIANT_SAMPLE 32
+
 typedef struct Boruvka {
     Host *host;
-    NeighbourSearch search;
+    NeighbourSearch *search;
+    const Neighbourhoods *neighbourhoods; /* or NULL */
     int32_t count;
     int32_t *components; /* union-find: between rounds, each point has its root */
     Neighbour *nearest;  /* per point: in another component, or NO_POINT and a lower bound */
     _Atomic double *component_costs; /* the least known cost of an edge out of each */
     int32_t *queries;
+    int32_t giant;   /* a component that waits for others to join it, or NO_POINT */
     int32_t *chosen; /* per component: the point with its best edge */
 } Boruvka;
+
+/* The component that has the most of some evenly spaced points, if that is more than one. */
+static int32_t find_giant(const Boruvka *self)
+{
+    int32_t sample[GIANT_SAMPLE];
+    int32_t giant = NO_POINT;
+    int most = 1;
+
+    for (int i = 0; i < GIANT_SAMPLE; i++) {
+        int equals = 0;
+
+        sample[i] = self->components[(int64_t)self->count * i / GIANT_SAMPLE];
+        for (int j = 0; j <= i; j++)
+            equals += sample[j] == sample[i];
+        giant = equals > most ? sample[i] : giant;
+        most = equals > most ? equals : most;
+    }
+    return giant;
+}
 
 /* Forget neighbours that are now in their point's component.  The rest set component_costs. */
 static void reuse_neighbours(Boruvka *self)
@@ -44,19 +67,47 @@ static void reuse_neighbours(Boruvka *self)
     }
 }
 
+/* A member of a point's neighbourhood is within its radius, so the floors alone give the cost. */
+static void try_members(Boruvka *self)
+{
+    const Neighbourhoods near = *self->neighbourhoods;
+
+    for (int32_t point = 0; point < self->count; point++) {
+        const int32_t *members = near.members + (size_t)point * near.listed;
+        const int32_t component = self->components[point];
+        double least =
+            atomic_load_explicit(&self->component_costs[component], memory_order_relaxed);
+
+        host_check_at(self->host, point, near.listed + 1);
+        if (self->nearest[point].cost > near.radii[point] || near.radii[point] >= least)
+            continue;
+        for (int i = 0; i < near.listed && members[i] != NO_POINT; i++) {
+            const double cost =
+                self->components[members[i]] != component ? near.radii[members[i]] : INFINITY;
+
+            least = cost < least ? cost : least;
+        }
+        atomic_store_explicit(&self->component_costs[component],
+                              least > near.radii[point] ? least : near.radii[point],
+                              memory_order_relaxed);
+    }
+}
+
 static void search_again(Boruvka *self)
 {
     int32_t count = 0;
 
     for (int32_t point = 0; point < self->count; point++) {
-        Neighbour nearest = self->nearest[point];
+        const Neighbour nearest = self->nearest[point];
+        const int32_t component = self->components[point];
 
         host_check_at(self->host, point, 1);
-        if (nearest.point == NO_POINT &&
-            nearest.cost <= self->component_costs[self->components[point]])
-            self->queries[count++] = point;
+        self->queries[count] = point;
+        count += (nearest.point == NO_POINT) & (component != self->giant) &
+                 (nearest.cost <=
+                  atomic_load_explicit(&self->component_costs[component], memory_order_relaxed));
     }
-    search_nearest(self->host, &self->search, self->queries, count, self->nearest,
+    search_nearest(self->host, self->search, self->queries, count, self->nearest,
                    self->component_costs);
 }
 
@@ -81,7 +132,7 @@ static void choose_edges(Boruvka *self)
         int32_t *chosen = &self->chosen[self->components[point]];
 
         host_check_at(self->host, point, 1);
-        if (self->nearest[point].point != NO_POINT &&
+        if (self->nearest[point].point != NO_POINT && self->components[point] != self->giant &&
             (*chosen == NO_POINT || has_better_edge(self, point, *chosen)))
             *chosen = point;
     }
@@ -115,13 +166,36 @@ static Edge *join_components(Boruvka *self, Edge *edges)
     return edges;
 }
 
-void spanning_tree(Host *host, const UniquePoints *points, KdCost cost, Edge *edges)
+/* An edge to a member with a lower radius costs the point's own, which no edge of it can beat. */
+static void choose_denser_members(Boruvka *self)
 {
-    const int32_t count = points->count;
+    const Neighbourhoods near = *self->neighbourhoods;
+
+    for (int32_t point = 0; point < self->count; point++) {
+        const int32_t *members = near.members + (size_t)point * near.listed;
+        int32_t densest = point;
+
+        for (int i = 0; i < near.listed && members[i] != NO_POINT; i++) {
+            if (near.radii[members[i]] < near.radii[densest] ||
+                (near.radii[members[i]] == near.radii[densest] && members[i] < densest))
+                densest = members[i];
+        }
+        self->nearest[point] =
+            (Neighbour){near.radii[point], densest != point ? densest : NO_POINT};
+        self->chosen[point] = densest != point ? point : NO_POINT;
+        host_check_at(self->host, point, near.listed + 1);
+    }
+}
+
+void spanning_tree(Host *host, NeighbourSearch *search, const Neighbourhoods *neighbourhoods,
+                   Edge *edges)
+{
+    const int32_t count = search->tree.count;
     const Edge *end = edges + count - 1;
     Boruvka self = {
         .host = host,
-        .search = search_create(host, points, cost),
+        .search = search,
+        .neighbourhoods = neighbourhoods,
         .count = count,
         .components = count_up(host, count),
         .nearest = host_alloc(host, count, sizeof(Neighbour)),
@@ -132,14 +206,23 @@ void spanning_tree(Host *host, const UniquePoints *points, KdCost cost, Edge *ed
 
     for (int32_t point = 0; point < count; point++)
         self.nearest[point] = (Neighbour){0, NO_POINT};
+    if (neighbourhoods != NULL) {
+        kdtree_set_floors(host, &search->tree, neighbourhoods->radii);
+        choose_denser_members(&self);
+        edges = join_components(&self, edges);
+    }
     while (edges < end) {
-        kdtree_set_components(host, &self.search.tree, self.components);
+        kdtree_set_components(host, &search->tree, self.components);
+        self.giant = find_giant(&self);
         reuse_neighbours(&self);
+        if (neighbourhoods != NULL)
+            try_members(&self);
         search_again(&self);
         choose_edges(&self);
         edges = join_components(&self, edges);
     }
-    search_free(host, &self.search);
+    if (neighbourhoods != NULL)
+        kdtree_set_floors(host, &search->tree, NULL);
     host_free_all(host, self.components, self.nearest, (void *)self.component_costs, self.queries,
                   self.chosen);
 }

@@ -2,7 +2,7 @@
 #ifndef ENGINE_NEIGHBORS_SPANNING_H
 #define ENGINE_NEIGHBORS_SPANNING_H
 
-#include "engine/neighbors/kdtree.h"
+#include "engine/neighbors/k_nearest.h"
 
 typedef struct Edge {
     double cost;
@@ -10,7 +10,14 @@ typedef struct Edge {
     int32_t to;
 } Edge;
 
-/* Writes its points->count - 1 edges, in an order that depends on the points alone. */
-void spanning_tree(Host *host, const UniquePoints *points, KdCost cost, Edge *edges);
+/*
+ * Writes an edge for each point of the search but one, in an order that depends on the points
+ * alone.  It is quickest if the tree is in order.
+ *
+ * Given the neighbourhoods of all points, no edge costs less than the radius at either end.  That
+ * is the mutual reachability distance of HDBSCAN.
+ */
+void spanning_tree(Host *host, NeighbourSearch *search, const Neighbourhoods *neighbourhoods,
+                   Edge *edges);
 
 #endif

@@ -10,6 +10,10 @@
 
 #define BATCH_ROWS 32
 
+/* Arrays are reordered a strip at a time, so that wide points are never all held twice. */
+#define STRIP_BYTES 128
+#define STRIP_ITEMS 16384
+
 /* Below this, the squares of differences come too near to underflow. */
 #define TINY 0x1p-300
 
@@ -20,7 +24,10 @@ typedef struct Placer {
     double *filled;    /* a batch of rows with no number missing */
     double *positions; /* and their positions */
     LevelShare *shares;
-    int32_t *table; /* open addressing: a point + 1, or 0 */
+    uint64_t hashes[BATCH_ROWS];
+
+    /* Open addressing: a point + 1, or 0.  NULL if only equal rows have equal positions. */
+    int32_t *table;
     uint64_t table_mask;
 } Placer;
 
@@ -53,37 +60,47 @@ static void place_batch(Placer *placer, const double *const *rows, int count)
     space_place(space, filled, count, placer->positions);
 }
 
-/* Write a position just past the last point, where it may or may not be kept.  Returns its hash. */
-static uint64_t write_candidate(UniquePoints *unique, const double *position)
+static uint64_t hash_position(const UniquePoints *unique, const double *position)
+{
+    const Space *space = unique->space;
+    uint64_t hash = 0;
+
+    for (int j = 0; j < space->numbers; j++) {
+        const double number = position[j] + 0.0;
+        uint64_t bits;
+
+        memcpy(&bits, &number, sizeof bits);
+        hash = scramble(hash ^ bits);
+    }
+    for (int j = 0; j < space->categories; j++)
+        hash = scramble(hash ^ (uint64_t)categories_level(&unique->categories, j,
+                                                          position[space->numbers + j]));
+    return hash;
+}
+
+/* Write a position just past the last point, where it may or may not be kept. */
+static inline void write_candidate(UniquePoints *unique, const double *position)
 {
     const Space *space = unique->space;
     double *numbers = unique_coordinates(unique, unique->count + unique->zero_weight_rows);
     int32_t *levels = unique_levels(unique, unique->count + unique->zero_weight_rows);
-    uint64_t hash = 0;
 
-    for (int j = 0; j < space->numbers; j++) {
-        uint64_t bits;
-
+    for (int j = 0; j < space->numbers; j++)
         numbers[j] = position[j] + 0.0; /* no -0 */
-        memcpy(&bits, &numbers[j], sizeof bits);
-        hash = scramble(hash ^ bits);
-    }
-    for (int j = 0; j < space->categories; j++) {
+    for (int j = 0; j < space->categories; j++)
         levels[j] = categories_level(&unique->categories, j, position[space->numbers + j]);
-        hash = scramble(hash ^ (uint64_t)levels[j]);
-    }
-    return hash;
 }
 
-static int32_t keep_candidate(Placer *placer, const double *row)
+static inline int32_t keep_candidate(Placer *placer, const double *row)
 {
     UniquePoints *unique = placer->unique;
     int32_t point = unique->count + unique->zero_weight_rows;
     const Categories *categories = &unique->categories;
     const int32_t *levels = unique_levels(unique, point);
 
-    categories_sketch(categories, shares_of_row(categories, levels, placer->shares),
-                      unique_coordinates(unique, point) + unique->space->numbers);
+    if (unique->space->categories > 0)
+        categories_sketch(categories, shares_of_row(categories, levels, placer->shares),
+                          unique_coordinates(unique, point) + unique->space->numbers);
     for (int j = 0; j < categories->folded_count; j++)
         unique_tags(unique, point)[j] = categories->levels[levels[categories->folded[j]]].tag;
     unique->weights[point] = 0;
@@ -91,42 +108,59 @@ static int32_t keep_candidate(Placer *placer, const double *row)
     return point;
 }
 
-static bool is_same_point(const UniquePoints *unique, int32_t a, int32_t b)
+static inline bool is_same_point(const UniquePoints *unique, int32_t a, int32_t b)
 {
-    size_t number_bytes = unique->space->numbers * sizeof(double);
-    size_t level_bytes = unique->space->categories * sizeof(int32_t);
-
-    return memcmp(unique_coordinates(unique, a), unique_coordinates(unique, b), number_bytes) ==
-               0 &&
-           memcmp(unique_levels(unique, a), unique_levels(unique, b), level_bytes) == 0;
+    for (int j = 0; j < unique->space->numbers; j++) {
+        if (unique_coordinates(unique, a)[j] != unique_coordinates(unique, b)[j])
+            return false;
+    }
+    return memcmp(unique_levels(unique, a), unique_levels(unique, b),
+                  unique->space->categories * sizeof(int32_t)) == 0;
 }
 
-static int32_t find_or_add_point(Placer *placer, const double *row, const double *position)
+static int32_t find_or_add_point(Placer *placer, const double *row, const double *position,
+                                 uint64_t hash)
 {
     UniquePoints *unique = placer->unique;
-    uint64_t entry = write_candidate(unique, position) & placer->table_mask;
+    uint64_t entry = hash & placer->table_mask;
 
-    for (; placer->table[entry] != 0; entry = (entry + 1) & placer->table_mask) {
-        if (is_same_point(unique, placer->table[entry] - 1, unique->count))
-            return placer->table[entry] - 1;
+    write_candidate(unique, position);
+
+    /* Equal rows are neighbours in the order of Points. */
+    if (unique->count > 0 && is_same_point(unique, unique->count - 1, unique->count))
+        return unique->count - 1;
+    if (placer->table != NULL) {
+        for (; placer->table[entry] != 0; entry = (entry + 1) & placer->table_mask) {
+            if (is_same_point(unique, placer->table[entry] - 1, unique->count))
+                return placer->table[entry] - 1;
+        }
+        placer->table[entry] = unique->count + 1;
     }
-    placer->table[entry] = keep_candidate(placer, row) + 1;
+    keep_candidate(placer, row);
     return unique->count++;
 }
 
+/* Rows, entries of the table and the caller's array are all reached at random, so fetch ahead. */
 static void add_points(Host *host, Placer *placer, const Points *points, const int32_t *origins,
                        int32_t *point_of_row)
 {
-    const int columns = space_columns(points->space);
+    const size_t columns = space_columns(points->space);
 
     for (int64_t first = 0; first < points->count; first += BATCH_ROWS) {
         int count = (int)smaller(BATCH_ROWS, points->count - first);
 
         place_batch(placer, points->rows + first, count);
+        for (int i = 0; i < count && placer->table != NULL; i++) {
+            placer->hashes[i] = hash_position(placer->unique, placer->positions + i * columns);
+            __builtin_prefetch(&placer->table[placer->hashes[i] & placer->table_mask]);
+        }
         for (int i = 0; i < count; i++) {
+            const int64_t coming = smaller(first + i + BATCH_ROWS, points->count - 1);
             int32_t point = find_or_add_point(placer, points->rows[first + i],
-                                              placer->positions + (size_t)i * columns);
+                                              placer->positions + i * columns, placer->hashes[i]);
 
+            __builtin_prefetch(points->rows[coming]);
+            __builtin_prefetch(&point_of_row[origins != NULL ? origins[coming] : coming]);
             placer->unique->weights[point] += points_weight(points, first + i);
             point_of_row[origins != NULL ? origins[first + i] : first + i] = point;
         }
@@ -193,6 +227,17 @@ static void magnify(UniquePoints *unique)
         unique->coordinates[i] /= unique->unit;
 }
 
+int32_t *no_points(Host *host, int64_t count)
+{
+    int32_t *points = host_alloc(host, count, sizeof(int32_t));
+
+    for (int64_t i = 0; i < count; i++) {
+        points[i] = NO_POINT;
+        host_check_at(host, i, 1);
+    }
+    return points;
+}
+
 UniquePoints unique_of_points(Host *host, const Points *points, const Rows *rows,
                               int32_t *point_of_row)
 {
@@ -211,7 +256,9 @@ UniquePoints unique_of_points(Host *host, const Points *points, const Rows *rows
 
     while (placer.table_mask < 3 * (uint64_t)points->count)
         placer.table_mask = 2 * placer.table_mask + 1;
-    placer.table = host_alloc_zero(host, placer.table_mask + 1, sizeof(int32_t));
+    if (rows == NULL || points->has_missing || space->categories > 0 ||
+        !space_changes_nothing(space))
+        placer.table = host_alloc_zero(host, placer.table_mask + 1, sizeof(int32_t));
     placer.means = host_alloc(host, space->numbers, sizeof(double));
     placer.filled = host_alloc(host, BATCH_ROWS, space_columns(space) * sizeof(double));
     placer.positions = host_alloc(host, BATCH_ROWS, space_columns(space) * sizeof(double));
@@ -236,6 +283,76 @@ void unique_free(Host *host, UniquePoints *unique)
     categories_free(host, &unique->categories);
     host_free_all(host, unique->coordinates, unique->levels, unique->tags, unique->weights,
                   unique->rows);
+}
+
+/* A strip of some bytes of each item of an array, on its way to a new order. */
+typedef struct Strip {
+    const int32_t *order;
+    int32_t count;
+    char *items;
+    size_t stride;
+    size_t bytes;
+    char *copy;
+} Strip;
+
+/* The usual sizes are constants, so that the copy is inlined. */
+static inline void copy_strip_item(char *to, const char *from, size_t bytes)
+{
+    if (bytes == 8)
+        memcpy(to, from, 8);
+    else if (bytes == 16)
+        memcpy(to, from, 16);
+    else
+        memcpy(to, from, bytes);
+}
+
+static void gather_strip(void *job, int64_t piece, int worker)
+{
+    const Strip strip = *(const Strip *)job;
+    const int64_t end = smaller((piece + 1) * STRIP_ITEMS, strip.count);
+
+    for (int64_t i = piece * STRIP_ITEMS; i < end; i++) {
+        if (i + PREFETCH_ROWS < end)
+            __builtin_prefetch(strip.items + strip.order[i + PREFETCH_ROWS] * strip.stride);
+        copy_strip_item(strip.copy + i * strip.bytes, strip.items + strip.order[i] * strip.stride,
+                        strip.bytes);
+    }
+}
+
+static void store_strip(void *job, int64_t piece, int worker)
+{
+    const Strip strip = *(const Strip *)job;
+    const int64_t end = smaller((piece + 1) * STRIP_ITEMS, strip.count);
+
+    for (int64_t i = piece * STRIP_ITEMS; i < end; i++)
+        copy_strip_item(strip.items + i * strip.stride, strip.copy + i * strip.bytes, strip.bytes);
+}
+
+void unique_reorder(Host *host, UniquePoints *unique, const int32_t *order)
+{
+    const struct {
+        void *items;
+        size_t size;
+    } arrays[] = {{unique->coordinates, unique->width * sizeof(double)},
+                  {unique->levels, unique->space->categories * sizeof(int32_t)},
+                  {unique->tags, unique->categories.folded_count * sizeof(int32_t)},
+                  {unique->weights, sizeof(double)},
+                  {(void *)unique->rows, sizeof(double *)}};
+    const size_t widest = larger(larger((int64_t)arrays[0].size, (int64_t)arrays[1].size), 8);
+    const int64_t pieces = divide_up(unique->count, STRIP_ITEMS);
+    Strip strip = {order, unique->count,
+                   .copy = host_alloc(host, unique->count, smaller((int64_t)widest, STRIP_BYTES))};
+
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++) {
+        for (size_t done = 0; done < arrays[i].size; done += STRIP_BYTES) {
+            strip.items = (char *)arrays[i].items + done;
+            strip.stride = arrays[i].size;
+            strip.bytes = smaller((int64_t)(arrays[i].size - done), STRIP_BYTES);
+            host_run(host, gather_strip, &strip, pieces, 5.0 * unique->count);
+            host_run(host, store_strip, &strip, pieces, 2.0 * unique->count);
+        }
+    }
+    host_free(host, strip.copy);
 }
 
 double unique_memory(const Host *host, const Space *space, int64_t count)

@@ -1,6 +1,6 @@
 /*
- * The distinct positions of some rows, with the exact distance between any two.  Linkage and the
- * silhouette work on these, so repeated rows cost them nothing.
+ * The distinct positions of some rows, with the exact distance between any two.  Linkage, the
+ * density methods and the silhouette work on these, so repeated rows cost them nothing.
  *
  * The dissimilarity of two points is their squared distance, or under manhattan their distance:
  * the form that is a sum over the features.  A missing number stands at that feature's mean.
@@ -28,6 +28,9 @@ typedef struct UniquePoints {
     const double **rows; /* its first row */
 } UniquePoints;
 
+/* An array of so many NO_POINT. */
+int32_t *no_points(Host *host, int64_t count);
+
 /*
  * Writes into point_of_row the unique point of each row that has a position.  If rows is NULL, that
  * array is per entry of points instead, and there are no rows of weight 0.
@@ -35,6 +38,9 @@ typedef struct UniquePoints {
 UniquePoints unique_of_points(Host *host, const Points *points, const Rows *rows,
                               int32_t *point_of_row);
 void unique_free(Host *host, UniquePoints *unique);
+
+/* Renumber the points, so that order[i] becomes i.  Rows of weight 0 stay where they are. */
+void unique_reorder(Host *host, UniquePoints *unique, const int32_t *order);
 
 /* No less than the bytes that unique_of_points takes for so many points, if rows is NULL. */
 double unique_memory(const Host *host, const Space *space, int64_t count);
