@@ -149,7 +149,7 @@ static RowGroup *group_create(CallSite *site, MemoryContext context, NullableDat
     return group;
 }
 
-static void refuse_change(const char *argument)
+void group_refuse_change(const char *argument)
 {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("%s must be the same for every row of a group", argument),
@@ -159,13 +159,13 @@ static void refuse_change(const char *argument)
 static void check_k(const RowGroup *group, NullableDatum k)
 {
     if (k_from_argument(k.value, k.isnull) != group->k)
-        refuse_change("k");
+        group_refuse_change("k");
 }
 
 static void check_options(const RowGroup *group, NullableDatum options)
 {
     if (!setup_has_options(group->setup, options))
-        refuse_change("options");
+        group_refuse_change("options");
 }
 
 static void start_dataset(RowGroup *group)

@@ -62,6 +62,9 @@ Prepared *group_prepare(RowGroup *group);
 /* Check a k argument. */
 int k_from_argument(Datum k, bool is_null);
 
+/* Refuse an argument that differs between the rows of a group. */
+_Noreturn void group_refuse_change(const char *argument);
+
 /* The whole of an aggregate's transition function.  Argument 0 is the state, a RowGroup. */
 Datum group_transition(FunctionCallInfo fcinfo, const Signature *signature);
 

@@ -323,6 +323,8 @@ static void scale_features(Dataset *dataset, Prepared *prepared)
     scale_derived(dataset->host, prepared, rules, transforms);
     host_join_threads(dataset->host);
     set_transforms(features, transforms, weights);
+    if (dataset->options->keeps_outliers && !is_stretched(space))
+        space->low = space->high = NULL;
     if (!dataset->is_pilot)
         notice_placeholders(dataset->host, features, shapes);
     prepared->has_only_strays = has_only_strays(shapes, space->numbers);

@@ -18,7 +18,13 @@
 Host *backend_host(const char *memory_hint);
 
 /* What a call says at most once, however many groups it fits. */
-typedef enum Notice { NOTICE_PLACEHOLDERS, NOTICE_IDLE_CATEGORIES, NOTICE_FEWER_CLUSTERS } Notice;
+typedef enum Notice {
+    NOTICE_PLACEHOLDERS,
+    NOTICE_IDLE_CATEGORIES,
+    NOTICE_FEWER_CLUSTERS,
+    NOTICE_ALL_NOISE,
+    NOTICE_ONE_CLUSTER
+} Notice;
 
 /* Whether the call that has this host may still give a notice; and that from now on it may not. */
 bool notice_is_allowed(const Host *host, Notice notice);

@@ -40,6 +40,7 @@ typedef struct Options {
     bool has_scale; /* one rule for every feature */
     ScaleRule scale;
     FeatureSettings scales;
+    bool keeps_outliers; /* auto scaling caps no value, for a method whose job is to find them */
     MissingRule missing; /* for the features that missing_rules does not name */
     FeatureSettings missing_rules;
     FeatureSettings feature_weights;

@@ -22,4 +22,7 @@ CREATE TABLE long_calls (name, query) AS VALUES
     ('single linkage', $$SELECT linkage_fit('embeddings', 'id', '{v}', '{"method": "single"}') IS NULL$$),
     ('average linkage', $$SELECT linkage_fit('some_points', 'id', NULL, '{"method": "average"}') IS NULL$$),
     ('centroid linkage', $$SELECT linkage_fit('points', 'id', '{a, b, c}', '{"method": "centroid"}') IS NULL$$),
+    ('dbscan', $$SELECT max(label) >= 0 FROM (SELECT dbscan(ROW(a, b, c, plan), 2, 100000) OVER () AS label FROM points) l$$),
+    ('hdbscan', $$SELECT count(*) > 0 FROM hdbscan_labels('points', 'id', 2000, '{a, b, c}')$$),
+    ('hdbscan on embeddings', $$SELECT count(*) > 0 FROM hdbscan_labels('embeddings', 'id', 500, '{v}', '{"metric": "cosine"}')$$),
     ('segment_table', $$SELECT count(*) > 0 FROM segment_table('points', 500, '{a, b, c}', options => '{"effort": "best"}')$$);

@@ -148,6 +148,8 @@ SELECT count(exercise('options', (mutated(pick(
     'SELECT bool_and(jaccard BETWEEN 0 AND 1 AND noise_jaccard BETWEEN 0 AND 1)
      FROM kmeans_stability(''t'', 2, ''{spend, day, plan, point}'', ''{"resamples": 2}'' || $1::jsonb)',
     'SELECT kmeans_elbow_plot(''t'', 4, ''{spend, day, plan, point}'', $1::jsonb) LIKE ''%</svg>%''',
+    'SELECT count(*) = 40 FROM dbscan_labels(''t'', ''id'', 2, 3, ''{spend, day, plan, point}'', $1::jsonb)',
+    'SELECT count(*) = 40 FROM hdbscan_labels(''t'', ''id'', 3, ''{spend, day, plan, point}'', $1::jsonb)',
     'SELECT count(*) = 40 FROM linkage_cut(linkage_fit(''t'', ''id'', ''{spend, day, plan, point}'', $1::jsonb), 3)',
     'SELECT count(*) = 40 AND count(*) FILTER (WHERE NOT abs(s) <= 1) = 0
      FROM (SELECT silhouette(r, w, $1::jsonb) OVER () AS s FROM (SELECT spend, day, plan, point, w FROM t) r) scored')) AS ran
@@ -210,6 +212,11 @@ END
 $$;
 SELECT count(exercise('rows', awkward_table(),
     'SELECT keeps_promises($1)',
+    'SELECT count(*) FILTER (WHERE is_core AND cluster = 0) = 0 AND count(DISTINCT nullif(cluster, 0)) = coalesce(max(cluster), 0)
+     FROM dbscan_labels($1, ''id'', coalesce(dbscan_radius($1, 2, ''{x, y, c}'', ''{"weight": "w"}''), 1e-320), 2, ''{x, y, c}'', ''{"weight": "w"}'')',
+    'SELECT count(*) FILTER (WHERE cluster IS NOT NULL AND (strength BETWEEN 0 AND 1 AND outlier_score BETWEEN 0 AND 1) IS NOT TRUE) = 0
+            AND count(DISTINCT nullif(cluster, 0)) = coalesce(max(cluster), 0)
+     FROM hdbscan_labels($1, ''id'', pick(2, 3, 5), ''{x, y, c}'', jsonb_build_object(''weight'', ''w'', ''scale'', pick(''auto'', ''none'')))',
     'SELECT count(*) FILTER (WHERE NOT (jaccard BETWEEN 0 AND 1 AND noise_jaccard BETWEEN 0 AND 1)) = 0
      FROM kmeans_stability($1, 1, ''{x, y, c}'', ''{"weight": "w", "resamples": 2}'', 3)',
     'SELECT count(*) FILTER (WHERE NOT (sse >= 0 AND sse < ''infinity'')) = 0 FROM kmeans_elbow($1, 5, ''{x, y, c}'', ''{"weight": "w"}'')',
