@@ -268,6 +268,7 @@ static bool mark_mistakes(Reading *reading)
     const int most_rows = Max(MOST_CHECKED_VALUES / labelling->spool.width, FEWEST_CHECKED_ROWS);
     Dataset dataset = labelling->dataset;
     const Field *const end = dataset.layout.fields + dataset.layout.field_count;
+    const NameList *wanted = reading->request.wanted;
     LabelledSample sample = {0};
     bool has_mistake = false;
 
@@ -277,6 +278,8 @@ static bool mark_mistakes(Reading *reading)
     }
     dataset.has_copies = sample.has_copies;
     for (const Field *field = dataset.layout.fields; field < end; field++) {
+        if (wanted != NULL && name_index(field->name, wanted->names, wanted->count) >= 0)
+            continue;
         reading->mistakes[field->attribute] =
             field_mistake(&dataset, &(Points){.count = sample.count, .rows = sample.rows}, field,
                           labelling->spool.count);
@@ -383,6 +386,8 @@ Labelling *labelling_read(Host *host, LabellingRequest request, RowReader read, 
     if (!request.is_quiet)
         notice_mistakes(&reading);
     labelling->features = dataset_outline(&labelling->dataset);
+    if (labelling->k > 0 && labelling->features.column_count == 0)
+        refuse_no_columns();
     dataset_list_levels(&labelling->dataset, &labelling->features);
     return labelling;
 }

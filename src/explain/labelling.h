@@ -19,6 +19,7 @@ typedef struct LabellingRequest {
     /* If NULL, all but the label.  Those that a fit would refuse are then left out. */
     const NameList *columns;
     const Options *options; /* NULL for the defaults */
+    const NameList *wanted; /* columns that stay even if they look like mistakes; or NULL */
     bool keeps_unlabelled;  /* rows with a NULL label get the label k, instead of being left out */
     bool is_quiet;          /* no notice says which columns were left out */
 } LabellingRequest;
@@ -71,11 +72,19 @@ typedef struct LabelledSample {
     Reservoir reservoir;
 } LabelledSample;
 
+/* How much likelier a row is to be drawn than it would be otherwise: above 0. */
+typedef struct RowEmphasis {
+    double (*of)(void *context, const double *row); /* NULL for 1 */
+    void *context;
+} RowEmphasis;
+
 /*
  * Up to so many of the labelled rows, whatever their order.  Small labels, heavy rows and rows with
  * many copies are more likely to be drawn.
  */
 LabelledSample labelling_sample(const Labelling *labelling, int most_rows, uint64 seed);
+LabelledSample labelling_sample_emphasised(const Labelling *labelling, int most_rows, uint64 seed,
+                                           RowEmphasis emphasis);
 void labelled_sample_free(Host *host, LabelledSample *sample);
 
 /* No less than the bytes that a sample takes, for each row that it may have. */

@@ -54,7 +54,8 @@ static double *label_importances(const Labelling *labelling)
     return importances;
 }
 
-static Reservoir draw_rows(const Labelling *labelling, int most_rows, uint64 seed)
+static Reservoir draw_rows(const Labelling *labelling, int most_rows, uint64 seed,
+                           RowEmphasis emphasis)
 {
     const CopyCounts copies = count_copies(labelling, most_rows, seed);
     const double *importances = label_importances(labelling);
@@ -70,7 +71,8 @@ static Reservoir draw_rows(const Labelling *labelling, int most_rows, uint64 see
             const double weight = row_weight(labelling, row);
             const double excess = *bucket_of(&copies, hash) - copies.by_chance;
             const double importance =
-                weight * importances[row_label(labelling, row)] * Max(excess, 1);
+                weight * importances[row_label(labelling, row)] * Max(excess, 1) *
+                (emphasis.of != NULL ? emphasis.of(emphasis.context, row) : 1);
 
             reservoir_offer(&reservoir, (Draw){hash, importance, weight, 1}, row);
         }
@@ -88,11 +90,13 @@ static Reservoir draw_rows(const Labelling *labelling, int most_rows, uint64 see
 typedef const Draw *DrawPointer;
 #include "lib/sort_template.h"
 
-LabelledSample labelling_sample(const Labelling *labelling, int most_rows, uint64 seed)
+LabelledSample labelling_sample_emphasised(const Labelling *labelling, int most_rows, uint64 seed,
+                                           RowEmphasis emphasis)
 {
     Host *host = labelling->host;
     LabelledSample sample = {
-        .reservoir = draw_rows(labelling, (int)Min(most_rows, labelling->spool.count), seed)};
+        .reservoir =
+            draw_rows(labelling, (int)Min(most_rows, labelling->spool.count), seed, emphasis)};
     const Reservoir *reservoir = &sample.reservoir;
     const Draw **draws = host_alloc(host, reservoir->count, sizeof(Draw *));
 
@@ -112,6 +116,11 @@ LabelledSample labelling_sample(const Labelling *labelling, int most_rows, uint6
     }
     host_free(host, draws);
     return sample;
+}
+
+LabelledSample labelling_sample(const Labelling *labelling, int most_rows, uint64 seed)
+{
+    return labelling_sample_emphasised(labelling, most_rows, seed, (RowEmphasis){0});
 }
 
 void labelled_sample_free(Host *host, LabelledSample *sample)

@@ -16,7 +16,7 @@
  */
 #define MOST_SEARCHED_ROWS 32000
 #define SAMPLED_ROWS_PER_RULE 1000
-#define FEWEST_SAMPLED_ROWS 8000
+#define FEWEST_SAMPLED_ROWS 12000
 #define MOST_SAMPLED_VALUES 2000000
 #define FEWEST_USEFUL_ROWS 500
 
@@ -24,12 +24,12 @@
 #define HELD_ROWS 4
 #define MOST_HELD_ROWS 8
 
-typedef struct LeafCount {
-    int64 rows;
-    int64 correct_rows;
-    ReproducibleSum weight; /* these two only if the rows are weighted */
-    ReproducibleSum correct_weight;
-} LeafCount;
+/*
+ * Where few rows are wrong, a second sample is drawn, so many times as large.  About a third each
+ * of it are rows that are wrong, rows near a threshold, and the others.
+ */
+#define SECOND_SAMPLE_GROWTH 2
+#define NEAR_ROWS_PER_ERROR 4
 
 typedef struct RuleFinding {
     const Source *source;
@@ -38,7 +38,8 @@ typedef struct RuleFinding {
     ValueType *types; /* per feature */
     TreeProblem problem;
     DecisionTree tree;
-    LeafCount *counts; /* per node */
+    double *counts;           /* [node][k + 1]: the weight of each label, and then the rows */
+    ReproducibleSum *weights; /* [node][k]: where weighted rows are summed first */
     Rules rules;
 } RuleFinding;
 
@@ -102,7 +103,9 @@ static int choose_sample_size(const RuleFinding *finding)
                         decision_tree_fixed_bytes(&finding->problem);
     const double own = labelled_sample_row_bytes(labelling);
     const double fitted = own + decision_tree_row_bytes(&finding->problem);
-    const double refined = fmax(fitted, own + MOST_HELD_ROWS * held_row_bytes(labelling));
+    const double refined =
+        fmax(SECOND_SAMPLE_GROWTH * fitted + own,
+             SECOND_SAMPLE_GROWTH * own + MOST_HELD_ROWS * held_row_bytes(labelling));
 
     if ((double)wanted * (wanted == rows ? fitted : refined) <= room)
         return (int)wanted;
@@ -118,18 +121,17 @@ static int choose_sample_size(const RuleFinding *finding)
     return size;
 }
 
-static inline void count_row(RuleFinding *finding, int leaf, const double *row)
+static inline void count_row(RuleFinding *finding, size_t leaf, const double *row)
 {
     const Labelling *labelling = finding->labelling;
-    const bool is_correct = finding->tree.nodes[leaf].label == row_label(labelling, row);
-    LeafCount *count = &finding->counts[leaf];
+    const int k = labelling->k;
 
-    count->rows++;
-    count->correct_rows += is_correct;
-    if (labelling->is_weighted) {
-        sum_add(&count->weight, row_weight(labelling, row));
-        sum_add(&count->correct_weight, is_correct ? row_weight(labelling, row) : 0);
-    }
+    finding->counts[leaf * (k + 1) + k]++;
+    if (labelling->is_weighted)
+        sum_add(&finding->weights[leaf * k + row_label(labelling, row)],
+                row_weight(labelling, row));
+    else
+        finding->counts[leaf * (k + 1) + row_label(labelling, row)]++;
 }
 
 /*
@@ -139,18 +141,17 @@ static inline void count_row(RuleFinding *finding, int leaf, const double *row)
 static bool count_rows(RuleFinding *finding, double *room, int capacity, TreeRows *held)
 {
     const Labelling *labelling = finding->labelling;
-    const DecisionNode *nodes = finding->tree.nodes;
+    const size_t nodes = finding->tree.node_count;
     const size_t width = labelling->spool.width;
 
-    memset(finding->counts, 0, finding->tree.node_count * sizeof(LeafCount));
+    memset(finding->counts, 0, nodes * (labelling->k + 1) * sizeof(double));
+    if (labelling->is_weighted)
+        memset(finding->weights, 0, nodes * labelling->k * sizeof(ReproducibleSum));
     for (RowBlock block = {0}; row_spool_next(&labelling->spool, &block);) {
         for_each_labelled (row, labelling, block) {
-            bool is_near = false;
-            int node = 0;
+            bool is_near;
+            const int node = decision_tree_route(&finding->tree, row, &is_near);
 
-            for (; nodes[node].feature != NO_SPLIT;
-                 node = nodes[node].children[node_side(&nodes[node], row)])
-                is_near |= is_in_window(&nodes[node], row);
             if (!is_near || room == NULL)
                 count_row(finding, node, row);
             else if (held->count == capacity)
@@ -192,21 +193,81 @@ static bool refine_and_count(RuleFinding *finding, TreeRows sample, int sample_s
     return fits;
 }
 
+static TreeRows rows_of(const LabelledSample *sample)
+{
+    return (TreeRows){sample->count, sample->rows, sample->weights};
+}
+
+typedef struct Focus {
+    const RuleFinding *finding;
+    double of_errors;
+    double of_near_rows;
+    bool has_met_error;
+} Focus;
+
+static double emphasis_of(void *context, const double *row)
+{
+    Focus *focus = context;
+    const DecisionTree *tree = &focus->finding->tree;
+    bool is_near;
+    const int leaf = decision_tree_route(tree, row, &is_near);
+
+    if (tree->nodes[leaf].label == row_label(focus->finding->labelling, row))
+        return is_near ? focus->of_near_rows : 1;
+    focus->has_met_error = true;
+    return focus->of_errors;
+}
+
+/* Replace the sample by one that dwells on the rows that the tree gets wrong, and fit again. */
+static void fit_to_errors(RuleFinding *finding, LabelledSample *sample, int size)
+{
+    const Labelling *labelling = finding->labelling;
+    const double least_share = size / 3.0 / (double)labelling->spool.count;
+    const double errors = fmax(finding->tree.error_share, least_share / NEAR_ROWS_PER_ERROR);
+    Focus focus = {finding, 1 / errors, 1 / (NEAR_ROWS_PER_ERROR * errors), false};
+
+    decision_tree_open_windows(labelling->host, &finding->tree, rows_of(sample),
+                               NEAR_ROWS_PER_ERROR * errors);
+
+    LabelledSample second = labelling_sample_emphasised(labelling, size, finding->problem.seed + 1,
+                                                        (RowEmphasis){emphasis_of, &focus});
+
+    if (!focus.has_met_error) {
+        labelled_sample_free(labelling->host, &second);
+        return;
+    }
+    decision_tree_free(labelling->host, &finding->tree);
+    labelled_sample_free(labelling->host, sample);
+    *sample = second;
+    finding->problem.effort = TREE_OF_SAMPLE;
+    finding->tree = decision_tree_fit(labelling->host, &finding->problem, rows_of(sample));
+}
+
 static void fit_and_count(RuleFinding *finding)
 {
-    Host *host = finding->labelling->host;
-    const int sample_size = choose_sample_size(finding);
-    LabelledSample sample =
-        labelling_sample(finding->labelling, sample_size, finding->problem.seed);
-    const TreeRows rows = {sample.count, sample.rows, sample.weights};
+    const Labelling *labelling = finding->labelling;
+    Host *host = labelling->host;
+    const size_t k = labelling->k;
+    const size_t nodes = 2 * (size_t)finding->problem.most_leaves;
 
-    finding->problem.is_sampled = !sample.is_whole;
+    finding->counts = host_alloc(host, nodes * (k + 1), sizeof(double));
+    finding->weights =
+        host_alloc(host, labelling->is_weighted * nodes * k, sizeof(ReproducibleSum));
+
+    const int size = choose_sample_size(finding);
+    LabelledSample sample = labelling_sample(labelling, size, finding->problem.seed);
+
     host->stage = "searching for rules";
-    finding->tree = decision_tree_fit(host, &finding->problem, rows);
+    finding->problem.effort = sample.is_whole ? TREE_OF_ALL_ROWS : TREE_OF_FIRST_SAMPLE;
+    finding->tree = decision_tree_fit(host, &finding->problem, rows_of(&sample));
+    if (!sample.is_whole && finding->tree.has_few_errors)
+        fit_to_errors(finding, &sample, SECOND_SAMPLE_GROWTH * size);
     host->stage = "counting the rows of each rule";
-    finding->counts = host_alloc(host, finding->tree.node_count, sizeof(LeafCount));
-    if (sample.is_whole || !refine_and_count(finding, rows, sample_size))
+    if (sample.is_whole || !refine_and_count(finding, rows_of(&sample), size))
         count_rows(finding, NULL, 0, NULL);
+    for (size_t i = 0; labelling->is_weighted && i < finding->tree.node_count * k; i++)
+        finding->counts[i + i / k] = sum_total(&finding->weights[i]);
+    decision_tree_tidy(&finding->tree, labelling->k, finding->counts);
     labelled_sample_free(host, &sample);
 }
 
@@ -282,21 +343,23 @@ static void add_rules(RuleFinding *finding, int label, int node, const Way *way,
 {
     const Labelling *labelling = finding->labelling;
     const DecisionNode *at = &finding->tree.nodes[node];
-    const LeafCount *count = &finding->counts[node];
+    const double *counts = finding->counts + (size_t)node * (labelling->k + 1);
 
     for (int side = 0; side < 2 && at->feature != NO_SPLIT; side++)
         add_rules(finding, label, at->children[side], &(Way){at, side, way}, depth + 1);
     if (at->feature != NO_SPLIT || at->label != label)
         return;
 
-    const double weight = labelling->is_weighted ? sum_total(&count->weight) : (double)count->rows;
-    const double correct =
-        labelling->is_weighted ? sum_total(&count->correct_weight) : (double)count->correct_rows;
+    double weight = 0;
+
+    for (int each = 0; each < labelling->k; each++)
+        weight += counts[each];
+
     Rule rule = {.label = labelling->labels[label],
                  .conditions = palloc(depth * sizeof(Condition)),
-                 .rows = count->rows,
-                 .purity = count->rows > 0 ? correct / weight : NAN,
-                 .coverage = correct / labelling->weights[label]};
+                 .rows = (int64)counts[labelling->k],
+                 .purity = counts[label] / weight,
+                 .coverage = fmin(counts[label] / labelling->weights[label], 1)};
     Rule *place = &finding->rules.rules[finding->rules.count++];
 
     add_conditions(finding, way, way, &rule);

@@ -1,7 +1,7 @@
 /*
  * Choosing the bins.  No best split lies inside a run of values that all have one label (Fayyad and
  * Irani, "On the Handling of Continuous-Valued Attributes in Decision Tree Generation", 1992).  So
- * each bin gets an equal number of the places where the label can change.
+ * such a run is one block, and the bins share out both the blocks and each label's rows.
  */
 #include "engine/rules/bins.h"
 
@@ -39,6 +39,18 @@ static int mark_blocks(Keyed *sorted, int count, const uint8_t *labels)
     return blocks;
 }
 
+/* What part of the whole each row of a label is, were all labels of one size. */
+static void balance_labels(const Keyed *sorted, int count, const uint8_t *labels, double *shares)
+{
+    int sizes[MOST_TREE_LABELS] = {0};
+    int present = 0;
+
+    for (int i = 0; i < count; i++)
+        present += sizes[labels[sorted[i].index]]++ == 0;
+    for (int label = 0; label < MOST_TREE_LABELS; label++)
+        shares[label] = sizes[label] > 0 ? 1.0 / present / sizes[label] : 0;
+}
+
 static void bin_number(Host *host, TreeRows rows, const uint8_t *labels, int slot,
                        FeatureBins *bins, uint8_t *column)
 {
@@ -58,14 +70,29 @@ static void bin_number(Host *host, TreeRows rows, const uint8_t *labels, int slo
         bins->coarse_shift++;
 
     const int first_bin = 1 << bins->coarse_shift;
+    double shares[MOST_TREE_LABELS];
+    double passed = 0;
 
+    balance_labels(sorted, count, labels, shares);
     bins->count = first_bin;
     for (int bin = 0; bin < first_bin; bin++)
         bins->lowest[bin] = NAN;
-    for (int i = 0, block = 0; i < count; i++) {
-        if (sorted[i].starts_block && first_bin + (int64_t)block++ * used / blocks == bins->count)
-            bins->lowest[bins->count++] = sorted[i].key;
-        column[sorted[i].index] = (uint8_t)(bins->count - 1);
+    for (int first = 0, end = 0, block = 0, last_part = -1; first < count; first = end, block++) {
+        double share = 0;
+
+        for (end = first; end == first || (end < count && !sorted[end].starts_block); end++)
+            share += shares[labels[sorted[end].index]];
+
+        /* By the block's middle, so that a large one is parted from both its neighbours. */
+        const double middle = ((block + 0.5) / blocks + passed + share / 2) / 2;
+        const int part = blocks == used ? block : (int)(middle * used);
+
+        if (part != last_part)
+            bins->lowest[bins->count++] = sorted[first].key;
+        last_part = part;
+        passed += share;
+        for (int i = first; i < end; i++)
+            column[sorted[i].index] = (uint8_t)(bins->count - 1);
     }
     host_free(host, sorted);
 }

@@ -12,15 +12,19 @@
 /*
  * The search's steps for each feature and each doubling of the leaves, which is how the cost of a
  * greedy tree grows; and their limit.  A step takes about a nanosecond.  On public customer tables,
- * ten times as many get 1% fewer rows wrong.  A sample repays a search less than all the rows do.
+ * ten times as many get 1% fewer rows wrong.
  */
 #define STEPS_PER_FEATURE 3e6
 #define SAMPLE_STEPS_PER_FEATURE 1.5e6
+#define PILOT_STEPS_PER_FEATURE 2e5
 #define MOST_STEPS 2e9
+
+/* Routing and counting a row cost about as much as this many features do. */
+#define FEATURES_OF_OVERHEAD 3
 
 /* Simplifying may add this share to the errors, but no more than this share of the search's gain.
  */
-#define SLACK_OF_ERRORS 0.04
+#define SLACK_OF_ERRORS 0.02
 #define SLACK_OF_GAIN 0.4
 
 #define NO_ROW (-1)
@@ -54,7 +58,8 @@ static bool is_like_an_anchor(const BinnedRows *rows, int row, const int *anchor
 
 /*
  * For each label, a row from the leaf of a tallied tree that has the greatest purity times coverage
- * of it.  Rows that the other tree gets right come first.  Returns the labels that have none.
+ * of it.  Rows that the other tree gets right come first, and heavy ones: a sample that dwells on
+ * doubtful rows makes those light.  Returns how many labels have none.
  */
 static int choose_anchors(TreeWork *work, const BinnedTree *guide, const BinnedTree *tree,
                           int *anchors)
@@ -75,9 +80,12 @@ static int choose_anchors(TreeWork *work, const BinnedTree *guide, const BinnedT
             const bool is_right = tree->nodes[binned_leaf(rows, tree, row)].label == label;
             const double score =
                 weights[label] * weights[label] / total + is_right * ALL_ROWS_WEIGHT;
+            const bool is_better =
+                score > best ||
+                (score == best && rows->weights[row] > rows->weights[anchors[label]]);
 
-            tree_work_count(work, 64 + (score > best) * label);
-            if (score > best && !is_like_an_anchor(rows, row, anchors, label)) {
+            tree_work_count(work, 64 + is_better * label);
+            if (is_better && !is_like_an_anchor(rows, row, anchors, label)) {
                 best = score;
                 anchors[label] = row;
             }
@@ -109,7 +117,7 @@ static void weigh_anchors(const int *anchors, int k, double *weights)
 {
     for (int label = 0; label < k; label++) {
         if (anchors[label] != NO_ROW)
-            weights[anchors[label]] = ANCHOR_WEIGHT;
+            weights[anchors[label]] += ANCHOR_WEIGHT;
     }
 }
 
@@ -206,6 +214,18 @@ static int weight_exponent(TreeRows rows)
     return ilogb(ALL_ROWS_WEIGHT) - 2 - ilogb(total);
 }
 
+static int64_t search_steps(const TreeProblem *problem, bool has_few_errors)
+{
+    const double steps = problem->effort == TREE_OF_ALL_ROWS ? STEPS_PER_FEATURE
+                         : problem->effort == TREE_OF_FIRST_SAMPLE && has_few_errors
+                             ? PILOT_STEPS_PER_FEATURE
+                             : SAMPLE_STEPS_PER_FEATURE;
+
+    return (int64_t)fmin(steps * (problem->feature_count + FEATURES_OF_OVERHEAD) *
+                             (ilogb(problem->most_leaves) + 1),
+                         MOST_STEPS);
+}
+
 DecisionTree decision_tree_fit(Host *host, const TreeProblem *problem, TreeRows given)
 {
     const int leaves = problem->most_leaves;
@@ -216,11 +236,12 @@ DecisionTree decision_tree_fit(Host *host, const TreeProblem *problem, TreeRows 
     BinnedRows binned = bin_rows(host, problem, rows);
     TreeWork work = tree_work_create(host, &binned, leaves);
     BinnedTree found = tree_create(&work);
-    const int64_t steps =
-        (int64_t)fmin((problem->is_sampled ? SAMPLE_STEPS_PER_FEATURE : STEPS_PER_FEATURE) *
-                          problem->feature_count * (ilogb(leaves) + 1),
-                      MOST_STEPS);
     const double greedy_errors = tree_search_greedy(&work, &found, leaves);
+    const double total = found.nodes[0].errors + work.label_weights[found.nodes[0].label];
+
+    tree.has_few_errors = greedy_errors < FEW_ERRORS * total;
+
+    const int64_t steps = search_steps(problem, tree.has_few_errors);
     Random random = {problem->seed};
     int anchors[MOST_TREE_LABELS];
 
@@ -239,6 +260,8 @@ DecisionTree decision_tree_fit(Host *host, const TreeProblem *problem, TreeRows 
 
     const double errors = tree_errors(&found, 0);
 
+    tree.error_share = errors / total;
+    tree.has_few_errors |= tree.error_share < FEW_ERRORS / 2;
     tree.slack = fmax(fmin(SLACK_OF_ERRORS * errors, SLACK_OF_GAIN * (greedy_errors - errors)), 0);
     unbin(host, problem, &binned, &found, 0, &tree);
     tree_free(&work, &found);
@@ -255,6 +278,78 @@ void decision_tree_refine(Host *host, const TreeProblem *problem, DecisionTree *
 
     refine_thresholds(host, problem, tree, all, tree->slack);
     host_free_all(host, all.rows, all.weights);
+}
+
+static void count_leaves(const DecisionTree *tree, int node, int *leaves_of_label)
+{
+    const DecisionNode *at = &tree->nodes[node];
+
+    for (int side = 0; side < 2 && at->feature != NO_SPLIT; side++)
+        count_leaves(tree, at->children[side], leaves_of_label);
+    leaves_of_label[at->label] += at->feature == NO_SPLIT;
+}
+
+/* Make a leaf of a node whose children are leaves, if one of them is as good alone. */
+static void merge_leaves(DecisionTree *tree, int node, int k, const double *counts,
+                         int *leaves_of_label)
+{
+    DecisionNode *at = &tree->nodes[node];
+
+    for (int side = 0; side < 2 && at->feature != NO_SPLIT; side++) {
+        const int kept = tree->nodes[at->children[side]].label;
+        const int lost = tree->nodes[at->children[!side]].label;
+        const double *others = counts + (size_t)at->children[!side] * (k + 1);
+
+        if (others[kept] >= others[lost] && leaves_of_label[lost] > 1) {
+            leaves_of_label[lost]--;
+            at->feature = NO_SPLIT;
+            at->label = kept;
+        }
+    }
+}
+
+static void tidy(DecisionTree *tree, int node, int k, double *counts, int *leaves_of_label)
+{
+    DecisionNode *at = &tree->nodes[node];
+    const size_t width = k + 1;
+    double *own = counts + node * width;
+
+    if (at->feature == NO_SPLIT) {
+        const int old = at->label;
+
+        for (int label = 0; label < k && leaves_of_label[old] > 1; label++)
+            at->label = own[label] > own[at->label] ? label : at->label;
+        leaves_of_label[old]--;
+        leaves_of_label[at->label]++;
+        return;
+    }
+    tidy(tree, at->children[0], k, counts, leaves_of_label);
+    tidy(tree, at->children[1], k, counts, leaves_of_label);
+    for (size_t i = 0; i < width; i++)
+        own[i] = counts[at->children[0] * width + i] + counts[at->children[1] * width + i];
+    for (int side = 0; side < 2; side++) {
+        DecisionNode *child = &tree->nodes[at->children[side]];
+        const DecisionNode old = *at;
+
+        /* A swap, so that each list of levels is still freed once. */
+        if (counts[at->children[!side] * width + k] == 0) {
+            leaves_of_label[tree->nodes[at->children[!side]].label]--;
+            *at = *child;
+            *child = old;
+            return;
+        }
+    }
+    if (tree->nodes[at->children[0]].feature == NO_SPLIT &&
+        tree->nodes[at->children[1]].feature == NO_SPLIT)
+        merge_leaves(tree, node, k, counts, leaves_of_label);
+}
+
+void decision_tree_tidy(DecisionTree *tree, int k, double *counts)
+{
+    int leaves_of_label[MOST_TREE_LABELS] = {0};
+
+    count_leaves(tree, 0, leaves_of_label);
+    tidy(tree, 0, k, counts, leaves_of_label);
 }
 
 void decision_tree_free(Host *host, DecisionTree *tree)

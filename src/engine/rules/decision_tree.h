@@ -29,13 +29,23 @@ typedef struct TreeFeature {
 typedef bool (*Rounder)(const void *context, int feature, double value, int fineness,
                         double round[2]);
 
+/* A sample repays a search less than all the rows do. */
+typedef enum TreeEffort {
+    TREE_OF_ALL_ROWS,
+    TREE_OF_SAMPLE,
+    TREE_OF_FIRST_SAMPLE /* searches little if it gets less than FEW_ERRORS wrong */
+} TreeEffort;
+
+/* A share of the weight so small that an even sample has too few such rows to learn from. */
+#define FEW_ERRORS 0.04
+
 typedef struct TreeProblem {
     int k;
     int most_leaves; /* at least k */
     int feature_count;
     const TreeFeature *features;
     int label_slot;
-    bool is_sampled; /* the rows stand for others, which the tree should suit too */
+    TreeEffort effort;
     uint64_t seed;
     Rounder round;
     const void *round_context;
@@ -64,6 +74,9 @@ typedef struct DecisionTree {
     DecisionNode *nodes; /* the root is the first; some others may be out of its reach */
     int node_count;
 
+    bool has_few_errors;
+    double error_share; /* of the rows that it was fitted to, before it was simplified */
+
     /* Private. */
     TreeRows anchors;
     int weight_exponent;
@@ -90,6 +103,12 @@ void decision_tree_open_windows(Host *host, DecisionTree *tree, TreeRows sample,
 void decision_tree_refine(Host *host, const TreeProblem *problem, DecisionTree *tree,
                           TreeRows rows);
 
+/*
+ * Given the weight of each label at each leaf, relabel leaves and remove splits that gain nothing,
+ * but leave each label a leaf.  counts is [node_count][k + 1], and its last column is only summed.
+ */
+void decision_tree_tidy(DecisionTree *tree, int k, double *counts);
+
 void decision_tree_free(Host *host, DecisionTree *tree);
 
 static inline int node_side(const DecisionNode *node, const double *row)
@@ -104,6 +123,20 @@ static inline int node_side(const DecisionNode *node, const double *row)
 static inline bool is_in_window(const DecisionNode *node, const double *row)
 {
     return (row[node->slot] > node->window[0]) & (row[node->slot] < node->window[1]);
+}
+
+/* The leaf that a row reaches, and whether it passes through a window on its way. */
+static inline int decision_tree_route(const DecisionTree *tree, const double *row, bool *is_near)
+{
+    const DecisionNode *nodes = tree->nodes;
+    bool has_passed = false;
+    int node = 0;
+
+    for (; nodes[node].feature != NO_SPLIT;
+         node = nodes[node].children[node_side(&nodes[node], row)])
+        has_passed |= is_in_window(&nodes[node], row);
+    *is_near = has_passed;
+    return node;
 }
 
 /* The leaf that a row reaches from a node. */

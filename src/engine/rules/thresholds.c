@@ -4,6 +4,7 @@
  */
 #include "engine/rules/thresholds.h"
 
+#include "engine/rules/tree_search.h"
 #include "engine/runtime/sorting.h"
 
 #include <string.h>
@@ -240,13 +241,17 @@ static bool sends_values_one_way(const Sweep *sweep, const DecisionNode *node)
 static int likely_missing_side(const Sweep *sweep, const DecisionNode *node, const int32_t *order,
                                int count)
 {
-    int on_second = 0;
+    double weights[2] = {0, 0};
 
     if (node->is_listed != NULL || node->threshold == -INFINITY)
         return 1;
-    for (int i = 0; i < count; i++)
-        on_second += sweep->rows.rows[order[i]][node->slot] >= node->threshold;
-    return 2 * on_second > count;
+    for (int i = 0; i < count; i++) {
+        const double weight = sweep->rows.weights[order[i]];
+
+        weights[sweep->rows.rows[order[i]][node->slot] >= node->threshold] +=
+            weight >= ANCHOR_WEIGHT ? weight - ANCHOR_WEIGHT : weight;
+    }
+    return weights[1] > weights[0];
 }
 
 /* Returns false if the split has gone, and a child has taken its place. */

@@ -13,6 +13,9 @@
 /* A trial that comes within this share of being kept has all its splits refitted first. */
 #define NEAR_MISS 0.02
 
+/* That a change which first falls on a leaf goes to the root instead. */
+#define ROOT_CHANCE 0.3
+
 /* The chances of the three changes.  The rest is that of removing a split. */
 #define REGROW_CHANCE 0.35
 #define INSERT_CHANCE 0.45
@@ -123,7 +126,9 @@ static void change(Search *search, BinnedTree *tree)
 
     /* Half the nodes are leaves, which gain least from a change. */
     if (tree->nodes[node].split.feature == NO_SPLIT)
-        node = (int)random_below(search->random, tree->count);
+        node = random_unit(search->random) < ROOT_CHANCE
+                   ? 0
+                   : (int)random_below(search->random, tree->count);
 
     const double choice = random_unit(search->random);
 
@@ -145,6 +150,12 @@ static void settle(TreeWork *work, BinnedTree *tree, int leaves)
     tree_prune(work, tree, leaves);
 }
 
+/* Of two trees with equal errors, the smaller is the better.  No row weighs less than 1. */
+static double cost_of(const BinnedTree *tree)
+{
+    return tree_errors(tree, 0) + tree_leaves(tree, 0) / 1024.0;
+}
+
 void tree_search(TreeWork *work, BinnedTree *tree, int leaves, int64_t steps, Random *random)
 {
     Search search = {work, random, leaves,
@@ -155,23 +166,24 @@ void tree_search(TreeWork *work, BinnedTree *tree, int leaves, int64_t steps, Ra
 
     settle(work, tree, leaves);
     tree_copy(work, &current, tree);
-    while (work->steps < end && tree_errors(tree, 0) > 0) {
-        const double errors = tree_errors(&current, 0);
+    while (work->steps < end &&
+           (tree_errors(tree, 0) > 0 || tree_leaves(tree, 0) > work->rows->k)) {
+        const double cost = cost_of(&current);
         const double tolerance = FIRST_TOLERANCE * (double)(end - work->steps) / (double)steps;
-        const double limit = errors * (1 + tolerance * random_unit(random));
+        const double limit = cost * (1 + tolerance * random_unit(random));
 
         tree_copy(work, &trial, &current);
         change(&search, &trial);
-        if (tree_errors(&trial, 0) != errors && tree_errors(&trial, 0) < limit + NEAR_MISS * errors)
+        if (cost_of(&trial) != cost && cost_of(&trial) < limit + NEAR_MISS * cost)
             settle(work, &trial, leaves);
-        if (tree_errors(&trial, 0) > limit)
+        if (cost_of(&trial) > limit)
             continue;
         tree_copy(work, &current, &trial);
-        if (tree_errors(&trial, 0) < tree_errors(tree, 0))
+        if (cost_of(&trial) < cost_of(tree))
             tree_copy(work, tree, &trial);
     }
-    for (double errors = INFINITY; tree_errors(tree, 0) < errors;) {
-        errors = tree_errors(tree, 0);
+    for (double cost = INFINITY; cost_of(tree) < cost;) {
+        cost = cost_of(tree);
         settle(work, tree, leaves);
     }
     tree_free(work, &current);
