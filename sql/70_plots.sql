@@ -6,6 +6,13 @@ AS 'MODULE_PATHNAME', 'cluster_kmeans_plot' LANGUAGE c VOLATILE;
 COMMENT ON FUNCTION kmeans_plot(kmeans_model, text, text, text)
 IS 'a scatter plot of a table, a view or a query by cluster, as SVG';
 
+CREATE FUNCTION segment_plot(
+    source text, label text DEFAULT 'segment', x text DEFAULT NULL, y text DEFAULT NULL)
+RETURNS text
+AS 'MODULE_PATHNAME', 'cluster_segment_plot' LANGUAGE c VOLATILE;
+COMMENT ON FUNCTION segment_plot(text, text, text, text)
+IS 'a scatter plot of a table, a view or a query by any label column, as SVG';
+
 CREATE FUNCTION kmeans_elbow_plot(
     source text, max_k integer DEFAULT 20, columns text[] DEFAULT NULL, options jsonb DEFAULT '{}')
 RETURNS text

@@ -2,6 +2,12 @@
 #include "explain/labelling_summary.h"
 
 #include "engine/data/reproducible_sum.h"
+#include "features/mistakes.h"
+
+/* The sample by which features are scaled.  Wide rows get a smaller one. */
+#define MOST_SCALING_ROWS 10000
+#define MOST_SCALING_VALUES 200000
+#define FEWEST_SCALING_ROWS 200
 
 /* One number within one label. */
 typedef struct Cell {
@@ -18,6 +24,34 @@ typedef struct Tallying {
     Cell *cells;        /* [k][numbers] */
     double *position;
 } Tallying;
+
+FeatureSpace labelling_scaled_features(const Labelling *labelling)
+{
+    const int most_rows = Max(MOST_SCALING_VALUES / labelling->spool.width, FEWEST_SCALING_ROWS);
+    LabelledSample sample = labelling_sample(labelling, Min(most_rows, MOST_SCALING_ROWS), 0);
+    Dataset dataset = labelling->dataset;
+
+    dataset.is_pilot = true;
+    for (int i = 0; i < sample.count; i++)
+        memcpy(rows_append(dataset.host, &dataset.rows, sample.weights[i]), sample.rows[i],
+               labelling->columns * sizeof(double));
+    labelled_sample_free(dataset.host, &sample);
+
+    Prepared *prepared = dataset_prepare(&dataset);
+
+    if (prepared != NULL)
+        points_free(dataset.host, &prepared->points);
+    rows_free(dataset.host, &dataset.rows);
+
+    const FeatureSpace features = prepared != NULL ? prepared->features : labelling->features;
+
+    for (RowBlock block = {0};
+         is_stretched(&features.space) && row_spool_next(&labelling->spool, &block);) {
+        for_each_labelled (row, labelling, block)
+            check_within_reach(&features.space, row);
+    }
+    return features;
+}
 
 int *weight_exponents(const Labelling *labelling)
 {

@@ -11,6 +11,9 @@ typedef struct Extent {
     double high;
 } Extent;
 
+/* The labelling's features as a fit would scale them by default, judged by a sample. */
+FeatureSpace labelling_scaled_features(const Labelling *labelling);
+
 /*
  * Tally the labelled rows in a space that has the labelling's columns and levels.  Each label's
  * mean serves as its centre.  If extents is given, it receives an array [k][numbers].

@@ -108,8 +108,8 @@ void draw_markers(StringInfo out, Markers *markers)
         const Marker *marker = &markers->markers[i];
 
         if (i < markers->badge_count)
-            svg_badge(out, "centroid", marker->number, marker->cluster);
+            svg_badge(out, "centroid", marker->number, marker->badge);
         else if (!isnan(marker->number.x))
-            svg_text(out, marker->number, plain, psprintf("%d", marker->cluster + 1));
+            svg_text(out, marker->number, plain, marker->badge.text);
     }
 }

@@ -5,7 +5,7 @@
 #include "plots/svg.h"
 
 typedef struct Marker {
-    int cluster;
+    Badge badge;
     Point centroid;
     Point number; /* set when it is drawn; NaN if there is no room for it */
 } Marker;

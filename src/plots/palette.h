@@ -10,6 +10,7 @@ typedef unsigned Colour;
 #define PAPER 0xffffffU
 #define GRID 0xe7e9ecU
 #define RULE 0x9aa0a8U
+#define NOISE 0xb4b9c0U
 #define PALE_INK 0x5f6670U
 #define INK 0x1c2128U
 #define COOL 0x0072b2U

@@ -9,6 +9,7 @@
 #include "plots/tree_plot.h"
 
 PG_FUNCTION_INFO_V1(cluster_kmeans_plot);
+PG_FUNCTION_INFO_V1(cluster_segment_plot);
 PG_FUNCTION_INFO_V1(cluster_kmeans_elbow_plot);
 PG_FUNCTION_INFO_V1(cluster_linkage_plot);
 
@@ -35,6 +36,22 @@ Datum cluster_kmeans_plot(PG_FUNCTION_ARGS)
                                        text_or_null(fcinfo, 3));
     StringInfo picture = makeStringInfo();
 
+    draw_scatter(picture, &scatter);
+    return end_picture(caller, picture);
+}
+
+Datum cluster_segment_plot(PG_FUNCTION_ARGS)
+{
+    MemoryContext caller = begin_work();
+    const Source source = source_open(required_text(fcinfo, 0, "source"));
+    const Scatter scatter = scatter_of_labels(&source, required_text(fcinfo, 1, "label"),
+                                              text_or_null(fcinfo, 2), text_or_null(fcinfo, 3));
+    StringInfo picture = makeStringInfo();
+
+    if (scatter.profile == NULL) {
+        end_work(caller, NULL);
+        PG_RETURN_NULL();
+    }
     draw_scatter(picture, &scatter);
     return end_picture(caller, picture);
 }

@@ -1,14 +1,11 @@
 /*
- * Reading a source for a scatter plot.  Every row is labelled, so the clusters' sizes are exact,
+ * Sampling rows for a scatter plot.  Every row is counted, so the clusters' sizes are exact,
  * but only a sample is kept.  Most marks are shared out in proportion to the rows, so that density
  * shows. A few more, the reserves, go to each cluster alike, so that no small cluster vanishes.
  */
 #include "plots/scatter.h"
 
-#include "engine/centroids/labeller.h"
 #include "engine/data/components.h"
-#include "features/mistakes.h"
-#include "pg/backend.h"
 
 #include <math.h>
 
@@ -22,23 +19,42 @@
 #define MOST_SAMPLED_VALUES 3000000
 #define MOST_COMPONENT_VALUES 600000
 
-typedef struct Scan {
-    Scatter *scatter;
-    const Space *space;
-    Layout layout;
-    Vocabulary vocabulary;
-    Labeller labeller;
-    PlotSample sample;
-    Host *host;
-} Scan;
-
-static void sample_row(Scan *scan, const double *row, const double *position, int cluster)
+static bool has_component(const Scatter *scatter)
 {
-    Scatter *scatter = scan->scatter;
+    return scatter->dimensions[0].role == ROLE_COMPONENT ||
+           scatter->dimensions[1].role == ROLE_COMPONENT;
+}
+
+ScatterSampler scatter_begin(Host *host, const Profile *profile, const char *x, const char *y,
+                             bool has_noise)
+{
+    const int k = profile->summary.tally.k;
+    Scatter scatter = {.profile = profile,
+                       .centroids = palloc(k * sizeof(Place)),
+                       .sizes = palloc0((k + 1) * sizeof(double)),
+                       .badges = palloc(k * sizeof(Badge))};
+
+    for (int cluster = 0; cluster < k; cluster++)
+        scatter.badges[cluster] = numbered_badge(cluster);
+    choose_dimensions(profile, x, y, scatter.dimensions);
+
+    const int width = has_component(&scatter) ? profile->summary.features.space.numbers : 0;
+    const int room = MOST_SAMPLED_VALUES / Max(width, 1);
+    const int reserves = Min(Min(MOST_RESERVES, room / 2) / (k + has_noise), MOST_RESERVES_EACH);
+
+    return (ScatterSampler){scatter,
+                            plot_sample_create(host, width, k + has_noise,
+                                               Min(MOST_MARKS - MARKS_PER_CENTROID * k, room),
+                                               Max(reserves, 1)),
+                            host, width > 0};
+}
+
+void scatter_add(ScatterSampler *sampler, const double *row, const double *position, int cluster)
+{
+    Scatter *scatter = &sampler->scatter;
     Place place;
 
-    if (cluster == OUT_OF_REACH)
-        refuse_out_of_reach();
+    scatter->rows++;
     scatter->sizes[cluster]++;
     for (int i = 0; i < 2; i++) {
         const Dimension *dimension = &scatter->dimensions[i];
@@ -48,63 +64,7 @@ static void sample_row(Scan *scan, const double *row, const double *position, in
             return;
     }
     scatter->plottable_rows++;
-    plot_sample_add(&scan->sample, cluster, place, position);
-}
-
-static void sample_batch(Scan *scan)
-{
-    const size_t columns = space_columns(scan->space);
-    Labeller *batch = &scan->labeller;
-
-    labeller_label(scan->host, batch);
-    for (int i = 0; i < batch->count; i++)
-        sample_row(scan, batch->rows + i * columns, batch->positions + i * columns,
-                   batch->labels[i]);
-    batch->count = 0;
-}
-
-static void read_row(void *context, const Datum *values, const bool *nulls)
-{
-    Scan *scan = context;
-    Labeller *batch = &scan->labeller;
-    double *row = batch->rows + (size_t)batch->count * space_columns(scan->space);
-
-    scan->scatter->rows++;
-    layout_read(&scan->layout, values, nulls, &scan->vocabulary, false, row);
-    if (space_can_place(scan->space, row) && ++batch->count == batch->capacity)
-        sample_batch(scan);
-}
-
-static bool has_component(const Scatter *scatter)
-{
-    return scatter->dimensions[0].role == ROLE_COMPONENT ||
-           scatter->dimensions[1].role == ROLE_COMPONENT;
-}
-
-static PlotSample sample_source(Host *host, Scatter *scatter, const double *centres,
-                                const Source *source)
-{
-    const Summary *summary = &scatter->profile->summary;
-    const Space *space = &summary->features.space;
-    const int k = summary->tally.k;
-    const int width = has_component(scatter) ? space->numbers : 0;
-    const int room = MOST_SAMPLED_VALUES / Max(width, 1);
-    const int reserves = Min(Min(MOST_RESERVES, room / 2) / k, MOST_RESERVES_EACH);
-    int no_column = -1;
-    Scan scan = {.scatter = scatter,
-                 .space = space,
-                 .layout = layout_match(&source->input, &summary->features),
-                 .vocabulary = vocabulary_create(space->categories, &summary->features, false),
-                 .labeller = labeller_create(host, space, k, centres),
-                 .sample = plot_sample_create(host, width, k,
-                                              Min(MOST_MARKS - MARKS_PER_CENTROID * k, room),
-                                              Max(reserves, 1)),
-                 .host = host};
-
-    source_scan(source_select(source, &scan.layout, &no_column), read_row, &scan);
-    sample_batch(&scan);
-    plot_sample_finish(&scan.sample);
-    return scan.sample;
+    plot_sample_add(&sampler->sample, cluster, place, position);
 }
 
 /* A point's copies, but capped: one much-repeated row in a sample would otherwise get most marks.
@@ -195,31 +155,19 @@ static void share_marks(Scatter *scatter, const PlotSample *sample, const Compon
     }
 }
 
-Scatter scatter_of(const Profile *profile, const double *centres, const Source *source,
-                   const char *x, const char *y)
+Scatter scatter_finish(ScatterSampler *sampler)
 {
-    const int k = profile->summary.tally.k;
-    Host *host = backend_host("Or plot a smaller model, or two features that x and y name.");
-    Scatter scatter = {.profile = profile,
-                       .centroids = palloc(k * sizeof(Place)),
-                       .sizes = palloc0(k * sizeof(double))};
+    Scatter scatter = sampler->scatter;
+    const Profile *profile = scatter.profile;
     Components components = {0};
 
-    if (k > MOST_SCATTERED_CLUSTERS)
-        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-                errmsg("a plot can show at most %d clusters, and the model has %d",
-                       MOST_SCATTERED_CLUSTERS, k),
-                errhint("Plot a model with a smaller k."));
-    choose_dimensions(profile, x, y, scatter.dimensions);
-
-    const PlotSample sample = sample_source(host, &scatter, centres, source);
-
+    plot_sample_finish(&sampler->sample);
     if (has_component(&scatter))
-        components = components_of(host, &scatter, &sample);
-    share_marks(&scatter, &sample, &components);
+        components = components_of(sampler->host, &scatter, &sampler->sample);
+    share_marks(&scatter, &sampler->sample, &components);
     for (int i = 0; i < 2; i++) {
         scatter.variance_shares[i] = components.shares[scatter.dimensions[i].component];
-        for (int cluster = 0; cluster < k; cluster++)
+        for (int cluster = 0; cluster < profile->summary.tally.k; cluster++)
             scatter.centroids[cluster].at[i] =
                 centroid_at(profile, &components, cluster, scatter.dimensions[i]);
     }

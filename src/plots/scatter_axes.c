@@ -71,18 +71,25 @@ static void band_levels(ScatterAxis *axis, const Profile *profile, const Feature
     use_bands(axis, labels, Min(count, most));
 }
 
-static void band_clusters(ScatterAxis *axis, int k, int most)
+/* With too many for a band each, they are counted along the axis, and noise comes last. */
+static void band_clusters(ScatterAxis *axis, const Scatter *scatter, int most)
 {
-    const char **labels = palloc(k * sizeof(char *));
+    const int k = scatter->profile->summary.tally.k;
+    const int count = k + (scatter->sizes[k] > 0);
+    const char **labels = palloc((k + 1) * sizeof(char *));
 
     for (int cluster = 0; cluster < k; cluster++)
-        labels[cluster] = psprintf("%d", cluster + 1);
-    if (k <= most)
-        use_bands(axis, labels, k);
+        labels[cluster] = scatter->labels != NULL ? level_label(scatter->labels[cluster])
+                                                  : scatter->badges[cluster].text;
+    labels[k] = NOISE_NAME;
+    if (count <= most)
+        use_bands(axis, labels, count);
     else
         *axis = (ScatterAxis){
-            {.low = 0.5, .high = k + 0.5, .is_whole = true}, BAND_JITTER, .offset = 1};
-    axis->axis.title = "cluster";
+            {.low = 0.5, .high = count + 0.5, .is_whole = true}, BAND_JITTER, .offset = 1};
+    axis->axis.title = scatter->label_column == NULL ? "cluster"
+                       : count <= most               ? scatter->label_column
+                                       : psprintf("rank of %s", scatter->label_column);
 }
 
 bool scatter_is_piled(const Scatter *scatter)
@@ -174,7 +181,7 @@ ScatterAxis scatter_axis(const Scatter *scatter, int dimension)
     ScatterAxis axis = {0};
 
     if (shown->role == ROLE_CLUSTER)
-        band_clusters(&axis, summary->tally.k, most_bands[dimension]);
+        band_clusters(&axis, scatter, most_bands[dimension]);
     else if (shown->role == ROLE_COMPONENT) {
         axis.axis.title =
             psprintf("principal component %d (%s of the variance)", shown->component + 1,

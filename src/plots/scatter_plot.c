@@ -82,8 +82,25 @@ static void draw_dot(const ScatterPicture *picture, const Dot *dot, int layer, i
 
             at = (Point){at.x + reach * cos(M_PI * second), at.y + reach * sin(M_PI * second)};
         }
-        svg_mark(picture->out, cluster_shape(dot->cluster), at, radius);
+        svg_mark(picture->out,
+                 dot->cluster < picture->k
+                     ? cluster_shape(picture->scatter->badges[dot->cluster].style)
+                     : SHAPE_CIRCLE,
+                 at, radius);
     }
+}
+
+/* The marks of one cluster, in a group that the caller has opened. */
+static void draw_group(const ScatterPicture *picture, int cluster, int layer, int layers,
+                       double radius)
+{
+    const Scatter *scatter = picture->scatter;
+
+    for (int j = 0; j < scatter->dot_count; j++) {
+        if (scatter->dots[j].cluster == cluster)
+            draw_dot(picture, &scatter->dots[j], layer, layers, radius);
+    }
+    appendStringInfoString(picture->out, "</g>\n");
 }
 
 static void draw_layer(const ScatterPicture *picture, int layer, int layers, double radius)
@@ -91,16 +108,22 @@ static void draw_layer(const ScatterPicture *picture, int layer, int layers, dou
     const Scatter *scatter = picture->scatter;
 
     for (int i = 0; i < picture->k && scatter->sizes[picture->by_size[i]] > 0; i++) {
-        const int cluster = picture->by_size[i];
+        const int style = scatter->badges[picture->by_size[i]].style;
 
         appendStringInfo(picture->out, "<g data-cluster=\"%d\" fill=\"" COLOUR_FORMAT "\">\n",
-                         cluster + 1, cluster_colour(cluster));
-        for (int j = 0; j < scatter->dot_count; j++) {
-            if (scatter->dots[j].cluster == cluster)
-                draw_dot(picture, &scatter->dots[j], layer, layers, radius);
-        }
-        appendStringInfoString(picture->out, "</g>\n");
+                         style + 1, cluster_colour(style));
+        draw_group(picture, picture->by_size[i], layer, layers, radius);
     }
+}
+
+static bool has_noise(const ScatterPicture *picture)
+{
+    return picture->scatter->sizes[picture->k] > 0;
+}
+
+static void open_noise(StringInfo out)
+{
+    appendStringInfo(out, "<g class=\"noise\" fill=\"" COLOUR_FORMAT "\">\n", NOISE);
 }
 
 /* The more marks there are, the smaller and fainter each is. */
@@ -109,11 +132,16 @@ static void draw_rows(const ScatterPicture *picture)
     const int marks = picture->scatter->mark_count;
     const double crowding = fmin(fmax(log10(marks / 60.0) / 2, 0), 1);
     const int layers = picture->k <= MOST_IN_LEGEND && crowding > 0 ? LAYERS : 1;
+    const double radius = picture->mark_scale * (5 - 2.7 * crowding);
 
     appendStringInfo(picture->out, "<g class=\"rows\" fill-opacity=\"%.2f\">\n",
                      0.85 - 0.25 * crowding);
+    if (has_noise(picture)) {
+        open_noise(picture->out);
+        draw_group(picture, picture->k, 0, 1, radius);
+    }
     for (int layer = 0; layer < layers; layer++)
-        draw_layer(picture, layer, layers, picture->mark_scale * (5 - 2.7 * crowding));
+        draw_layer(picture, layer, layers, radius);
     appendStringInfoString(picture->out, "</g>\n");
 }
 
@@ -132,21 +160,22 @@ static void draw_centroids(const ScatterPicture *picture)
         if (isnan(place.at[0]) || isnan(place.at[1]))
             continue;
         markers.markers[markers.count++] =
-            (Marker){cluster, .centroid = point_at(picture, place, 0, 0)};
+            (Marker){scatter->badges[cluster], .centroid = point_at(picture, place, 0, 0)};
         markers.badge_count += picture->is_listed[cluster];
     }
     for (const Dot *dot = scatter->dots; dot < scatter->dots + scatter->dot_count; dot++) {
-        if (scatter->sizes[dot->cluster] <= FEW_ROWS && picture->is_listed[dot->cluster])
+        if (dot->cluster < picture->k && scatter->sizes[dot->cluster] <= FEW_ROWS &&
+            picture->is_listed[dot->cluster])
             markers.rows[markers.row_count++] = point_at(picture, dot->place, 0, 0);
     }
     draw_markers(picture->out, &markers);
 }
 
-static double labelled_rows(const ScatterPicture *picture)
+static double counted_rows(const ScatterPicture *picture)
 {
     double rows = 0;
 
-    for (int cluster = 0; cluster < picture->k; cluster++)
+    for (int cluster = 0; cluster <= picture->k; cluster++)
         rows += picture->scatter->sizes[cluster];
     return rows;
 }
@@ -156,11 +185,13 @@ static void draw_legend_line(const ScatterPicture *picture, double y, double siz
 {
     const double left = picture->plot.right + LEGEND_GAP + LEGEND_INDENT;
     const double right = PICTURE_WIDTH - MARGIN;
-    const char *share = describe_share(size > 0 ? size / labelled_rows(picture) : 0);
+    const char *share = describe_share(size > 0 ? size / counted_rows(picture) : 0);
 
     if (name != NULL)
         svg_text(picture->out, (Point){left, y},
-                 (Style){"name", .width = right - left - text_width(share, LABEL_SIZE) - 8}, name);
+                 (Style){"name", .bold = true,
+                         .width = right - left - text_width(share, LABEL_SIZE) - 8},
+                 name);
     else
         svg_text(picture->out, (Point){left, y}, (Style){"size", .bold = true},
                  figure_count(size, "row"));
@@ -177,8 +208,8 @@ static double draw_description(const ScatterPicture *picture, double y, int clus
     const double left = picture->plot.right + LEGEND_GAP + LEGEND_INDENT;
 
     for (int i = 0; i < description->trait_count; i++) {
-        const TraitWords words =
-            word_trait(picture->scatter->profile, cluster, description->traits[i], NULL);
+        const TraitWords words = word_trait(picture->scatter->profile, cluster,
+                                            description->traits[i], picture->scatter->labels);
         const char *line = psprintf("%s (%s)", words.phrase, trait_figures(words, false));
 
         if (text_width(line, style.size) > style.width)
@@ -191,6 +222,7 @@ static double draw_description(const ScatterPicture *picture, double y, int clus
 static void draw_legend(const ScatterPicture *picture, const Description *descriptions)
 {
     Point at = {picture->plot.right + LEGEND_GAP + BADGE_REACH, picture->plot.top + BADGE_REACH};
+    const char *const *names = picture->scatter->needs_names ? picture->scatter->labels : NULL;
     double unlisted = 0;
 
     appendStringInfoString(picture->out, "<g class=\"legend\">\n");
@@ -201,11 +233,18 @@ static void draw_legend(const ScatterPicture *picture, const Description *descri
             unlisted += size;
             continue;
         }
-        svg_badge(picture->out, "key", at, cluster);
-        draw_legend_line(picture, at.y, size, NULL);
+        svg_badge(picture->out, "key", at, picture->scatter->badges[cluster]);
+        draw_legend_line(picture, at.y, size, names != NULL ? level_label(names[cluster]) : NULL);
         if (descriptions != NULL)
             at.y += draw_description(picture, at.y, cluster, &descriptions[cluster]);
-        at.y += LEGEND_PITCH + (picture->k <= 16 ? 4 : 0);
+        at.y += LEGEND_PITCH + (picture->k <= 16 ? 4 : -has_noise(picture));
+    }
+    if (has_noise(picture)) {
+        open_noise(picture->out);
+        svg_mark(picture->out, SHAPE_CIRCLE, at, 5);
+        appendStringInfoString(picture->out, "</g>\n");
+        draw_legend_line(picture, at.y, picture->scatter->sizes[picture->k], NOISE_NAME);
+        at.y += LEGEND_PITCH;
     }
     if (picture->k > MOST_IN_LEGEND)
         draw_legend_line(picture, at.y, unlisted, psprintf("%d more", picture->k - MOST_IN_LEGEND));
@@ -243,9 +282,9 @@ static void draw_plot(ScatterPicture *picture, Box outer)
 static void draw_body(StringInfo out, const Scatter *scatter)
 {
     ScatterPicture picture = start_picture(out, scatter);
-    const bool describes = picture.k > 1 && picture.k <= MOST_DESCRIBED &&
+    const bool describes = picture.k > 1 && picture.k + has_noise(&picture) <= MOST_DESCRIBED &&
                            !is_embedding(rank_features(scatter->profile)[0]);
-    const double legend = describes ? WIDE_LEGEND : NARROW_LEGEND;
+    const double legend = describes || scatter->needs_names ? WIDE_LEGEND : NARROW_LEGEND;
     const Box outer = {MARGIN, HEADING_HEIGHT, PICTURE_WIDTH - MARGIN - legend - LEGEND_GAP,
                        HEADING_HEIGHT + CHART_HEIGHT};
 
@@ -254,7 +293,10 @@ static void draw_body(StringInfo out, const Scatter *scatter)
     svg_paragraph(
         out, (Point){MARGIN, outer.bottom + 12},
         (Style){"caption", .size = 11, .colour = PALE_INK, .width = PICTURE_WIDTH - 2 * MARGIN},
-        caption_of(&picture, "Numbers mark the centroids."), 2);
+        caption_of(&picture, scatter->label_column != NULL
+                                 ? "Each badge marks the average of its label."
+                                 : "Numbers mark the centroids."),
+        2);
     svg_close(out);
 }
 
@@ -272,12 +314,16 @@ const char *draw_bare_scatter(StringInfo out, const Scatter *scatter, double wid
 void draw_scatter(StringInfo out, const Scatter *scatter)
 {
     const Profile *profile = scatter->profile;
-    const char *title = psprintf("%s in %s", figure_count(scatter->rows, "row"),
-                                 figure_count(profile->summary.tally.k, "cluster"));
+    const int k = profile->summary.tally.k;
+    const bool is_model = scatter->label_column == NULL;
+    const char *rows = figure_count(scatter->rows, "row");
+    const char *title = is_model ? psprintf("%s in %s", rows, figure_count(k, "cluster"))
+                                 : psprintf("%s by %s", rows, scatter->label_column);
 
     svg_open(out, PICTURE_WIDTH, HEADING_HEIGHT + CHART_HEIGHT + CAPTION_HEIGHT, title);
     svg_heading(out, title,
-                psprintf("k-means on %s, with %s of the variance explained",
+                psprintf("%s on %s, with %s of the variance explained",
+                         is_model ? "k-means" : figure_count(k, "label"),
                          figure_count(profile->feature_count, "feature"),
                          describe_share(profile_explained(profile))));
     draw_body(out, scatter);

@@ -166,13 +166,13 @@ void svg_mark(StringInfo out, Shape shape, Point at, double radius)
     appendStringInfoString(out, shape == SHAPE_CIRCLE ? "\"/>\n" : "z\"/>\n");
 }
 
-void svg_badge(StringInfo out, const char *class, Point at, int cluster)
+void svg_badge(StringInfo out, const char *class, Point at, Badge badge)
 {
-    const Colour colour = cluster_colour(cluster);
-    const Shape shape = cluster_shape(cluster);
+    const Colour colour = cluster_colour(badge.style);
+    const Shape shape = cluster_shape(badge.style);
 
     appendStringInfo(out, "<g class=\"%s\" data-cluster=\"%d\" fill=\"" COLOUR_FORMAT "\">\n",
-                     class, cluster + 1, colour);
+                     class, badge.style + 1, colour);
     appendStringInfo(out, "<g stroke=\"" COLOUR_FORMAT "\" stroke-width=\"4\">", PAPER);
     svg_mark(out, shape, at, 9.5);
     appendStringInfo(out, "</g><g stroke=\"" COLOUR_FORMAT "\">", INK);
@@ -180,9 +180,9 @@ void svg_badge(StringInfo out, const char *class, Point at, int cluster)
     appendStringInfoString(out, "</g>");
     svg_text(out, at,
              (Style){.anchor = ANCHOR_MIDDLE,
-                     .size = cluster + 1 < 100 ? 11 : 8,
+                     .size = strlen(badge.text) < BADGE_CHARACTERS ? 11 : 8,
                      .colour = ink_on(colour),
                      .bold = true},
-             psprintf("%d", cluster + 1));
+             badge.text);
     appendStringInfoString(out, "</g>\n");
 }

@@ -62,8 +62,22 @@ void svg_dashed_line(StringInfo out, const char *class, Point from, Point to);
 /* A shape with the area of a circle of this radius.  It takes the fill of its group. */
 void svg_mark(StringInfo out, Shape shape, Point at, double radius);
 
-/* A cluster's number, from 1, on its colour and shape.  It lies within BADGE_REACH of its point. */
+/* What stands for a cluster: up to BADGE_CHARACTERS, on a colour and shape of the palette. */
+typedef struct Badge {
+    int style; /* the cluster, from 0, whose colour and shape it has */
+    const char *text;
+} Badge;
+
+#define BADGE_CHARACTERS 3
+
+/* A cluster's number, from 1. */
+static inline Badge numbered_badge(int cluster)
+{
+    return (Badge){cluster, psprintf("%d", cluster + 1)};
+}
+
+/* It lies within BADGE_REACH of its point. */
 #define BADGE_REACH 12
-void svg_badge(StringInfo out, const char *class, Point at, int cluster);
+void svg_badge(StringInfo out, const char *class, Point at, Badge badge);
 
 #endif

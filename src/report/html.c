@@ -178,7 +178,7 @@ void html_badge(StringInfo out, int cluster)
 {
     appendStringInfo(out, "<svg xmlns=\"" SVG_NAMESPACE "\" width=\"%d\" height=\"%d\">", BADGE_BOX,
                      BADGE_BOX);
-    svg_badge(out, "key", (Point){BADGE_BOX / 2.0, BADGE_BOX / 2.0}, cluster);
+    svg_badge(out, "key", (Point){BADGE_BOX / 2.0, BADGE_BOX / 2.0}, numbered_badge(cluster));
     svg_close(out);
 }
 

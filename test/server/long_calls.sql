@@ -25,4 +25,7 @@ CREATE TABLE long_calls (name, query) AS VALUES
     ('dbscan', $$SELECT max(label) >= 0 FROM (SELECT dbscan(ROW(a, b, c, plan), 2, 100000) OVER () AS label FROM points) l$$),
     ('hdbscan', $$SELECT count(*) > 0 FROM hdbscan_labels('points', 'id', 2000, '{a, b, c}')$$),
     ('hdbscan on embeddings', $$SELECT count(*) > 0 FROM hdbscan_labels('embeddings', 'id', 500, '{v}', '{"metric": "cosine"}')$$),
+    ('segment_profile', $$SELECT count(*) > 0 FROM segment_profile('SELECT id % 9000 AS segment, a, b, c, plan FROM points, generate_series(1, 12)')$$),
+    ('segment_rules', $$SELECT count(*) > 0 FROM segment_rules('SELECT id % 200 AS segment, v FROM embeddings')$$),
+    ('segment_plot', $$SELECT segment_plot('SELECT plan, a, b, c FROM points, generate_series(1, 15)', 'plan', 'pc1') IS NULL$$),
     ('segment_table', $$SELECT count(*) > 0 FROM segment_table('points', 500, '{a, b, c}', options => '{"effort": "best"}')$$);

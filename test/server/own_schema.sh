@@ -82,6 +82,9 @@ SELECT is(under_traps('SELECT ' || replace(call, '@', '"Odd ml".')), 'works', ca
     ($$@adjusted_rand_index(visits, plan) FROM customers$$),
     ($$@segment_table('customers', 3, '{spend, visits, plan}')$$),
     ($$@segment_refresh('customers')$$),
+    ($$@segment_profile('customers', columns => '{spend, plan}')$$),
+    ($$@segment_rules('customers')$$),
+    ($$@segment_plot('customers', 'plan', 'spend', 'visits')$$),
     ($$@segment_model('customers')$$),
     ($$@segment_report('customers', options => '{"outcomes": "plan", "value": "spend"}')$$),
     ($$@segment_drop('customers')$$)) calls(call);

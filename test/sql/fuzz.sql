@@ -227,6 +227,31 @@ SELECT count(exercise('rows', awkward_table(),
             ''method'', pick(''ward'', ''single'', ''complete'', ''average'', ''weighted'', ''centroid'', ''median''))))) = ''no error''')) AS ran
 FROM generate_series(1, :rounds) \gset
 
+-- Each row of a source matches one rule, and the rules count the labelled ones.
+CREATE FUNCTION rules_hold(source text, label text, columns text[], options jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    matches text;
+    counted bigint;
+    holds boolean;
+BEGIN
+    SELECT string_agg(format('((%s) IS TRUE)::int', rule), ' + '), sum(n) INTO matches, counted FROM segment_rules(source, label, columns, options);
+    EXECUTE format('SELECT bool_and(%s = 1) AND count(%I) >= %s FROM (%s) s', coalesce(matches, '1'), label, coalesce(counted, 0), source) INTO holds;
+    RETURN holds;
+END
+$$;
+SELECT count(exercise('labelled rows', awkward_table(),
+    'SELECT rules_hold($1, pick(''c'', ''x''), ''{x, y, c}'', pick(''{}'', ''{"weight": "w"}'', ''{"categorical": "y"}'')::jsonb)',
+    'SELECT count(*) FILTER (WHERE NOT (importance BETWEEN 0 AND 1 AND missing BETWEEN 0 AND 1)
+                                OR (mean IS NULL) <> (median IS NULL) AND level IS NULL OR NOT stddev < ''infinity'') = 0
+     FROM segment_profile($1, pick(''c'', ''x''), ''{x, y, c}'', pick(''{}'', ''{"weight": "w"}'')::jsonb)',
+    'SELECT coalesce(segment_plot($1, ''c'', pick(NULL, ''x'', ''pc1''), pick(NULL, ''y'')) !~* ''nan|infinity'', true)')) AS ran
+FROM generate_series(1, :rounds / 3) \gset
+
+SELECT count(exercise('explaining options', mutated('{"max_rules": 4, "seed": 1, "weight": "w", "categorical": ["w"], "exclude": ["id", "spend"]}')::text,
+    'SELECT rules_hold(''TABLE t'', ''plan'', NULL, $1::jsonb)',
+    'SELECT count(DISTINCT label) BETWEEN 2 AND 3 FROM segment_profile(''t'', ''plan'', NULL, $1::jsonb - ''max_rules'')')) AS ran
+FROM generate_series(1, :rounds / 3) \gset
+
 SELECT ok(avg(is_accepted::int) > 0.1, subject || ': enough is accepted to be put to use') FROM outcomes GROUP BY subject ORDER BY subject;
 SELECT is_empty('SELECT DISTINCT ON (problem) problem, input FROM faults ORDER BY problem, length(input)', 'no fault');
 
