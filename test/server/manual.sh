@@ -45,7 +45,7 @@ SQL
 script_of() {
     awk -v skipped="$skipped" '
         function flush() { printf "%s", statement; statement = ""; is_complete = 0 }
-        /^```/ { fence = fence == "" ? $0 : ""; line = 0; next }
+        /^```/ && !(fence == "```text" && line == 0) { fence = fence == "" ? $0 : ""; line = 0; next }
         fence == "```sql" && $0 !~ skipped && !/^ *(--|$)/ {
             if (is_complete) flush()
             statement = statement $0 "\n"
@@ -58,6 +58,7 @@ script_of() {
             if (statement == "") print "\\echo No statement above prints this."
             flush()
             print "\\echo @end\n\\set ON_ERROR_STOP on\nRESET client_min_messages;"
+            if (/^```/) fence = "" # the block was empty
         }
         END { flush() }' "$1"
 }
