@@ -34,11 +34,17 @@ static Elbow elbow_of_points(SourcePoints points)
                               points.sampled, group->k);
 
     if (elbow.suggestion.stops_short)
-        ereport(NOTICE,
-                errmsg_plural("the rows seem to have more than %d cluster",
-                              "the rows seem to have more than %d clusters", elbow.count,
-                              elbow.count),
-                errhint("Raise max_k."));
+        ereport(
+            NOTICE,
+            errmsg_plural("the rows seem to have more than %d cluster",
+                          "the rows seem to have more than %d clusters", elbow.count, elbow.count),
+            elbow.suggestion.cuts_a_shape
+                ? errhint("Raise max_k. If the clusters may be rings or chains, which k-means cuts "
+                          "into pieces, try hdbscan().")
+                : errhint("Raise max_k."));
+    else if (elbow.suggestion.cuts_a_shape)
+        ereport(NOTICE, errmsg("k-means cuts through a dense region at k = %d", elbow.suggestion.k),
+                errhint("For clusters that are not round, try hdbscan()."));
     return elbow;
 }
 

@@ -105,6 +105,8 @@ FROM (VALUES ('linked rings', '0.6 * (part + cos(t)) + dx / 20, (1 - part) * sin
      ) shapes (name, point);
 RESET client_min_messages;
 SELECT is(advice('SELECT ARRAY[5 * part + cos(t) + dx / 20, sin(t) + dy / 20] FROM strokes'), '2 clear', 'but two whole rings are');
+SELECT unalike(advice('SELECT ARRAY[part + (1 - 2 * part) * cos(t / 2) + dx / 20, part / 2.0 + (1 - 2 * part) * sin(t / 2) + dy / 20] FROM strokes', 12),
+               '%clear', 'two moons get a notice that names hdbscan');
 
 SELECT is(advice('SELECT i % 3 * 9 + bell(i, 1) x, i / 3 % 3 * 9 + bell(i, 2) y FROM ids', 5), '5 weak',
           'nine blobs ask for a larger max_k');

@@ -121,7 +121,7 @@ Suggestion suggest_k(const Evidence *evidence, int count, int beyond, int min_k)
 
         if (merit > best && clarity_at(evidence, k) != CLARITY_NONE) {
             best = merit;
-            suggestion = (Suggestion){k, clarity_at(evidence, k), false};
+            suggestion = (Suggestion){.k = k, .clarity = clarity_at(evidence, k)};
         }
     }
     suggestion.stops_short = most_apart(evidence + count, beyond, BEYOND_VALLEY) >
@@ -131,6 +131,12 @@ Suggestion suggest_k(const Evidence *evidence, int count, int beyond, int min_k)
      */
     if (suggestion.stops_short &&
         (suggestion.clarity != CLARITY_CLEAR || kink_at(evidence, suggestion.k) < SHARP_KINK))
-        return (Suggestion){count, CLARITY_WEAK, true};
+        return (Suggestion){count, CLARITY_WEAK, .stops_short = true};
     return suggestion;
+}
+
+bool suggestion_has_gaps(Suggestion suggestion, const Evidence *evidence)
+{
+    return suggestion.k > 1 &&
+           (suggestion.stops_short || evidence[suggestion.k - 1].valley >= CLEAR_VALLEY);
 }

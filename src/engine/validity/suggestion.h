@@ -17,7 +17,8 @@ typedef struct Evidence {
 typedef struct Suggestion {
     int k;
     Clarity clarity;
-    bool stops_short; /* more clusters stand apart than the sweep reached */
+    bool stops_short;  /* more clusters stand apart than the sweep reached */
+    bool cuts_a_shape; /* the rows have deep gaps, and yet a border runs through a dense region */
 } Suggestion;
 
 /*
@@ -26,5 +27,8 @@ typedef struct Suggestion {
  * min_k, unless count is fewer.
  */
 Suggestion suggest_k(const Evidence *evidence, int count, int beyond, int min_k);
+
+/* Whether the rows have gaps deep enough that a cut through a shape would be news. */
+bool suggestion_has_gaps(Suggestion suggestion, const Evidence *evidence);
 
 #endif

@@ -303,16 +303,19 @@ static void fit_every_k(Host *host, Sweeper *sweeper)
     view_free(host, &view);
 }
 
-/* Only a k that would be clear is looked at for a cut through a shape, which may make it lose. */
+/* Only the best k is looked at for a cut through a shape.  One that would be clear may then lose.
+ */
 static Suggestion suggest(Host *host, const Sweeper *sweeper, int min_k)
 {
     for (;;) {
-        const Suggestion best =
+        Suggestion best =
             suggest_k(sweeper->evidence, sweeper->sweep.count, sweeper->beyond, min_k);
         const KmeansFit *fit = &sweeper->sweep.fits[best.k - 1];
 
-        if (best.clarity != CLARITY_CLEAR ||
-            !cuts_a_shape(host, &sweeper->draws, &fit->tally, fit->centres))
+        best.cuts_a_shape = suggestion_has_gaps(best, sweeper->evidence) &&
+                            (sweeper->evidence[best.k - 1].cuts_a_shape ||
+                             cuts_a_shape(host, &sweeper->draws, &fit->tally, fit->centres));
+        if (best.clarity != CLARITY_CLEAR || !best.cuts_a_shape)
             return best;
         sweeper->evidence[best.k - 1].cuts_a_shape = true;
     }
