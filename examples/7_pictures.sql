@@ -12,7 +12,8 @@ SELECT to_char(id, '"C-"FM0000') AS id,
        (('{5, 24, 13, 3}'::int[])[kind] * (0.4 + 0.6 * (random() + random())))::int AS visits,
        round(('{30, 8, 16, 150}'::int[])[kind] * (0.3 + 0.7 * (random() + random()))) AS days_away,
        CASE WHEN random() < 0.1 THEN 'prepaid'
-            ELSE ('{prepaid, monthly, business, monthly}'::text[])[kind] END AS plan
+            ELSE ('{prepaid, monthly, business, monthly}'::text[])[kind] END AS plan,
+       random() < ('{0.14, 0.04, 0.06, 0.55}'::float8[])[kind] AS cancelled
 FROM (SELECT id, width_bucket(random(), '{0, 0.38, 0.66, 0.82}'::float8[]) AS kind
       FROM generate_series(1, 1200) AS id) AS drawn;
 ALTER TABLE shoppers ADD PRIMARY KEY (id);
@@ -45,7 +46,9 @@ END
 $$;
 
 \set ECHO queries
-SELECT segment_report('shoppers')
+SELECT segment_report('shoppers', options => '{
+    "title": "Who our shoppers are", "rows": "shoppers", "outcomes": ["cancelled"], "value": "spend",
+    "labels": {"cancelled": "Cancelled", "spend": "Spend", "visits": "Visits", "days_away": "Days away", "plan": "Plan"}}')
 \g (format=unaligned tuples_only) build/demo/report.html
 \set ECHO none
 

@@ -150,7 +150,10 @@ static double squared_separation(const Profile *profile, int a, int b, const Fea
                : 0;
 }
 
-/* How much the clusters would overlap in a plot of two numbers: Bhattacharyya's coefficient. */
+/*
+ * How much the clusters would overlap in a plot of two numbers: Bhattacharyya's coefficient.  The
+ * two may be correlated, so each pair of clusters counts as no further apart than in the better.
+ */
 static double overlap(const Profile *profile, const Feature *x, const Feature *y)
 {
     double sum = 0;
@@ -160,8 +163,7 @@ static double overlap(const Profile *profile, const Feature *x, const Feature *y
             sum +=
                 sqrt(profile_totals(profile, a)->weight) *
                 sqrt(profile_totals(profile, b)->weight) *
-                exp(-(squared_separation(profile, a, b, x) + squared_separation(profile, a, b, y)) /
-                    8);
+                exp(-fmax(squared_separation(profile, a, b, x), squared_separation(profile, a, b, y)) / 8);
     }
     return sum;
 }

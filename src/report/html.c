@@ -54,7 +54,7 @@ static const char table_style[] =
     ".bars{width:22%}\n"
     ".segments .bars{width:10%}\n"
     ".panel .bars{width:36%}\n"
-    ".value .bars{width:16%}\n"
+    ".value .bars{width:12%}\n"
     ".bar{display:block;height:10px;min-width:1px}\n"
     ".profile tr{border:0}\n"
     ".profile th,.profile td{padding:4px;font-size:13px;text-align:center;border:1px solid "

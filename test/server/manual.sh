@@ -38,7 +38,9 @@ mkdir "$scratch/files"
 psql -Xq -f docs/sample.sql -f - >"$scratch/files/subscribers.csv" <<'SQL'
 COPY (SELECT 'C-' || id AS "Customer ID", plan AS "Plan", spend AS "Monthly Spend",
              CASE WHEN id % 500 = 2 THEN ' ' ELSE (spend * (id * 26 % 60 + 1))::text END AS "Total Charges",
-             visits AS "Visits", last_order AS "Last Order" FROM customers) TO STDOUT (FORMAT csv, HEADER);
+             visits AS "Visits", last_order AS "Last Order",
+             CASE WHEN id * 37 % 100 < 4 + (date '2026-12-31' - last_order) / 3 THEN 'Yes' ELSE 'No' END AS "Churned"
+      FROM customers) TO STDOUT (FORMAT csv, HEADER);
 SQL
 
 # The page's SQL as a psql script, which marks the start and the end of each output that is shown.
