@@ -102,15 +102,15 @@ static TraitWords word_share(const char *name, const char *level, double share, 
                         .other_figure = describe_share(other_share)};
 }
 
+/* Long names differ most at their ends. */
 char *describe_level(const char *level)
 {
     const int length = (int)strlen(level);
-    const int shown = pg_mbcliplen(level, length, LONGEST_LEVEL);
 
-    return psprintf("%.*s%s", shown, level,
-                    shown < length                      ? "..."
-                    : level[strspn(level, " ")] == '\0' ? "''"
-                                                        : "");
+    if (length > LONGEST_LEVEL)
+        return psprintf("%.*s...%s", pg_mbcliplen(level, length, LONGEST_LEVEL / 2), level,
+                        level + pg_mbcliplen(level, length, length - LONGEST_LEVEL / 3));
+    return psprintf("%s%s", level, level[strspn(level, " ")] == '\0' ? "''" : "");
 }
 
 static TraitWords word_flag(const Profile *profile, int cluster, Trait trait, const char *other)

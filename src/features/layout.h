@@ -77,7 +77,8 @@ typedef struct Vocabulary {
     Levels *categories;
     MemoryContext context; /* where new levels go; NULL if they count as missing instead */
     size_t label_bytes;
-    bool is_full; /* a level is past MAX_LEVELS or MAX_LABEL_BYTES */
+    bool is_full;  /* a level is past MAX_LEVELS or MAX_LABEL_BYTES */
+    char **unseen; /* if set: per category, a copy of the last label that counted as missing */
 } Vocabulary;
 
 /* It starts with the levels of the features, if given, under their codes. */

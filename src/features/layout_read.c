@@ -4,6 +4,7 @@
 #include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
@@ -68,6 +69,12 @@ static pg_noinline double read_level(const Field *field, Datum value, Vocabulary
 
     int code = label.bytes != NULL ? vocabulary_code(vocabulary, category, label, weighs) : -1;
 
+    if (unlikely(code < 0) && label.bytes != NULL && vocabulary->unseen != NULL) {
+        char *copy =
+            MemoryContextAllocZero(GetMemoryChunkContext(vocabulary->unseen), label.length + 1);
+
+        vocabulary->unseen[category] = memcpy(copy, label.bytes, label.length);
+    }
     return code >= 0 ? (double)code : NAN;
 }
 

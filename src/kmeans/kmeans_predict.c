@@ -110,15 +110,21 @@ Datum cluster_kmeans_outlier(PG_FUNCTION_ARGS)
     bool is_placed;
     Predictor *predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
 
+    if (predictor->norms == NULL) {
+        prepare_for_outliers(predictor);
+        predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
+    }
+
+    const Oddity oddity = is_placed ? row_oddity(predictor) : (Oddity){0};
+
+    forget_unseen_levels(predictor);
     if (!is_placed)
         PG_RETURN_NULL();
 
-    const Oddity oddity = row_oddity(predictor);
-    const char *value = oddity.feature != NULL ? row_value(predictor, oddity.feature) : NULL;
     Datum values[] = {Float8GetDatum(oddity.score),
                       oddity.feature != NULL ? CStringGetTextDatum(oddity.feature->name) : 0,
-                      value != NULL ? CStringGetTextDatum(value) : 0};
-    bool nulls[] = {false, oddity.feature == NULL, value == NULL};
+                      oddity.value != NULL ? CStringGetTextDatum(oddity.value) : 0};
+    bool nulls[] = {false, oddity.feature == NULL, oddity.value == NULL};
 
     return single_row(fcinfo, values, nulls, lengthof(values));
 }

@@ -9,6 +9,8 @@
 
 #include "utils/memutils.h"
 
+#include "kmeans/explanation.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -25,9 +27,10 @@
 
 typedef struct Norms {
     Profile profile;
-    bool *is_norm;      /* per cluster */
-    double *variances;  /* per number, of its positions within those clusters */
-    double *surprisals; /* [k][levels]: a level's squared z-score */
+    bool *is_norm;             /* per cluster */
+    double *variances;         /* per number, of its positions within those clusters */
+    double *surprisals;        /* [k][levels]: a level's squared z-score */
+    double *unseen_surprisals; /* [k][categories]: that of a level that no row had */
 } Norms;
 
 static void choose_norms(Norms *norms)
@@ -66,9 +69,10 @@ static double pooled_variance(const Norms *norms, int number)
 /*
  * For a Gaussian, z^2 is 1 plus twice the surprisal less the entropy, and the same serves for a
  * level.  One more row, spread over the levels, gives a share to those that the cluster lacks.
+ * Returns the value for such a level.
  */
-static void measure_surprisals(const Profile *profile, int cluster, const Feature *category,
-                               double *surprisals)
+static double measure_surprisals(const Profile *profile, int cluster, const Feature *category,
+                                 double *surprisals)
 {
     const ClusterTotals *totals = profile_totals(profile, cluster);
     const double weight = profile_shares(profile, cluster, category, surprisals);
@@ -84,6 +88,7 @@ static void measure_surprisals(const Profile *profile, int cluster, const Featur
     }
     for (int level = 0; level < category->level_count; level++)
         surprisals[level] = fmax(1 + 2 * (surprisals[level] - entropy), 0);
+    return 1 + 2 * (log(Max(category->level_count, 1) * (rows + 1)) - entropy);
 }
 
 static Norms *norms_of(const Model *model)
@@ -94,7 +99,8 @@ static Norms *norms_of(const Model *model)
 
     *norms = (Norms){model_profile(model), palloc(model->tally.k * sizeof(bool)),
                      palloc(space->numbers * sizeof(double)),
-                     palloc(model->tally.k * levels * sizeof(double))};
+                     palloc(model->tally.k * levels * sizeof(double)),
+                     palloc((size_t)model->tally.k * space->categories * sizeof(double))};
     choose_norms(norms);
     for (int j = 0; j < space->numbers; j++)
         norms->variances[j] = pooled_variance(norms, j);
@@ -102,8 +108,10 @@ static Norms *norms_of(const Model *model)
         const Feature *feature = &norms->profile.features[i];
 
         for (int cluster = 0; is_category(feature) && cluster < model->tally.k; cluster++)
-            measure_surprisals(&norms->profile, cluster, feature,
-                               norms->surprisals + cluster * levels + feature->first_level);
+            norms->unseen_surprisals[(size_t)cluster * space->categories + feature->slot -
+                                     space->numbers] =
+                measure_surprisals(&norms->profile, cluster, feature,
+                                   norms->surprisals + cluster * levels + feature->first_level);
     }
     return norms;
 }
@@ -154,6 +162,13 @@ static bool counts(const Norms *norms, const Feature *feature)
     return has_effect;
 }
 
+static const char *unseen_level(const Predictor *predictor, const Feature *feature)
+{
+    const int category = feature->slot - predictor->model.features.space.numbers;
+
+    return is_category(feature) ? predictor->vocabulary.unseen[category] : NULL;
+}
+
 /* NaN if the row lacks the feature, unless that is itself a trait. */
 static double squared_z_score(const Predictor *predictor, int cluster, const Feature *feature)
 {
@@ -166,6 +181,9 @@ static double squared_z_score(const Predictor *predictor, int cluster, const Fea
     double squares = 0;
     double variance = 0;
 
+    if (unseen_level(predictor, feature) != NULL)
+        return norms->unseen_surprisals[(size_t)cluster * space->categories + feature->slot -
+                                        space->numbers];
     if (is_category(feature) && !isnan(level))
         return norms
             ->surprisals[(size_t)cluster * space_levels(space) + feature->first_level + (int)level];
@@ -180,15 +198,27 @@ static double squared_z_score(const Predictor *predictor, int cluster, const Fea
     return variance > 0 ? squares / variance : NAN;
 }
 
-Oddity row_oddity(Predictor *predictor)
+void prepare_for_outliers(Predictor *predictor)
 {
-    if (predictor->norms == NULL) {
-        MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(predictor));
+    MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(predictor));
 
-        predictor->norms = norms_of(&predictor->model);
-        MemoryContextSwitchTo(caller);
+    predictor->vocabulary.unseen =
+        palloc0(predictor->model.features.space.categories * sizeof(char *));
+    predictor->norms = norms_of(&predictor->model);
+    MemoryContextSwitchTo(caller);
+}
+
+void forget_unseen_levels(Predictor *predictor)
+{
+    for (int j = 0; j < predictor->model.features.space.categories; j++) {
+        if (predictor->vocabulary.unseen[j] != NULL)
+            pfree(predictor->vocabulary.unseen[j]);
+        predictor->vocabulary.unseen[j] = NULL;
     }
+}
 
+Oddity row_oddity(const Predictor *predictor)
+{
     const Profile *profile = &predictor->norms->profile;
     const int cluster = nearest_norm(predictor);
     Oddity oddity = {0};
@@ -211,5 +241,9 @@ Oddity row_oddity(Predictor *predictor)
         }
     }
     oddity.score = counted > 0 ? sqrt(fmin(sum, DBL_MAX) / counted) : 0;
+    if (oddity.feature != NULL)
+        oddity.value = unseen_level(predictor, oddity.feature) != NULL
+                           ? pstrdup(unseen_level(predictor, oddity.feature))
+                           : row_value(predictor, oddity.feature);
     return oddity;
 }

@@ -160,10 +160,11 @@ static double overlap(const Profile *profile, const Feature *x, const Feature *y
 
     for (int a = 0; a < profile->summary.tally.k; a++) {
         for (int b = 0; b < a; b++)
-            sum +=
-                sqrt(profile_totals(profile, a)->weight) *
-                sqrt(profile_totals(profile, b)->weight) *
-                exp(-fmax(squared_separation(profile, a, b, x), squared_separation(profile, a, b, y)) / 8);
+            sum += sqrt(profile_totals(profile, a)->weight) *
+                   sqrt(profile_totals(profile, b)->weight) *
+                   exp(-fmax(squared_separation(profile, a, b, x),
+                             squared_separation(profile, a, b, y)) /
+                       8);
     }
     return sum;
 }

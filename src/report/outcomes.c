@@ -30,11 +30,15 @@ static double total_value(const Report *report, int segment)
     return moments->mean * moments->weight;
 }
 
+/* NaN where gains and losses so cancel out that shares of what is left would mislead. */
 static double value_share(const Report *report, int segment)
 {
     const double total = total_value(report, ALL_CLUSTERS);
+    double losses = 0;
 
-    return total > 0 ? total_value(report, segment) / total : NAN;
+    for (int other = 0; other < report->k; other++)
+        losses += fmax(-total_value(report, other), 0);
+    return total > 2 * losses ? total_value(report, segment) / total : NAN;
 }
 
 static double row_share(const Report *report, int segment)

@@ -1,6 +1,7 @@
 /* The rules, in words for the reader and as SQL for whoever must apply them. */
 #include "report/sections.h"
 
+#include "datatype/timestamp.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
@@ -21,6 +22,8 @@ static const char *bound_label(Kind kind, double bound)
 
         return psprintf("%g %s", bound / seconds, unit);
     }
+    if (kind_is_moment(kind) && fmod(bound, SECS_PER_DAY) == 0)
+        return day_label(bound);
     if (kind != KIND_NUMBER || strchr(text, 'e') != NULL)
         return text;
     return figure_grouped(bound, point != NULL ? (int)strlen(point + 1) : 0);

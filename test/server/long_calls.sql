@@ -4,6 +4,8 @@ SELECT i AS id, random() AS a, random() AS b, exp(4 * random()) AS c, 'p' || i %
 CREATE TABLE embeddings AS
 SELECT i AS id, ARRAY(SELECT (random() + 0 * i)::real FROM generate_series(1, 256)) AS v FROM generate_series(1, 12000) i;
 CREATE VIEW some_points AS SELECT id, a, b, c FROM points WHERE id <= 16000;
+CREATE TABLE reported AS SELECT * FROM points WHERE id <= 50000;
+DO $$ BEGIN SET LOCAL client_min_messages = warning; PERFORM segment_table('reported', 12, '{a, b, c, plan}'); END $$;
 ANALYZE;
 
 CREATE TABLE long_calls (name, query) AS VALUES
@@ -28,4 +30,6 @@ CREATE TABLE long_calls (name, query) AS VALUES
     ('segment_profile', $$SELECT count(*) > 0 FROM segment_profile('SELECT id % 9000 AS segment, a, b, c, plan FROM points, generate_series(1, 12)')$$),
     ('segment_rules', $$SELECT count(*) > 0 FROM segment_rules('SELECT id % 200 AS segment, v FROM embeddings')$$),
     ('segment_plot', $$SELECT segment_plot('SELECT plan, a, b, c FROM points, generate_series(1, 15)', 'plan', 'pc1') IS NULL$$),
+    ('segment_report', $$SELECT bool_and(segment_report('reported', options => jsonb_build_object('value', 'c', 'title', i::text)) <> '')
+                         FROM generate_series(1, 200) i$$),
     ('segment_table', $$SELECT count(*) > 0 FROM segment_table('points', 500, '{a, b, c}', options => '{"effort": "best"}')$$);

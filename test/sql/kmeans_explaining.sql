@@ -15,6 +15,11 @@ SELECT alike(description, 'high a (9 vs 4.5 overall), high _ (9 vs 5), %', 'and 
 UPDATE twins SET age = age + 25 WHERE a = 9;
 SELECT is(ARRAY(SELECT description ~ 'age' FROM told WHERE description LIKE 'high a%'), '{t, t}', 'also where one of them is notable');
 
+-- In logarithms the middle cluster is far above the rest, but its mean is the overall one.
+SELECT unalike(description, '%high spend%', 'a mean that looks ordinary is not called high')
+FROM kmeans_centroids(kmeans_fit('SELECT CASE WHEN i <= 80 THEN 10 WHEN i <= 92 THEN 100 ELSE 950 END AS spend FROM generate_series(1, 100) i',
+                                 3, NULL, '{"scale": "log"}')) WHERE cluster = 2;
+
 -- Outliers. Within each of two clusters, x varies by 1 either way and y by 10.
 CREATE TABLE crowd AS
 SELECT 20 * (i % 2) + (i / 2 % 2 * 2 - 1)::float8 AS x, 200 * (i % 2) + 10 * (i / 4 % 2 * 2 - 1)::float8 AS y FROM generate_series(0, 399) i;
@@ -36,6 +41,10 @@ SELECT is(ARRAY(SELECT id || ' ' || feature FROM lands l, kmeans_fit('lands', k,
 FROM (VALUES (3, '{}', 'a value past the caps'), (4, '{"scale": "standard"}', 'a row with a cluster to itself')) v(k, options, name);
 SELECT is(ARRAY(SELECT id || ' ' || feature FROM lands l, kmeans_fit('lands', 3, '{income, region, opens}', '{"feature_weights": {"income": 9, "opens": 0.01}}') m,
                 kmeans_outlier(m, l) ORDER BY score DESC LIMIT 2), '{9 opens, 8 region}', 'a time of day, and a level that is rare in its cluster');
+
+SELECT is(array_agg(feature || ' ' || value ORDER BY i), '{region Atlantis, income 2, region land 1}', 'a level that the model has not seen')
+FROM kmeans_fit('lands', 3, '{income, region}', '{"feature_weights": {"income": 9}}') m,
+     (VALUES (1, 'Atlantis'), (2, NULL), (3, 'land 1')) v(i, region), kmeans_outlier(m, ROW(2, region));
 
 -- Plots.
 CREATE TABLE usage AS

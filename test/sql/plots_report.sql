@@ -123,7 +123,7 @@ CREATE TABLE accounts AS
 SELECT i AS id, CASE WHEN i <= 100 THEN 10 ELSE 50 END::numeric AS "Fee", i % 2 AS trial, (i <= 100 AND i % 4 > 0)::int AS junior,
        CASE WHEN i <= 100 AND i % 5 = 0 THEN 'telling' ELSE 'common ' || i % 7 END AS channel,
        CASE WHEN i <= 40 OR i > 370 THEN 'Yes' ELSE 'No' END AS churn, i <= 40 OR i > 370 AS has_left, (i <= 40 OR i > 370)::int AS gone,
-       CASE WHEN i > 50 THEN 3 END AS rating
+       CASE WHEN i > 50 THEN 3 END AS rating, 'name ' || i AS holder, CASE WHEN i <= 100 THEN -29 ELSE 10 END AS margin
 FROM generate_series(1, 400) i;
 ALTER TABLE accounts ADD PRIMARY KEY (id);
 SELECT count(*) AS k FROM segment_table('accounts', 2, '{Fee, junior, channel}', names => '{small, large}',
@@ -148,7 +148,10 @@ SELECT is(texts(:'page', '//section[@class="profile"]/p[@class="footnote"]'), '{
 SELECT alike(error_of(format('SELECT segment_report(''accounts'', options => %L)', options)), error, options) FROM (VALUES
     ('{"outcome": "churn"}', '22023: unknown option "outcome"%outcomes%'), ('{"outcomes": ["chrun"]}', '42703: %chrun%churn%'),
     ('{"labels": {"fees": "x"}}', '42703: %fees%Fee%'), ('{"labels": {"fee": 1}}', '22023: %string%'), ('{"value": "churn"}', '42804: %cannot be totalled%'),
-    ('{"since": "soon"}', '22007: %soon%'), ('{"x": "churn"}', '%churn%'), ('{"seed": 1}', '22023: unknown option%')) v(options, error);
+    ('{"since": "soon"}', '22007: %soon%'), ('{"x": "churn"}', '%churn%'), ('{"seed": 1}', '22023: unknown option%'),
+    ('{"outcomes": "holder"}', '%looks like an id%Leave it out of the option "outcomes"%')) v(options, error);
+SELECT is(ARRAY(SELECT c[2:3] FROM cells(segment_report('accounts', options => '{"value": "margin"}'), 'outcomes') c),
+          '{{"", "-2,900"}, {"", "3,000"}, {"", 100}}', 'a value that nearly cancels out has no shares');
 UPDATE accounts SET segment = CASE WHEN id % 2 = 0 THEN 7 END WHERE segment = 1;
 SELECT is(ARRAY(SELECT c[2] FROM cells(segment_report('accounts', options => '{"outcomes": "churn"}'), 'outcomes') c), '{"", 10%, 10%}',
           'rows with no segment do not count');

@@ -216,12 +216,39 @@ static void check_value(const ReportRows *rows)
                 errhint("Name a column of numbers, or list this one in the option \"outcomes\"."));
 }
 
+/* The refusal of a mistaken column points to options of a fit, which a report does not have. */
+static Labelling *read_outcomes(const ReportRows *rows)
+{
+    MemoryContext caller = CurrentMemoryContext;
+    Labelling *volatile labelling = NULL;
+
+    PG_TRY();
+    {
+        labelling = read_labelling(rows, &rows->outcomes, NULL);
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(caller);
+
+        ErrorData *error = CopyErrorData();
+
+        FlushErrorState();
+        if (error->hint != NULL && (strstr(error->hint, "\"exclude\"") != NULL ||
+                                    strstr(error->hint, "\"categorical\"") != NULL))
+            error->hint = pstrdup(
+                "Leave it out of the option \"outcomes\", or give the column another type.");
+        ReThrowError(error);
+    }
+    PG_END_TRY();
+    return labelling;
+}
+
 static void find_outcomes(const ReportRows *rows, Findings *findings)
 {
     if (rows->value != NULL)
         check_value(rows);
 
-    Labelling *labelling = read_labelling(rows, &rows->outcomes, NULL);
+    Labelling *labelling = read_outcomes(rows);
 
     if (labelling->k > 0) {
         const Summary summary = summary_by_segment(labelling, rows->model->tally.k);
