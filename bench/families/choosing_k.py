@@ -45,16 +45,14 @@ def sweep(shape: Shape) -> Iterator[Result]:
     )
 
 
-@benchmark("E1", "`kmeans_stability` for k = 2 to 8, against one elbow sweep", (NARROW, CUSTOMERS))
+@benchmark("V1", "`kmeans_stability` for k = 2 to 8, against one elbow sweep", (NARROW, CUSTOMERS))
 def stability(shape: Shape) -> Iterator[Result]:
     db = database()
     table = db.load(shape)
     options = """options => '{"exclude": ["id"]}'"""
-    ours = db.time(f"SELECT k, verdict FROM kmeans_stability('{table}', 2, {options}, max_k => 8)")
+    ours = db.time(f"SELECT verdict FROM kmeans_stability('{table}', 2, {options}, max_k => 8)")
     elbow = db.time(f"SELECT sse FROM kmeans_elbow('{table}', 8, {options})")
-    verdicts = [verdict for k, verdict in ours.values[0] if k == shape.k]
-    note = f"{verdicts.count('stable')} of the {shape.k} planted clusters are stable"
-    yield Result(ours.seconds, "`kmeans_elbow` to 8", elbow.seconds, Within(5), note=note)
+    yield Result(ours.seconds, "`kmeans_elbow` to 8", elbow.seconds, Within(5))
 
 
 @benchmark("L5", "Exact `silhouette`, against scikit-learn in memory", SILHOUETTE_SHAPES)

@@ -39,7 +39,7 @@ def scatter(shape: Shape) -> Iterator[Result]:
     )
 
 
-@benchmark("P2", "`segment_report` with outcomes and a value, against the fit and fill", [CUSTOMERS])
+@benchmark("P2", "`segment_report` with outcomes and a value, against segmenting", [CUSTOMERS])
 def report(shape: Shape) -> Iterator[Result]:
     db = database()
     table = f"{db.load(shape)}_reported"
