@@ -42,6 +42,7 @@ BEGIN
         WHERE visits < 10 AND random() < 0.003 * week;
         PERFORM segment_refresh('shoppers');
     END LOOP;
+    UPDATE shoppers_segment_runs SET ran_at = ran_at - (9 - run) * interval '7 days';
 END
 $$;
 

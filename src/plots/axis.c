@@ -281,7 +281,12 @@ void axis_place(Axis *axis, double from, double to, bool is_vertical)
 
         if (axis->log_unit > 0)
             choose_log_ticks(axis, unit);
-        if (axis->tick_count < FEWEST_LOG_TICKS)
+        if (axis->tick_count < FEWEST_LOG_TICKS) {
+            const Axis logged = *axis;
+
             choose_number_ticks(axis, unit);
+            if (axis->tick_count < logged.tick_count)
+                *axis = logged;
+        }
     }
 }
