@@ -158,7 +158,7 @@ SELECT is(ARRAY(SELECT c[2] FROM cells(segment_report('accounts', options => '{"
 ALTER TABLE accounts DROP COLUMN segment;
 SELECT is(attributes(segment_report('accounts'), '//section/@class'), '{segments, profile, scatter}', 'a dropped column');
 
-CREATE TABLE skewed AS SELECT i AS id, noise(i, 1) AS x, ceil(220 ^ (noise(i, 2) ^ 3)) AS y FROM generate_series(1, 3000) i;
+CREATE TABLE skewed AS SELECT i AS id, noise(i, 1) AS x, round(400 ^ (noise(i, 2) ^ 4)) AS y FROM generate_series(1, 3000) i;
 SELECT count(*) AS k FROM segment_table('skewed', 2, key => 'id', options => '{"scale": {"y": "log"}}') \gset
 SELECT cmp_ok(cardinality(ticks(segment_report('skewed', options => '{"y": "y"}'), 'y')), '>=', 3, 'a short logarithmic axis keeps its ticks');
 
