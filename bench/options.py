@@ -18,7 +18,7 @@ class Options:
 
 def _parse() -> Options:
     parser = argparse.ArgumentParser(prog="scripts/bench")
-    parser.add_argument("--only", default="", help="such as K2:customers,K5 or :narrow")
+    parser.add_argument("--only", default="", help="such as fit:customers,elbow or :narrow")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--repeats", type=int, default=3, help="timed runs, each with its seed")
     parser.add_argument("--sets", type=Path, help="the folder that holds s1.csv and its kin")

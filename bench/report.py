@@ -97,7 +97,7 @@ def _print_result(shape: str, result: Result) -> bool:
 def run_table(cases: list[Case]) -> list[bool]:
     """Run one target's cases, print each line as it comes, and return which were met."""
     columns = ("Shape", "Ours", "Against", "Theirs", "Ratio", "Target", "Met", "Notes")
-    print(f"\n### {cases[0].target}: {cases[0].title}\n")
+    print(f"\n### {cases[0].title} (`ONLY={cases[0].target}`)\n")
     _print_row(*columns)
     _print_row(*["---"] * len(columns))
     return [_print_result(case.shape, result) for case in cases for result in case.run()]

@@ -102,7 +102,7 @@ def result(variant: str, counts: Counter[str], goal: float) -> Result:
 
 
 @benchmark(
-    "Robustness",
+    "bad_values",
     "trials in which bad values leave the other rows their segments",
     ["public" if options.sets else "generated"],
 )

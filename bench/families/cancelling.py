@@ -27,7 +27,7 @@ def delay_of_cancel(query: str, seconds: float) -> float:
     return 0
 
 
-@benchmark("Cancel", "the longest wait after a cancel at a random moment", ["call"])
+@benchmark("cancel", "the longest wait after a cancel at a random moment", ["call"])
 def cancelling(_: str) -> Iterator[Result]:
     db = database()
     db.run("CREATE SCHEMA cancelling; SET search_path = cancelling, public")

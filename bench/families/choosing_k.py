@@ -28,7 +28,9 @@ def fit_each(fits: list[peers.Fit], seed: int) -> list[Matrix]:
     return [fit(seed) for fit in fits]
 
 
-@benchmark("K7", f"`kmeans_elbow` to k = {MAX_K}, against the fits alone, in memory", SWEEP_SHAPES)
+@benchmark(
+    "elbow", f"`kmeans_elbow` to k = {MAX_K}, against the fits alone, in memory", SWEEP_SHAPES
+)
 def sweep(shape: Shape) -> Iterator[Result]:
     rows, db = matrix(shape), database()
     table = db.load(shape)
@@ -45,7 +47,9 @@ def sweep(shape: Shape) -> Iterator[Result]:
     )
 
 
-@benchmark("V1", "`kmeans_stability` for k = 2 to 8, against one elbow sweep", (NARROW, CUSTOMERS))
+@benchmark(
+    "stability", "`kmeans_stability` for k = 2 to 8, against one elbow sweep", (NARROW, CUSTOMERS)
+)
 def stability(shape: Shape) -> Iterator[Result]:
     db = database()
     table = db.load(shape)
@@ -55,7 +59,7 @@ def stability(shape: Shape) -> Iterator[Result]:
     yield Result(ours.seconds, "`kmeans_elbow` to 8", elbow.seconds, Within(5))
 
 
-@benchmark("L5", "Exact `silhouette`, against scikit-learn in memory", SILHOUETTE_SHAPES)
+@benchmark("silhouette", "Exact `silhouette`, against scikit-learn in memory", SILHOUETTE_SHAPES)
 def silhouette(shape: Shape) -> Iterator[Result]:
     (rows, labels), db = generate(shape), database()
     table = f"labelled_{shape.name}"

@@ -32,7 +32,9 @@ def labelled(name: str, rows: Matrix, k: int) -> tuple[str, Labels]:
     columns = {f"x{j + 1}": column for j, column in enumerate(rows.T)}
     db.run(f"DROP TABLE IF EXISTS unlabelled, {table}")
     db.create("unlabelled", {"id": np.arange(len(rows), dtype=np.int32), **columns})
-    found = db.run("SELECT cluster FROM kmeans_labels(%s, %s, %s) ORDER BY id::int", "unlabelled", "id", k)
+    found = db.run(
+        "SELECT cluster FROM kmeans_labels(%s, %s, %s) ORDER BY id::int", "unlabelled", "id", k
+    )
     labels = np.array([label for (label,) in found], dtype=np.int32)
     db.create(table, {"segment": labels, **columns})
     return table, labels
@@ -43,7 +45,7 @@ def labelled_shape(shape: Shape) -> tuple[str, Labels]:
     return labelled(f"shape_{shape.name}", matrix(shape), shape.k)
 
 
-@benchmark("R1", "`segment_profile`, with medians", (NARROW, CUSTOMERS, WIDE))
+@benchmark("profile", "`segment_profile`, with medians", (NARROW, CUSTOMERS, WIDE))
 def profile(shape: Shape) -> Iterator[Result]:
     table, _ = labelled_shape(shape)
     db = database()
@@ -53,7 +55,7 @@ def profile(shape: Shape) -> Iterator[Result]:
     yield Result(ours.seconds, "`GROUP BY` with `avg`", theirs.seconds, Within(3))
 
 
-@benchmark("R2", "`segment_rules`, against a tree on a tenth of the rows", (NARROW, CUSTOMERS))
+@benchmark("rules", "`segment_rules`, against a tree on a tenth of the rows", (NARROW, CUSTOMERS))
 def rules_speed(shape: Shape) -> Iterator[Result]:
     table, labels = labelled_shape(shape)
     ours = database().time(f"SELECT * FROM segment_rules('{table}')")
@@ -86,7 +88,7 @@ def tables_of(name: str) -> Iterator[tuple[Matrix, int, str, Labels]]:
         yield rows, k, *labelled(name, rows, k)
 
 
-@benchmark("R3", "Rows that twice as many rules as labels get wrong", ("all",))
+@benchmark("rule_errors", "Rows that twice as many rules as labels get wrong", ("all",))
 def rules_quality(_: str) -> Iterator[Result]:
     ratios = []
     for name in (*REAL_TABLES, *GENERATED_TABLES):

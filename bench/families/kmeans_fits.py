@@ -28,7 +28,9 @@ def excess_sse(rows: Matrix, ours: list[Matrix], theirs: list[Matrix]) -> float:
     return median_sse(rows, ours) / median_sse(rows, theirs) - 1
 
 
-@benchmark("K1", f"{ITERATIONS} Lloyd iterations from the same start, engine alone", MAIN_SHAPES)
+@benchmark(
+    "iterations", f"{ITERATIONS} Lloyd iterations from the same start, engine alone", MAIN_SHAPES
+)
 def lloyd(shape: Shape) -> Iterator[Result]:
     rows = matrix(shape)
     start = rows[np.random.default_rng(0).choice(shape.rows, shape.k, replace=False)]
@@ -47,7 +49,7 @@ def lloyd(shape: Shape) -> Iterator[Result]:
         yield Result(ours.seconds, peer.name, peer.seconds, goal, width, note, abs(excess) < 1e-3)
 
 
-@benchmark("K2", "`kmeans_fit` on a table, against a fit in memory", MAIN_SHAPES + OTHER_SHAPES)
+@benchmark("fit", "`kmeans_fit` on a table, against a fit in memory", MAIN_SHAPES + OTHER_SHAPES)
 def default_fit(shape: Shape) -> Iterator[Result]:
     rows, db = matrix(shape), database()
     table = db.load(shape)
@@ -60,7 +62,7 @@ def default_fit(shape: Shape) -> Iterator[Result]:
     )
 
 
-@benchmark("K3", '`"effort": "fast"`, engine alone, against the default of faiss', MAIN_SHAPES)
+@benchmark("fast", '`"effort": "fast"`, engine alone, against the default of faiss', MAIN_SHAPES)
 def fast_fit(shape: Shape) -> Iterator[Result]:
     rows = matrix(shape)
     engine = Engine(rows)

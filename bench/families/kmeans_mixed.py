@@ -36,7 +36,7 @@ def one_hot_fit(
     KMeans(MIXED.k, random_state=seed).fit(rows)
 
 
-@benchmark("K9", "`kmeans_fit` on 6 numbers and 4 text columns, one of 200 levels", [MIXED])
+@benchmark("categories", "`kmeans_fit` on 6 numbers and 4 text columns, one of 200 levels", [MIXED])
 def mixed(shape: Shape) -> Iterator[Result]:
     db = database()
     rows, origins = generate(shape)

@@ -42,7 +42,7 @@ SETS = (
 )
 
 
-@benchmark("Quality", "seeds that reach the best known SSE", SETS if options.sets else ())
+@benchmark("quality", "seeds that reach the best known SSE", SETS if options.sets else ())
 def quality(public: PublicSet) -> Iterator[Result]:
     assert options.sets is not None
     rows = np.genfromtxt(options.sets / f"{public}.csv", delimiter=",", skip_header=1)[:, :-1]

@@ -12,7 +12,7 @@ GROUP_ROWS = 10
 MEGABYTE = 2**20
 
 
-@benchmark("K4", "`kmeans(...) OVER ()`", (NARROW, CUSTOMERS, WIDE))
+@benchmark("window", "`kmeans(...) OVER ()`", (NARROW, CUSTOMERS, WIDE))
 def window(shape: Shape) -> Iterator[Result]:
     db = database()
     table = db.load(shape)
@@ -28,7 +28,7 @@ def window(shape: Shape) -> Iterator[Result]:
         yield Result(ours, "`ST_ClusterKMeans`", postgis, Faster(4))
 
 
-@benchmark("K5", "`kmeans_agg` over 100,000 groups of 10 rows, k = 3", (NARROW, CUSTOMERS))
+@benchmark("groups", "`kmeans_agg` over 100,000 groups of 10 rows, k = 3", (NARROW, CUSTOMERS))
 def groups(shape: Shape) -> Iterator[Result]:
     db = database()
     source = f"{db.load(shape)} GROUP BY id / {GROUP_ROWS}"
@@ -40,7 +40,7 @@ def groups(shape: Shape) -> Iterator[Result]:
     yield Result(ours, "`array_agg`", grouped(f"array_agg({shape.array})"), Within(4))
 
 
-@benchmark("K6", "`kmeans_predict`, the model joined from a table", (NARROW, CUSTOMERS, WIDE))
+@benchmark("predict", "`kmeans_predict`, the model joined from a table", (NARROW, CUSTOMERS, WIDE))
 def predict(shape: Shape) -> Iterator[Result]:
     db = database()
     table = db.load(shape)
@@ -64,7 +64,7 @@ def process_megabytes(pid: int, field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) / 1024
 
 
-@benchmark("K8", "peak memory of `kmeans_fit`", MAIN_SHAPES)
+@benchmark("memory", "peak memory of `kmeans_fit`", MAIN_SHAPES)
 def memory(shape: Shape) -> Iterator[Result]:
     db = database()
     table = db.load(shape)

@@ -109,7 +109,9 @@ def create_tables() -> None:
     db.run("VACUUM ANALYZE")
 
 
-@benchmark("Ways", "other columns and calls on the customers shape, with no parallel plan", WAYS)
+@benchmark(
+    "other_calls", "other columns and calls on the customers shape, with no parallel plan", WAYS
+)
 def ways(way: Way) -> Iterator[Result]:
     db = database()
     create_tables()

@@ -40,7 +40,7 @@ def peak_private_megabytes(db: Database, query: str) -> float:
     return peak
 
 
-@benchmark("M1", f"`kmeans_fit` under a limit of {LIMIT_MEGABYTES} MB", [LARGE])
+@benchmark("past_memory", f"`kmeans_fit` under a limit of {LIMIT_MEGABYTES} MB", [LARGE])
 def past_memory(shape: Shape) -> Iterator[Result]:
     db = database()
     table = db.load(shape)
@@ -82,7 +82,7 @@ def spread_over_shards(db: Database, table: str, shape: Shape) -> None:
     db.run(f"INSERT INTO shards TABLE {table}")
 
 
-@benchmark("M2", f"`kmeans_fit` on {SHARDS} shards", [SHARDED])
+@benchmark("shards", f"`kmeans_fit` on {SHARDS} shards", [SHARDED])
 def on_shards(shape: Shape) -> Iterator[Result]:
     db = Database(shards=SHARDS)
     table = db.load(shape)

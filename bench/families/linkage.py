@@ -73,26 +73,22 @@ def race(work: Work, times: float) -> Iterator[Result]:
     yield Result(ours, theirs.name, theirs.seconds, Faster(times), note=note, holds=same)
 
 
-@benchmark("L1", "linkage of 20,000 × 8", [Work(SMALL, "ward"), Work(SMALL, "single")])
+@benchmark("linkage", "linkage of 20,000 × 8", [Work(SMALL, "ward"), Work(SMALL, "single")])
 def without_a_matrix(work: Work) -> Iterator[Result]:
     return race(work, 4)
 
 
-@benchmark(
-    "L2",
-    "linkage of 20,000 × 8 within the default `cluster.max_memory`",
-    [Work(SMALL, "average"), Work(SMALL, "complete")],
-)
+@benchmark("linkage", "linkage of 20,000 × 8", [Work(SMALL, "average"), Work(SMALL, "complete")])
 def with_a_matrix(work: Work) -> Iterator[Result]:
     return race(work, 3)
 
 
-@benchmark("L3", "linkage of 100,000 × 3", [Work(MEDIUM, "ward"), Work(MEDIUM, "single")])
+@benchmark("linkage_long", "linkage of 100,000 × 3", [Work(MEDIUM, "ward"), Work(MEDIUM, "single")])
 def many_rows(work: Work) -> Iterator[Result]:
     return race(work, 30)
 
 
-@benchmark("L4", "exact linkage of 1,000,000 × 3", ["ward", "single"])
+@benchmark("linkage_million", "exact linkage of 1,000,000 × 3", ["ward", "single"])
 def a_million_rows(method: str) -> Iterator[Result]:
     ours = time_ours(database().load(LARGE), method)
     yield Result(ours, "fastcluster on 100,000", peer(Work(MEDIUM, method)).seconds, Within(1))
@@ -112,7 +108,7 @@ def same_cut(table: str, tree: Matrix, k: int, **settings: str) -> bool:
     return len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs)) == k
 
 
-@benchmark("L6", "the same heights and cuts as SciPy, on 5,000 × 8", METHODS)
+@benchmark("linkage_scipy", "the same heights and cuts as SciPy, on 5,000 × 8", METHODS)
 def like_scipy(method: str) -> Iterator[Result]:
     table, rows = database().load(CHECKED), matrix(CHECKED)
     for metric in ["euclidean"] if method in WITH_CENTRES else SCIPY_METRICS:
@@ -136,7 +132,11 @@ AWKWARD: dict[str, Callable[[np.random.Generator], Matrix]] = {
 }
 
 
-@benchmark("L7", "20,000 rows: 30 features, ratings, x = i², two far groups, all alike", AWKWARD)
+@benchmark(
+    "linkage_awkward",
+    "20,000 rows: 30 features, ratings, x = i², two far groups, all alike",
+    AWKWARD,
+)
 def awkward_shapes(table: str) -> Iterator[Result]:
     rows = AWKWARD[table](np.random.default_rng(0))
     features = {f"x{j}": np.ascontiguousarray(column) for j, column in enumerate(rows.T)}
@@ -146,7 +146,11 @@ def awkward_shapes(table: str) -> Iterator[Result]:
         yield Result(ours, theirs.name, theirs.seconds, Faster(2), method)
 
 
-@benchmark("L8", "linkage of 8,000 rows of three categories of 200 levels", ["centroid", "median"])
+@benchmark(
+    "linkage_levels",
+    "linkage of 8,000 rows of three categories of 200 levels",
+    ["centroid", "median"],
+)
 def many_levels(method: str) -> Iterator[Result]:
     levels = ", ".join(f"'level ' || abs(hashint4(3 * id + {j}) % 200) AS c{j}" for j in range(3))
     rows = f"SELECT id, {levels} FROM generate_series(1, 8000) id"

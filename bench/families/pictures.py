@@ -11,7 +11,7 @@ from bench.report import Result, Within, benchmark
 LARGEST_FILE = 500_000
 
 
-@benchmark("P1", "what `kmeans_plot` adds to reading its source", MAIN_SHAPES)
+@benchmark("plot", "what `kmeans_plot` adds to reading its source", MAIN_SHAPES)
 def scatter(shape: Shape) -> Iterator[Result]:
     db = database()
     table = db.load(shape)
@@ -39,7 +39,7 @@ def scatter(shape: Shape) -> Iterator[Result]:
     )
 
 
-@benchmark("P2", "`segment_report` with outcomes and a value, against segmenting", [CUSTOMERS])
+@benchmark("report", "`segment_report` with outcomes and a value, against segmenting", [CUSTOMERS])
 def report(shape: Shape) -> Iterator[Result]:
     db = database()
     table = f"{db.load(shape)}_reported"

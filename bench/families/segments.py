@@ -57,14 +57,14 @@ def segment_table(shape: Shape) -> str:
     return f"SELECT * FROM segment_table('target', {shape.k})"
 
 
-@benchmark("S1", "`segment_table` on a table with a primary key", (NARROW, CUSTOMERS))
+@benchmark("segment", "`segment_table` on a table with a primary key", (NARROW, CUSTOMERS))
 def first_run(shape: Shape) -> Iterator[Result]:
     for variant, has_column, most in (("new column", False, 1.25), ("empty column", True, 1.7)):
         ours = seconds_on_copies(shape, segment_table(shape), has_column=has_column)
         yield Result(ours, UPDATE, update_seconds(shape), Within(most), variant)
 
 
-@benchmark("S2", "`segment_refresh`, with 1% of rows changed", (NARROW, CUSTOMERS))
+@benchmark("refresh", "`segment_refresh`, with 1% of rows changed", (NARROW, CUSTOMERS))
 def refresh(shape: Shape) -> Iterator[Result]:
     db = database()
     theirs = update_seconds(shape)
@@ -107,7 +107,7 @@ def under_pgbench(shape: Shape, statement: str, seconds: int) -> tuple[float, li
         return ours, [line.split()[2] for log in logs for line in log.read_text().splitlines()]
 
 
-@benchmark("S3", "`segment_table_concurrently`, beside readers and writers", (BUSY,))
+@benchmark("concurrently", "`segment_table_concurrently`, beside readers and writers", (BUSY,))
 def concurrently(shape: Shape) -> Iterator[Result]:
     theirs = update_seconds(shape)
     copy_table(shape)
@@ -119,7 +119,7 @@ def concurrently(shape: Shape) -> Iterator[Result]:
     yield Result(ours, UPDATE, theirs, Within(2), note=note, holds=failed == 0 and longest <= 200)
 
 
-@benchmark("S4", "A bulk insert under `segment_trigger`", (NARROW, CUSTOMERS))
+@benchmark("trigger", "A bulk insert under `segment_trigger`", (NARROW, CUSTOMERS))
 def trigger(shape: Shape) -> Iterator[Result]:
     db = database()
     copy_table(shape)
