@@ -2,7 +2,7 @@
 #include "density/fit.h"
 
 #include "density/options.h"
-#include "density/units.h"
+#include "features/place.h"
 #include "pg/backend.h"
 
 /* With less noise than this share, a single cluster is everything. */
@@ -67,8 +67,8 @@ static int errhint_radius(double suggested, double radius, bool must_grow)
 {
     if (must_grow ? suggested > radius : suggested < radius)
         return errhint(
-            "Try a radius of %g, as dbscan_radius() suggests. It is in the features' own "
-            "units, unless the option \"scale\" is given.",
+            "Try a radius of %g, as dbscan_radius() suggests. It is in metres for a place, and "
+            "otherwise in the features' own units, unless the option \"scale\" is given.",
             suggested);
     return must_grow ? errhint("Try a larger radius, or a lower min_rows.")
                      : errhint("Try a smaller radius, a higher min_rows, or hdbscan().");
@@ -101,7 +101,7 @@ DensityFit fit_dbscan(const Dataset *dataset, const Prepared *prepared, double r
     Host *host = dataset->host;
     DensityIndex *index = index_of(dataset, prepared);
     const DensityLabels labels =
-        dbscan(host, index, distance_for_engine(&prepared->features, radius), min_rows);
+        dbscan(host, index, distance_in_space(&prepared->features, radius), min_rows);
 
     host_join_threads(host);
     review_dbscan(host, index, prepared, &labels, radius, min_rows);

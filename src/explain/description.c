@@ -5,6 +5,8 @@
 #include "miscadmin.h"
 #include "utils/datetime.h"
 
+#include "features/place.h"
+
 #include <math.h>
 
 /* In standard deviations. */
@@ -137,6 +139,31 @@ static TraitWords word_time(const Profile *profile, int cluster, const Feature *
                         .figure = psprintf("+/- %.*f hours", hours < 0.095 ? 2 : 1, hours)};
 }
 
+/* As in "near 51.5N 0.1W (+/- 25 km)", with as many decimals as that distance makes worth giving.
+ */
+static TraitWords word_place(const Profile *profile, int cluster, const PlaceSlots *place)
+{
+    const MeanPlace mean = profile_place(profile, cluster, place);
+    const double radius = sqrt(mean.scatter);
+    const double metres = radius * EARTH_RADIUS;
+    const int decimals = (int)fmin(fmax(ceil(-log10(radius / DEGREE / 4)), 1), 5);
+    const double unit = metres >= 995 ? 1000 : 1;
+    bool is_only_place = true;
+
+    for (int i = 0; i < profile->feature_count; i++)
+        is_only_place &= profile->features[i].place == NULL ||
+                         profile->features[i].place->latitude == place->latitude;
+
+    const char *near =
+        psprintf("near %.*f%c %.*f%c", decimals, fabs(mean.latitude), mean.latitude < 0 ? 'S' : 'N',
+                 decimals, fabs(mean.longitude), mean.longitude < 0 ? 'W' : 'E');
+
+    return (TraitWords){
+        is_only_place ? near : psprintf("%s %s", place->name, near), near,
+        .figure =
+            psprintf("+/- %.*f %s", unit > 1 && metres<9950, metres / unit, unit> 1 ? "km" : "m")};
+}
+
 static TraitWords word_number(const Profile *profile, int cluster, Trait trait, const char *other)
 {
     static const char *const adjectives[][4] = {{"low", "high", "lower", "higher"},
@@ -168,7 +195,7 @@ TraitWords word_trait(const Profile *profile, int cluster, Trait trait, const ch
     TraitWords words;
 
     if (trait.level == MISSING_LEVEL)
-        return word_share(feature->name, NULL, missing,
+        return word_share(whole_feature_name(feature), NULL, missing,
                           profile_missing_share(profile, trait.other, feature), other);
     if (is_category(feature))
         words = word_share(
@@ -176,6 +203,8 @@ TraitWords word_trait(const Profile *profile, int cluster, Trait trait, const ch
             describe_level(profile->summary.features.labels[feature->first_level + trait.level]),
             level_share(profile, cluster, feature, trait.level),
             level_share(profile, trait.other, feature, trait.level), other);
+    else if (feature->place != NULL)
+        words = word_place(profile, cluster, feature->place);
     else if (feature->column->kind == KIND_TIME)
         words = word_time(profile, cluster, feature);
     else if (is_flag(profile, feature))

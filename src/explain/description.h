@@ -18,7 +18,7 @@ typedef struct TraitWords {
     const char *phrase;    /* such as "high spend", or "lower age than cluster 3" */
     const char *predicate; /* the same without the feature: "high", or "lower than cluster 3" */
     const char *figure;
-    const char *other_figure; /* of all the rows, or of that cluster; NULL for a time of day */
+    const char *other_figure; /* of all the rows, or of that cluster; NULL for a time or a place */
     const char *missing;      /* the share that has no value, if it is worth saying; or NULL */
 } TraitWords;
 

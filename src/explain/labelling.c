@@ -6,6 +6,7 @@
 #include "engine/data/reproducible_sum.h"
 #include "explain/label_column.h"
 #include "features/mistakes.h"
+#include "features/place_layout.h"
 #include "features/selection.h"
 #include "pg/names.h"
 
@@ -23,6 +24,7 @@ typedef struct Reading {
     Layout selected;       /* the layout, with attributes among the values that arrive */
     int selected_label;    /* likewise */
     LabelColumn *label_column;
+    PlaceCount *place_counts; /* NULL unless there are unchecked places */
     bool stops;
 } Reading;
 
@@ -162,6 +164,8 @@ static void add_row(void *context, const Datum *values, const bool *nulls)
     double *row = row_spool_append(&labelling->spool);
 
     reading->read(&reading->selected, values, nulls, &labelling->dataset.vocabulary, true, row);
+    if (reading->place_counts != NULL)
+        count_places(&reading->selected, row, true, reading->place_counts);
     row[labelling->columns] =
         is_labelled ? label_column_add(reading->label_column, values[reading->selected_label]) : -1;
     if (labelling->is_weighted)
@@ -201,6 +205,31 @@ static void mark_overflow(Reading *reading)
         psprintf("column \"%s\" has too many different values", worst->name);
 }
 
+static void scan_rows(Reading *reading)
+{
+    Labelling *labelling = reading->labelling;
+
+    labelling->columns = labelling->dataset.rows.width;
+    labelling->spool =
+        row_spool_create(labelling->host, labelling->columns + 1 + labelling->is_weighted);
+    source_scan(select_columns(reading), add_row, reading);
+    row_spool_finish(&labelling->spool);
+}
+
+/* If some place is incomplete or out of range, the rows are read again. */
+static void settle_places(Reading *reading)
+{
+    Dataset *dataset = &reading->labelling->dataset;
+    const PlaceCount *counts = reading->place_counts;
+
+    reading->place_counts = NULL;
+    if (!layout_settle_places(&dataset->layout, counts, NULL))
+        return;
+    dataset->rows.width = dataset->layout.numbers + dataset->layout.categories;
+    row_spool_free(&reading->labelling->spool);
+    scan_rows(reading);
+}
+
 /* Returns false if it must start again, without a column that it has marked. */
 static bool read_rows(Reading *reading)
 {
@@ -208,15 +237,18 @@ static bool read_rows(Reading *reading)
     Dataset *dataset = &labelling->dataset;
     const Layout layout = choose_layout(reading);
 
+    /* A column of areas that nobody asked for must not stop the call. */
+    for (int i = 0; i < layout.field_count && reading->request.columns == NULL; i++)
+        layout.fields[i].is_forgiving |= layout.fields[i].type.encoding == ENCODING_POSTGIS;
     dataset_init(dataset, labelling->host, reading->request.options, &layout);
     if (layout.unsized_vectors > 0)
         source_scan(select_columns(reading), size_vectors, reading);
-    labelling->columns = dataset->rows.width;
     labelling->is_weighted = layout.weight.attribute >= 0;
-    labelling->spool =
-        row_spool_create(labelling->host, labelling->columns + 1 + labelling->is_weighted);
-    source_scan(select_columns(reading), add_row, reading);
-    row_spool_finish(&labelling->spool);
+    reading->place_counts =
+        layout.place_count > 0 ? palloc0(layout.place_count * sizeof(PlaceCount)) : NULL;
+    scan_rows(reading);
+    if (reading->place_counts != NULL && !dataset->vocabulary.is_full)
+        settle_places(reading);
     if (!dataset->vocabulary.is_full)
         return true;
     mark_overflow(reading);
@@ -313,7 +345,8 @@ static void drop_mistakes(Reading *reading)
 
         for (int j = 0; j < field->length; j++)
             old_slots[field->slot + j] = kept[i].slot + j;
-        for (int j = 0; j < derived_count(field_kind(field), field->flags_missing); j++)
+        for (int j = 0;
+             j < derived_count(field_kind(field), field->flags_missing, field->coordinates); j++)
             old_slots[field->derived_slot + j] = kept[i].derived_slot + j;
         if (field->is_category)
             *levels_of(dataset, field) = dataset->vocabulary.categories[kept[i].slot - old.numbers];

@@ -25,10 +25,11 @@ typedef struct Search {
     uint64 span;
     Bin *bins; /* NULL once it is found */
     int shift;
-    double day_start; /* earlier times count as tomorrow's; -infinity for other numbers */
-    int64 total;      /* ticks of all the values; 0 before the first pass */
-    int64 below;      /* ticks of those below the range */
-    uint64 next;      /* the least key above it */
+    double turn;       /* a day for a time, and 360 for a longitude; or else 0 */
+    double turn_start; /* such values are brought into the turn that starts here */
+    int64 total;       /* ticks of all the values; 0 before the first pass */
+    int64 below;       /* ticks of those below the range */
+    uint64 next;       /* the least key above it */
 } Search;
 
 static inline uint64 key_of(double value)
@@ -48,6 +49,13 @@ static double value_of(uint64 key)
     return value;
 }
 
+static inline double within_turn(const Search *search, double value)
+{
+    return value < search->turn_start                   ? value + search->turn
+           : value >= search->turn_start + search->turn ? value - search->turn
+                                                        : value;
+}
+
 static void fill_bins(const Labelling *labelling, const int *exponents, Search *searches)
 {
     const int numbers = labelling->features.space.numbers;
@@ -60,7 +68,7 @@ static void fill_bins(const Labelling *labelling, const int *exponents, Search *
             for (int j = 0; j < numbers; j++, search++) {
                 /* The key of a missing value is above every range. */
                 const uint64 key =
-                    key_of(unlikely(row[j] < search->day_start) ? row[j] + SECS_PER_DAY : row[j]);
+                    key_of(unlikely(search->turn > 0) ? within_turn(search, row[j]) : row[j]);
 
                 if (key - search->low > search->span || search->bins == NULL)
                     continue;
@@ -100,7 +108,10 @@ static double narrow(Search *search, int bin_count)
         2 * (search->below + bin->ticks) == search->total ? value_of(search->next) : lower;
     const double median = lower + (upper - lower) / 2;
 
-    return isinf(search->day_start) ? median : fmod(median, SECS_PER_DAY);
+    if (search->turn == 0)
+        return median;
+    return search->turn == SECS_PER_DAY ? fmod(median, SECS_PER_DAY)
+                                        : remainder(median, search->turn);
 }
 
 static int choose_bin_bits(const Host *host, size_t searches)
@@ -131,17 +142,19 @@ static size_t start_searches(const Profile *profile, const Extent *extents, Sear
 
             const Extent extent = extents[cell];
             const bool is_time = feature->column->kind == KIND_TIME;
+            const double turn = is_time ? SECS_PER_DAY : is_longitude(feature) ? 360 : 0;
 
             medians[cell] = extent.low == extent.high ? extent.low : NAN;
             if (extent.low >= extent.high)
                 continue;
+
+            const double mean = profile_mean(profile, label, feature);
+
             searches[cell] = (Search){
-                .low = key_of(extent.low),
-                .span = key_of(extent.high + (is_time ? SECS_PER_DAY : 0)) - key_of(extent.low),
-                .day_start = is_time
-                                 ? fmod(profile_mean(profile, label, feature) + SECS_PER_DAY / 2.0,
-                                        SECS_PER_DAY)
-                                 : -INFINITY,
+                .low = key_of(extent.low - (is_time ? 0 : turn)),
+                .span = key_of(extent.high + turn) - key_of(extent.low - (is_time ? 0 : turn)),
+                .turn = turn,
+                .turn_start = is_time ? fmod(mean + turn / 2, turn) : mean - turn / 2,
                 .next = UINT64_MAX};
             count++;
         }

@@ -4,6 +4,8 @@
 #include "miscadmin.h"
 #include "utils/datetime.h"
 
+#include "features/place.h"
+
 #include <math.h>
 
 /* In scaled units: only a far group lies so far from the mean of all the rows. */
@@ -11,6 +13,9 @@
 
 /* Capping is worth a mention once it takes a tenth off a number's variance. */
 #define NOTABLY_CAPPED 1.1
+
+/* Even places all over the Earth stay below this multiple of their scatter. */
+#define DISTORTED_COORDINATE 4
 
 static Tally one_cluster(const Profile *profile, int cluster)
 {
@@ -162,6 +167,41 @@ static const Moments *clock_moments(const Profile *profile, int cluster, const F
     return one_cluster(profile, cluster).moments + time->column->derived_slot;
 }
 
+MeanPlace profile_place(const Profile *profile, int cluster, const PlaceSlots *place)
+{
+    return mean_place(&profile->summary.features.space, one_cluster(profile, cluster).moments,
+                      place);
+}
+
+/*
+ * The plain variance is wrong where strays were capped, or longitudes lie on both sides of the date
+ * line.  It then far exceeds what the scatter on the sphere leaves room for, and that is used.
+ */
+static double coordinate_variance(const Profile *profile, int cluster, const Feature *coordinate)
+{
+    const Moments *moments = one_cluster(profile, cluster).moments;
+    const Moments *latitudes = moments + coordinate->place->latitude;
+    const MeanPlace mean = profile_place(profile, cluster, coordinate->place);
+    const double plain = moments[coordinate->slot].squares / moments[coordinate->slot].weight;
+    const double scatter = mean.scatter / DEGREE / DEGREE;
+    const double shrinking = is_longitude(coordinate) ? pow(cos(mean.latitude * DEGREE), 2) : 1;
+    const double northward = latitudes->squares / latitudes->weight;
+
+    if (!(plain * shrinking > DISTORTED_COORDINATE * scatter))
+        return plain;
+    return (northward <= DISTORTED_COORDINATE * scatter ? fmax(scatter - northward, 0)
+                                                        : scatter / 2) /
+           shrinking;
+}
+
+/* A latitude and a longitude both have those of their place. */
+static double place_squares(const Profile *profile, int cluster, const Feature *coordinate)
+{
+    const double weight = profile_moments(profile, cluster, coordinate)->weight;
+
+    return weight > 0 ? weight * profile_place(profile, cluster, coordinate->place).scatter : 0;
+}
+
 static double unscaled_squares(const Profile *profile, int cluster, const Feature *feature)
 {
     if (is_time(feature))
@@ -175,7 +215,9 @@ static double unscaled_squares(const Profile *profile, int cluster, const Featur
 double profile_importance(const Profile *profile, const Feature *feature)
 {
     double (*const squares)(const Profile *, int, const Feature *) =
-        scaled_squares(profile, ALL_CLUSTERS, feature) > 0 ? scaled_squares : unscaled_squares;
+        feature->place != NULL                               ? place_squares
+        : scaled_squares(profile, ALL_CLUSTERS, feature) > 0 ? scaled_squares
+                                                             : unscaled_squares;
     double within = 0;
 
     CHECK_FOR_INTERRUPTS();
@@ -190,12 +232,19 @@ double profile_mean(const Profile *profile, int cluster, const Feature *number)
 
     if (moments->weight == 0)
         return NAN;
+    if (number->place != NULL) {
+        const MeanPlace mean = profile_place(profile, cluster, number->place);
+
+        return is_longitude(number) ? mean.longitude : mean.latitude;
+    }
     return is_time(number) ? circular_moments(clock_moments(profile, cluster, number)).mean
                            : moments->mean;
 }
 
 double mean_difference(const Feature *feature, double mean, double other)
 {
+    if (is_longitude(feature))
+        return remainder(mean - other, 360);
     return is_time(feature) ? remainder(mean - other, SECS_PER_DAY) : mean - other;
 }
 
@@ -211,8 +260,8 @@ static double sample_deviation(const Profile *profile, int cluster, double varia
 double profile_deviation(const Profile *profile, int cluster, const Feature *number)
 {
     const Moments *moments = profile_moments(profile, cluster, number);
-    const double variance = is_time(number)
-                                ? circular_moments(clock_moments(profile, cluster, number)).variance
+    const double variance = is_time(number) || number->place != NULL
+                                ? profile_robust_variance(profile, cluster, number)
                                 : moments->squares / moments->weight;
 
     return sample_deviation(profile, cluster, variance, moments->weight);
@@ -220,13 +269,16 @@ double profile_deviation(const Profile *profile, int cluster, const Feature *num
 
 double profile_robust_mean(const Profile *profile, int cluster, const Feature *number)
 {
-    if (is_time(number) || profile_moments(profile, cluster, number)->weight == 0)
+    if (is_time(number) || number->place != NULL ||
+        profile_moments(profile, cluster, number)->weight == 0)
         return profile_mean(profile, cluster, number);
     return robust_moments(profile, cluster, number->slot).mean;
 }
 
 double profile_robust_variance(const Profile *profile, int cluster, const Feature *number)
 {
+    if (number->place != NULL)
+        return coordinate_variance(profile, cluster, number);
     return is_time(number) ? circular_moments(clock_moments(profile, cluster, number)).variance
                            : robust_moments(profile, cluster, number->slot).variance;
 }
@@ -246,6 +298,24 @@ static double clock_z_score(const Profile *profile, int cluster, int other, cons
     return distance / sqrt(squares / all->weight);
 }
 
+/* The same on the sphere.  A cluster in the middle also stands out, by being less scattered. */
+static double place_z_score(const Profile *profile, int cluster, int other, const PlaceSlots *place)
+{
+    const Moments *own = one_cluster(profile, cluster).moments + place->sphere;
+    const Moments *theirs = one_cluster(profile, other).moments + place->sphere;
+    const double scale = profile->summary.features.space.scale[place->sphere];
+    const double spread = sqrt(profile_place(profile, ALL_CLUSTERS, place).scatter);
+    double distance = other == ALL_CLUSTERS
+                          ? fmax(spread - sqrt(profile_place(profile, cluster, place).scatter), 0)
+                          : 0;
+
+    if (own->weight == 0 || theirs->weight == 0 || spread == 0 || scale == 0)
+        return NAN;
+    for (int j = 0; j < SPHERE_AXES; j++)
+        distance = hypot(distance, (own[j].position_mean - theirs[j].position_mean) / scale);
+    return distance / spread;
+}
+
 double profile_z_score(const Profile *profile, int cluster, int other, const Feature *number)
 {
     const Moments *own = profile_moments(profile, cluster, number);
@@ -253,6 +323,8 @@ double profile_z_score(const Profile *profile, int cluster, int other, const Fea
     const Moments *all = profile_moments(profile, ALL_CLUSTERS, number);
     const double difference = own->position_mean - theirs->position_mean;
 
+    if (number->place != NULL)
+        return place_z_score(profile, cluster, other, number->place);
     if (is_time(number))
         return clock_z_score(profile, cluster, other, number);
     if (own->weight == 0 || theirs->weight == 0 || all->position_squares == 0)

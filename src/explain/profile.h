@@ -37,12 +37,14 @@ const Moments *profile_moments(const Profile *profile, int cluster, const Featur
 
 /*
  * A number's mean in the user's units, and its sample standard deviation.  Those of a time of day
- * are the circular ones.
+ * are the circular ones, and those of a latitude or a longitude are taken on the sphere.
  */
 double profile_mean(const Profile *profile, int cluster, const Feature *number);
 double profile_deviation(const Profile *profile, int cluster, const Feature *number);
 
-/* One mean less another; for a time of day, the shorter way round the clock. */
+MeanPlace profile_place(const Profile *profile, int cluster, const PlaceSlots *place);
+
+/* One mean less another; for a time of day or a longitude, the shorter way round. */
 double mean_difference(const Feature *feature, double mean, double other);
 
 /* Its mean and population variance, undistorted by values past the caps, if there are any. */

@@ -8,6 +8,8 @@
 
 #include "utils/datetime.h"
 
+#include "features/place.h"
+
 #include <math.h>
 
 /*
@@ -64,6 +66,23 @@ RobustMoments circular_moments(const Moments *clock)
                            -log1p(-fmin(scatter, 1 - 1e-9)) * radian * radian};
 }
 
+MeanPlace mean_place(const Space *space, const Moments *moments, const PlaceSlots *place)
+{
+    const Moments *sphere = moments + place->sphere;
+    const double scale = space->scale[place->sphere];
+    double direction[SPHERE_AXES];
+    double squares = 0;
+
+    if (sphere->weight == 0)
+        return (MeanPlace){NAN, NAN, NAN};
+    for (int j = 0; j < SPHERE_AXES; j++) {
+        direction[j] = scale > 0 ? sphere[j].position_mean : sphere[j].mean;
+        squares += scale > 0 ? sphere[j].position_squares / scale / scale : sphere[j].squares;
+    }
+    return (MeanPlace){coordinate_of_direction(direction, false),
+                       coordinate_of_direction(direction, true), squares / sphere->weight};
+}
+
 double robust_mean(const void *feature_space, const Moments *moments, int number)
 {
     const FeatureSpace *features = feature_space;
@@ -72,6 +91,18 @@ double robust_mean(const void *feature_space, const Moments *moments, int number
          i++) {
         if (features->columns[i].slot == number && features->columns[i].kind == KIND_TIME)
             return circular_moments(moments + features->columns[i].derived_slot).mean;
+    }
+    for (int i = 0; features->scalings[number] == SCALING_PLACE && i < features->column_count;
+         i++) {
+        if (!has_sphere(features->columns[i].coordinates))
+            continue;
+
+        const PlaceSlots place =
+            place_of_column(features->columns, features->column_count, &features->columns[i]);
+        const MeanPlace mean = mean_place(&features->space, moments, &place);
+
+        if (number == place.latitude || number == place.longitude)
+            return number == place.latitude ? mean.latitude : mean.longitude;
     }
     return capped_moments(&moments[number], feature_transform(features, number)).mean;
 }

@@ -17,6 +17,15 @@ RobustMoments capped_moments(const Moments *moments, Transform transform);
 /* Of a time of day, from the moments of its cosine and, after them, its sine. */
 RobustMoments circular_moments(const Moments *clock);
 
+typedef struct MeanPlace {
+    double latitude; /* NaN if no row has the place */
+    double longitude;
+    double scatter; /* the mean squared distance from the mean, on the unit sphere */
+} MeanPlace;
+
+/* From all of a cluster's moments.  A stray counts as its capped position. */
+MeanPlace mean_place(const Space *space, const Moments *moments, const PlaceSlots *place);
+
 /* For a Numbering: the mean of whichever kind suits a number, given all of a cluster's moments. */
 double robust_mean(const void *feature_space, const Moments *moments, int number);
 

@@ -16,13 +16,32 @@ const Field *feature_field(const Labelling *labelling, const Feature *feature)
     return field;
 }
 
+/* PostGIS's functions lie in the schema of its types, which need not be on the search path. */
+static const char *coordinate_sql(Oid type, const Field *field, int element)
+{
+    const bool is_y = (element == 0) == (field->type.container == CONTAINER_LAT_LON);
+    const char *name = quote_identifier(field->name);
+
+    if (field->type.encoding == ENCODING_POINT)
+        return psprintf("%s[%d]", name, is_y);
+
+    const char *type_name = format_type_be(getBaseType(type));
+    const char *dot = strrchr(type_name, '.');
+    const char *schema = pnstrdup(type_name, dot != NULL ? dot + 1 - type_name : 0);
+
+    return psprintf("%sST_%c(%s::%sgeometry)", schema, is_y ? 'Y' : 'X', name, schema);
+}
+
 /* The column, or its element. */
-static const char *column_sql(const Field *field, const Feature *feature)
+static const char *column_sql(const Source *source, const Field *field, const Feature *feature)
 {
     const char *name = quote_identifier(field->name);
 
     if (field->type.container == CONTAINER_NONE)
         return name;
+    if (value_type_is_point(field->type))
+        return coordinate_sql(source->input.types[field->attribute], field,
+                              feature->slot - field->slot);
     return psprintf(field->type.container == CONTAINER_ARRAY ? "%s[%d]" : "(%s::real[])[%d]", name,
                     feature->slot - field->slot + 1);
 }
@@ -88,7 +107,7 @@ static const char *boolean_sql(const Condition *condition, const char *column)
 static const char *condition_sql(const Source *source, const Field *field,
                                  const Condition *condition)
 {
-    const char *column = column_sql(field, condition->feature);
+    const char *column = column_sql(source, field, condition->feature);
     const char *operand = operand_sql(source, field, column);
 
     if (!condition->admits_values)

@@ -104,12 +104,14 @@ static void read_array(const Field *field, Datum value, double *numbers)
     const struct varlena *vector = vector_open(field->type, value, &length);
     ArrayType *array = (ArrayType *)unconstify(struct varlena *, vector);
 
-    if (field->type.container == CONTAINER_PGVECTOR) {
+    if (field->type.container != CONTAINER_ARRAY) {
         double *elements = palloc(length * sizeof(double));
 
         vector_read(field->type, vector, elements);
         for (int j = 0; j < Min(length, field->length); j++)
-            numbers[j] = elements[j] + 0.0;
+            numbers[j] = isnan(elements[j]) && field->type.encoding == ENCODING_POINT
+                             ? INFINITY
+                             : elements[j] + 0.0;
         return;
     }
 

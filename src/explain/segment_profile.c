@@ -41,8 +41,10 @@ static void add_row(const Profiling *profiling, int label, const Feature *featur
 {
     const Kind kind = feature->column->kind;
 
-    /* Dates and times have no true zero, so neither their ratios nor their totals mean anything. */
-    const double overall = kind_is_moment(kind) || kind == KIND_TIME ? 0 : all.mean;
+    /* Dates, times and places have no true zero, so neither their ratios nor their totals mean
+     * anything. */
+    const double overall =
+        kind_is_moment(kind) || kind == KIND_TIME || feature->place != NULL ? 0 : all.mean;
 
     const LabelProfile row = {
         .label = profiling->labelling->labels[label],

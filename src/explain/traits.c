@@ -127,6 +127,8 @@ static Trait trait_of(const Profile *profile, int cluster, int other, const Feat
     const double missing = missing_z_score(profile, cluster, other, feature);
     Trait trait = {feature, .strength = -1};
 
+    if (is_longitude(feature))
+        return trait;
     if (is_category(feature))
         trait = category_trait(profile, cluster, other, feature);
     else
@@ -159,7 +161,8 @@ double trait_z_score(const Profile *profile, int cluster, Trait trait)
 static bool repeats(const Profile *profile, Trait a, Trait b)
 {
     int k = profile->summary.tally.k;
-    bool same = k > 2 && a.strength >= NOTABLE && is_category(a.feature) == is_category(b.feature);
+    bool same = k > 2 && a.strength >= NOTABLE && a.feature->place == b.feature->place &&
+                is_category(a.feature) == is_category(b.feature);
 
     for (int cluster = 0; same && cluster < Min(k, CLUSTERS_COMPARED); cluster++)
         same = fabs(fabs(trait_z_score(profile, cluster, a)) -

@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 
 #include "features/mistakes.h"
+#include "features/place_layout.h"
 
 #include <math.h>
 
@@ -61,6 +62,58 @@ void dataset_size_vector(Dataset *dataset, int field_index, int length)
     layout->fields[field_index].length = length;
     layout_arrange(layout);
     widen_rows(dataset, &layout->fields[field_index]);
+    MemoryContextSwitchTo(previous);
+}
+
+/* The rows stay in their chunks, for they can only get narrower. */
+static void derive_again(Dataset *dataset, int own_numbers)
+{
+    const Layout *layout = &dataset->layout;
+    Rows *rows = &dataset->rows;
+    const int width = layout->numbers + layout->categories;
+
+    for (const RowChunk *chunk = rows->chunks; chunk < rows->chunks + rows->chunk_count; chunk++) {
+        for (int64 index = chunk->first; index < chunk->first + chunk->count; index++) {
+            const double *from = chunk_row(chunk, rows->width, index);
+            double *to = chunk_row(chunk, width, index);
+            bool is_blank = true; /* see dataset_add_blank */
+
+            CHECK_FOR_INTERRUPTS();
+            for (int j = 0; j < rows->width; j++)
+                is_blank &= isnan(from[j]) != 0;
+            memmove(to, from, own_numbers * sizeof(double));
+            memmove(to + layout->numbers, from + rows->width - layout->categories,
+                    layout->categories * sizeof(double));
+            for (int j = own_numbers; j < layout->numbers; j++)
+                to[j] = NAN;
+            if (!is_blank)
+                layout_derive(layout, to);
+        }
+    }
+    rows->width = width;
+}
+
+void dataset_settle_places(Dataset *dataset)
+{
+    Layout *layout = &dataset->layout;
+    const Rows *rows = &dataset->rows;
+
+    if (!layout_has_unchecked_places(layout) || dataset->inherited != NULL)
+        return;
+
+    MemoryContext previous = MemoryContextSwitchTo(dataset->context);
+    PlaceCount *counts = palloc0(layout->place_count * sizeof(PlaceCount));
+
+    for (const RowChunk *chunk = rows->chunks; chunk < rows->chunks + rows->chunk_count; chunk++) {
+        for (int64 index = chunk->first; index < chunk->first + chunk->count; index++) {
+            CHECK_FOR_INTERRUPTS();
+            count_places(layout, chunk_row(chunk, rows->width, index),
+                         chunk_weight(chunk, index) > 0, counts);
+        }
+    }
+    if (layout_settle_places(layout, counts, dataset->host))
+        derive_again(dataset, layout->fields[0].derived_slot);
+    dataset->owns_fields = true;
     MemoryContextSwitchTo(previous);
 }
 

@@ -30,6 +30,9 @@ void dataset_add_blank(Dataset *dataset);
 /* Give a vector, which has had no value yet, its length. */
 void dataset_size_vector(Dataset *dataset, int field_index, int length);
 
+/* Check any unchecked places against the rows, which it brings into line: see place_layout.h. */
+void dataset_settle_places(Dataset *dataset);
+
 /* About the bytes that the rows so far need anew, if this one gives vectors their lengths; or 0. */
 double dataset_widening_memory(const Dataset *dataset, const Datum *values, const bool *nulls);
 

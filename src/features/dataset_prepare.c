@@ -6,6 +6,8 @@
 
 #include "features/mistakes.h"
 #include "features/notices.h"
+#include "features/place.h"
+#include "features/place_scaling.h"
 #include "pg/names.h"
 
 #include <float.h>
@@ -97,6 +99,12 @@ static void name_elements(const NameList *names, int length, FeatureSpace *featu
     check_names_differ(names->names, length);
     for (int i = 0; i < length; i++)
         columns[i] = (Column){.name = names->names[i], .length = 1, .slot = i};
+    if (is_of_place(features->columns[0].coordinates)) {
+        columns[0].coordinates = columns[1].coordinates = features->columns[0].coordinates;
+        columns[0].coordinates.role = HOLDS_LATITUDE;
+        columns[1].coordinates.role = HOLDS_LONGITUDE;
+        assign_slots(columns, length);
+    }
     features->columns = columns;
     features->column_count = length;
 }
@@ -112,20 +120,34 @@ static void list_columns(const Dataset *dataset, FeatureSpace *features)
 
         /* A vector that is NULL in every row has no length, and so no features. */
         if (field->length > 0)
-            columns[features->column_count++] =
-                (Column){.name = field->name,
-                         .kind = field_kind(field),
-                         .is_vector = field->type.container != CONTAINER_NONE,
-                         .length = field->length,
-                         .slot = field->slot,
-                         .flags_missing = field->flags_missing,
-                         .derived_slot = field->derived_slot};
+            columns[features->column_count++] = column_of_field(field);
     }
     if (layout->form != INPUT_BARE || !columns[0].is_vector)
         return;
     columns[0].name = "";
     if (layout->named)
         name_elements(&dataset->options->feature_names, columns[0].length, features);
+}
+
+/* What is said of a latitude or a longitude holds for the place. */
+static void share_within_places(const Feature *list, int count, const FeatureSetting **by_slot,
+                                const char *option)
+{
+    for (const Feature *feature = list; feature < list + count; feature++) {
+        if (!is_longitude(feature))
+            continue;
+
+        const FeatureSetting **latitude = &by_slot[feature->place->latitude];
+        const FeatureSetting **longitude = &by_slot[feature->slot];
+
+        *latitude = *latitude != NULL ? *latitude : *longitude;
+        *longitude = *longitude != NULL ? *longitude : *latitude;
+        if (*latitude != NULL && ((*latitude)->rule != (*longitude)->rule ||
+                                  (*latitude)->weight != (*longitude)->weight))
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("\"%s\" differs within the place (%s)", option, feature->place->name),
+                    errhint("Give both the same, or pass the option \"place\": false."));
+    }
 }
 
 /* The entry of an option that each slot has, or NULL. */
@@ -155,6 +177,8 @@ static const FeatureSetting **settings_by_slot(const FeatureSpace *features,
         for (int j = 0; j < count; j++)
             by_slot[first + j] = &list->settings[i];
     }
+    if (list->count > 0)
+        share_within_places(in_order, total, by_slot, option);
     return by_slot;
 }
 
@@ -167,7 +191,8 @@ static ScaleRule *scale_rules(const Dataset *dataset, const FeatureSpace *featur
 
     for (int i = 0; i < features->column_count; i++) {
         const Column *column = &features->columns[i];
-        bool as_given = column->is_vector || dataset->layout.form == INPUT_BARE;
+        bool as_given = (column->is_vector && column->coordinates.role == HOLDS_NOTHING) ||
+                        dataset->layout.form == INPUT_BARE || options->is_haversine;
 
         for (int j = 0; j < column->length; j++)
             rules[column->slot + j] = options->has_scale ? options->scale
@@ -193,6 +218,10 @@ static ScaleRule *scale_rules(const Dataset *dataset, const FeatureSpace *featur
             rules[column->slot] == SCALE_LOG)
             option_refuse("scale", psprintf("\"%s\" is a time of day, which has no logarithm.",
                                             column->name));
+        if (column->coordinates.role != HOLDS_NOTHING && given[column->slot] != NULL &&
+            rules[column->slot] == SCALE_LOG)
+            option_refuse("scale",
+                          psprintf("\"%s\" is a position, which has no logarithm.", column->name));
         if (column->kind == KIND_TIME && rules[column->slot] != SCALE_NONE)
             rules[column->slot] = SCALE_STANDARD;
         for (int j = 0; j < column_derived_count(column); j++)
@@ -272,6 +301,79 @@ static void scale_derived(Host *host, const Prepared *prepared, const ScaleRule 
     host_free(host, unscaled);
 }
 
+/* The rules for choose_scaling, which takes each number by itself. */
+static ScaleRule *rules_of_single_numbers(const FeatureSpace *features, const ScaleRule *rules)
+{
+    const size_t bytes = space_columns(&features->space) * sizeof(ScaleRule);
+    ScaleRule *single = memcpy(palloc(bytes), rules, bytes);
+
+    for (const Column *column = features->columns;
+         column < features->columns + features->column_count; column++) {
+        for (int j = 0; column->coordinates.role != HOLDS_NOTHING && j < column->length; j++)
+            single[column->slot + j] = SCALE_NONE;
+    }
+    return single;
+}
+
+/*
+ * Scale a place or a flat point, so that it has as much say as two numbers.  A place that is not
+ * scaled, or that nothing is weighed against, is in metres.  Returns whether any row was capped.
+ */
+static bool scale_position(const Dataset *dataset, const Prepared *prepared, const Feature *feature,
+                           ScaleRule rule, Transform *transforms)
+{
+    const PlaceSlots *place = feature->place;
+    const Axes axes = place != NULL ? (Axes){place->sphere, SPHERE_AXES, {1, 0, 0}}
+                                    : (Axes){feature->slot, 2, {0}};
+    const bool is_unscaled = rule == SCALE_NONE || is_lone_place(&prepared->features);
+    JointScaling joint = {0};
+
+    if (!is_unscaled || rule == SCALE_AUTO || feature->column->flags_missing)
+        joint = scale_jointly(dataset->host, &prepared->points, axes, rule == SCALE_AUTO,
+                              transforms + axes.first);
+
+    const double scale = is_unscaled                           ? (place != NULL ? EARTH_RADIUS : 1)
+                         : joint.deviation > 1 / MAX_MAGNITUDE ? 1 / joint.deviation
+                                                               : 0;
+
+    for (Transform *axis = transforms + axes.first; axis < transforms + axes.first + axes.count;
+         axis++) {
+        axis->scaling = is_unscaled ? SCALING_NONE
+                        : scale > 0 ? SCALING_STANDARD
+                                    : SCALING_CONSTANT;
+        axis->scale = scale;
+    }
+    if (feature->column->flags_missing)
+        transforms[feature->column->derived_slot].scale =
+            MISSING_DISTANCE * (is_unscaled && joint.deviation > 0 ? joint.deviation * scale : 1);
+    if (place == NULL)
+        return joint.strays > 0;
+    transforms[place->latitude].scaling = transforms[place->longitude].scaling = SCALING_PLACE;
+    transforms[place->latitude].scale = transforms[place->longitude].scale = 0;
+    if (joint.strays > 0 && !dataset->is_pilot && !dataset->options->keeps_outliers)
+        notice_stray_places(dataset->host, place, joint.strays, joint.stray);
+    return joint.strays > 0;
+}
+
+static bool scale_positions(const Dataset *dataset, const Prepared *prepared,
+                            const ScaleRule *rules, Transform *transforms)
+{
+    const FeatureSpace *features = &prepared->features;
+    const Feature *list = NULL;
+    bool any_capped = false;
+
+    for (int i = 0, first = 0; i < features->column_count; first += features->columns[i++].length) {
+        const Column *column = &features->columns[i];
+
+        if (!has_sphere(column->coordinates) && column->coordinates.role != HOLDS_FLAT_POINT)
+            continue;
+        list = list != NULL ? list : feature_list(features);
+        any_capped |=
+            scale_position(dataset, prepared, &list[first], rules[column->slot], transforms);
+    }
+    return any_capped;
+}
+
 /* Put the transforms into the arrays of an outline. */
 static void set_transforms(FeatureSpace *features, const Transform *transforms,
                            const double *weights)
@@ -317,11 +419,12 @@ static void scale_features(Dataset *dataset, Prepared *prepared)
     const double *weights = feature_weights(dataset->options, features);
     Transform *transforms = palloc(space->numbers * sizeof(Transform));
     ColumnShape *shapes = palloc(space->numbers * sizeof(ColumnShape));
-    const bool any_capped = choose_scaling(dataset->host, &prepared->points, dataset->census, rules,
-                                           transforms, shapes);
+    bool any_capped = choose_scaling(dataset->host, &prepared->points, dataset->census,
+                                     rules_of_single_numbers(features, rules), transforms, shapes);
 
     scale_derived(dataset->host, prepared, rules, transforms);
     host_join_threads(dataset->host);
+    any_capped |= scale_positions(dataset, prepared, rules, transforms);
     set_transforms(features, transforms, weights);
     if (dataset->options->keeps_outliers && !is_stretched(space))
         space->low = space->high = NULL;
@@ -406,6 +509,7 @@ Prepared *dataset_prepare(Dataset *dataset)
 {
     if (dataset->rows.count == 0 || dataset->rows.width == 0)
         return NULL;
+    dataset_settle_places(dataset);
 
     Prepared *prepared = palloc0(sizeof(Prepared));
     const Space *space = &prepared->features.space;

@@ -3,12 +3,13 @@
 
 #include "utils/datetime.h"
 
+#include "features/place.h"
 #include "pg/names.h"
 
 #include <math.h>
 
-const char *const scaling_names[] = {"none",     "standard", "log",     "two values",
-                                     "constant", "sparse",   "circular"};
+const char *const scaling_names[] = {"none",     "standard", "log",      "two values",
+                                     "constant", "sparse",   "circular", "place"};
 
 int assign_slots(Column *columns, int count)
 {
@@ -33,7 +34,8 @@ int assign_slots(Column *columns, int count)
 
 int feature_slots(const Feature *feature, int slots[MOST_FEATURE_SLOTS])
 {
-    const int derived = column_derived_count(feature->column);
+    const int derived =
+        feature->slot == feature->column->slot ? column_derived_count(feature->column) : 0;
 
     slots[0] = feature->slot;
     for (int i = 0; i < derived; i++)
@@ -92,9 +94,22 @@ static const char *feature_name(const Column *column, int element)
 {
     if (!column->is_vector)
         return column->name;
+    if (column->coordinates.role != HOLDS_NOTHING) {
+        static const char *const axes[][2] = {{"x", "y"}, {"lat", "lon"}};
+        const char *axis = axes[column->coordinates.role == HOLDS_PLACE][element];
+
+        return column->name[0] != '\0' ? psprintf("%s.%s", column->name, axis) : axis;
+    }
     if (column->name[0] == '\0')
         return psprintf("f%d", element + 1);
     return psprintf("%s[%d]", column->name, element + 1);
+}
+
+static const PlaceSlots *place_with(const PlaceSlots *place, int slot)
+{
+    while (place->latitude != slot && place->longitude != slot)
+        place++;
+    return place;
 }
 
 Feature *feature_list(const FeatureSpace *features)
@@ -102,6 +117,8 @@ Feature *feature_list(const FeatureSpace *features)
     const Space *space = &features->space;
     Feature *list = palloc(space_columns(space) * sizeof(Feature));
     Feature *next = list;
+    int place_count;
+    const PlaceSlots *places = list_places(features->columns, features->column_count, &place_count);
 
     for (int i = 0; i < features->column_count; i++) {
         const Column *column = &features->columns[i];
@@ -110,6 +127,8 @@ Feature *feature_list(const FeatureSpace *features)
             *next = (Feature){.name = feature_name(column, element),
                               .column = column,
                               .slot = column->slot + element};
+            if (is_of_place(column->coordinates))
+                next->place = place_with(places, next->slot);
             if (column->kind == KIND_CATEGORY) {
                 const int *start = &space->level_start[column->slot - space->numbers];
 
@@ -190,6 +209,8 @@ int feature_space_format(const FeatureSpace *features)
 
     for (int j = 0; j < features->space.numbers; j++)
         is_new |= features->scalings[j] > SCALING_CONSTANT;
+    for (int i = 0; i < features->column_count; i++)
+        is_new |= features->columns[i].coordinates.role != HOLDS_NOTHING;
     is_new |= feature_count(features) < space_columns(&features->space);
     return is_new ? 2 : 1;
 }
@@ -203,6 +224,10 @@ int feature_space_format(const FeatureSpace *features)
 #define STORED_CAPS 2
 #define STORED_VECTOR 1
 #define STORED_FLAGS_MISSING 2
+#define STORED_UNCHECKED 4
+#define STORED_ROLE_SHIFT 3
+#define STORED_ROLE_MASK 7
+#define STORED_PAIR_SHIFT 8
 
 typedef struct StoredSpace {
     int32 column_count;
@@ -244,7 +269,10 @@ void feature_space_store(const FeatureSpace *features, StringInfo out)
     for (int i = 0; i < features->column_count; i++) {
         const Column *column = &features->columns[i];
         const int flags = (column->is_vector ? STORED_VECTOR : 0) |
-                          (column->flags_missing ? STORED_FLAGS_MISSING : 0);
+                          (column->flags_missing ? STORED_FLAGS_MISSING : 0) |
+                          (column->coordinates.is_unchecked ? STORED_UNCHECKED : 0) |
+                          (int)column->coordinates.role << STORED_ROLE_SHIFT |
+                          column->coordinates.pair << STORED_PAIR_SHIFT;
 
         append(out, &(StoredColumn){(int16)column->kind, (int16)flags, column->length}, 1,
                sizeof(StoredColumn));
@@ -290,11 +318,15 @@ const char *feature_space_open(const char *stored, FeatureSpace *features)
 
     features->scalings = take(&stored, space->numbers, 1);
     for (int i = 0; i < header->column_count; i++)
-        columns[i] = (Column){.name = take(&stored, strlen(stored) + 1, 1),
-                              .kind = shapes[i].kind,
-                              .is_vector = shapes[i].flags & STORED_VECTOR,
-                              .flags_missing = shapes[i].flags & STORED_FLAGS_MISSING,
-                              .length = shapes[i].length};
+        columns[i] =
+            (Column){.name = take(&stored, strlen(stored) + 1, 1),
+                     .kind = shapes[i].kind,
+                     .is_vector = shapes[i].flags & STORED_VECTOR,
+                     .flags_missing = shapes[i].flags & STORED_FLAGS_MISSING,
+                     .length = shapes[i].length,
+                     .coordinates = {shapes[i].flags >> STORED_ROLE_SHIFT & STORED_ROLE_MASK,
+                                     shapes[i].flags >> STORED_PAIR_SHIFT,
+                                     shapes[i].flags & STORED_UNCHECKED}};
     assign_slots(columns, header->column_count);
     features->labels = palloc(space_levels(space) * sizeof(char *));
     for (int i = 0; i < space_levels(space); i++)

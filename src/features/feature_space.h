@@ -8,14 +8,52 @@
 /* Of all the level labels in one model, so that its JSON form stays within jsonb's limit. */
 #define MAX_LABEL_BYTES (8 << 20)
 
-extern const char *const scaling_names[SCALING_CIRCULAR + 1];
+extern const char *const scaling_names[SCALING_PLACE + 1];
+
+#define SPHERE_AXES 3
+
+/* What a column holds of a position.  Stored models hold these values. */
+typedef enum CoordinateRole {
+    HOLDS_NOTHING,
+    HOLDS_LATITUDE,
+    HOLDS_LONGITUDE,
+    HOLDS_PLACE,     /* a vector of both, in that order */
+    HOLDS_FLAT_POINT /* a vector of x and y, which get one scale */
+} CoordinateRole;
+
+typedef struct Coordinates {
+    CoordinateRole role;
+    int pair;          /* a latitude and its longitude have the same, below MAX_PLACES */
+    bool is_unchecked; /* see place_layout.h */
+} Coordinates;
+
+static inline bool has_sphere(Coordinates coordinates)
+{
+    return coordinates.role == HOLDS_LATITUDE || coordinates.role == HOLDS_PLACE;
+}
+
+static inline bool is_of_place(Coordinates coordinates)
+{
+    return has_sphere(coordinates) || coordinates.role == HOLDS_LONGITUDE;
+}
+
+/* The slots of a place: see place.h. */
+typedef struct PlaceSlots {
+    const char *name;           /* such as "lat, lon" or "location" */
+    const char *longitude_name; /* if that has a column of its own */
+    int latitude;
+    int longitude;
+    int sphere; /* the first of three */
+    bool is_unchecked;
+} PlaceSlots;
 
 /*
  * One input column: one feature, or a vector of them.
  *
  * A row has a slot for each feature, and for some scalars also derived numbers, which lie between
  * the other numbers and the categories.  A time of day has two, its cosine and sine on the clock,
- * and its own slot has scale 0.  If being missing is flagged, a last one is 1 where it is missing.
+ * and its own slot has scale 0.  If being missing is flagged, the next is 1 where it is missing.
+ * The column that holds a latitude then has three more, and the place's own slots have scale 0.
  */
 typedef struct Column {
     const char *name; /* empty for a bare array */
@@ -25,6 +63,7 @@ typedef struct Column {
     int slot;   /* where the first of them lies in a row */
     bool flags_missing;
     int derived_slot; /* of its first derived number */
+    Coordinates coordinates;
 } Column;
 
 typedef struct FeatureSpace {
@@ -43,28 +82,41 @@ typedef struct Feature {
     int slot;
     int first_level; /* of a category, among all levels */
     int level_count;
+    const PlaceSlots *place; /* of a latitude or a longitude; or NULL */
 } Feature;
+
+/* Wherever a place counts as one feature, its latitude stands for it and its longitude is left out.
+ */
+static inline bool is_longitude(const Feature *feature)
+{
+    return feature->place != NULL && feature->slot == feature->place->longitude;
+}
+
+static inline const char *whole_feature_name(const Feature *feature)
+{
+    return feature->place != NULL ? feature->place->name : feature->name;
+}
 
 static inline bool is_category(const Feature *feature)
 {
     return feature->column->kind == KIND_CATEGORY;
 }
 
-static inline int derived_count(Kind kind, bool flags_missing)
+static inline int derived_count(Kind kind, bool flags_missing, Coordinates coordinates)
 {
-    return 2 * (kind == KIND_TIME) + flags_missing;
+    return 2 * (kind == KIND_TIME) + flags_missing + SPHERE_AXES * has_sphere(coordinates);
 }
 
 static inline int column_derived_count(const Column *column)
 {
-    return derived_count(column->kind, column->flags_missing);
+    return derived_count(column->kind, column->flags_missing, column->coordinates);
 }
 
-/* The slots of a feature: its own, then those derived from it.  Returns their count. */
-#define MOST_FEATURE_SLOTS 4
+/* The slots of a feature: its own, then any derived from it.  Returns their count. */
+#define MOST_FEATURE_SLOTS 5
 int feature_slots(const Feature *feature, int slots[MOST_FEATURE_SLOTS]);
 
-/* Work out the derived numbers of one value. */
+/* Work out the derived numbers of one value, but for those of a place. */
 void derive_numbers(Kind kind, bool flags_missing, double value, double *derived);
 
 /* The time of day in the direction of a cosine and a sine, which need not have length 1. */

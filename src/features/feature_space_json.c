@@ -7,6 +7,17 @@
 
 #include <float.h>
 
+static const char *const role_names[] = {"nothing", "latitude", "longitude", "place", "point"};
+
+static void write_coordinates(const Column *column, StringInfo out)
+{
+    appendStringInfo(out, ",\"holds\":\"%s\"", role_names[column->coordinates.role]);
+    if (!column->is_vector)
+        appendStringInfo(out, ",\"pair\":%d", column->coordinates.pair);
+    if (column->coordinates.is_unchecked)
+        appendStringInfoString(out, ",\"unchecked\":true");
+}
+
 static void write_category(const FeatureSpace *features, int category, StringInfo out)
 {
     const Space *space = &features->space;
@@ -32,6 +43,8 @@ static void write_column(const FeatureSpace *features, const Column *column, Str
         appendStringInfo(out, ",\"length\":%d", column->length);
     if (column->flags_missing)
         appendStringInfoString(out, ",\"flags_missing\":true");
+    if (column->coordinates.role != HOLDS_NOTHING)
+        write_coordinates(column, out);
     if (column->kind == KIND_CATEGORY)
         write_category(features, column->slot - features->space.numbers, out);
     appendStringInfoChar(out, '}');
@@ -64,6 +77,46 @@ void feature_space_write_json(const FeatureSpace *features, StringInfo out)
     }
 }
 
+static Coordinates read_coordinates(Json json, const Column *column)
+{
+    const Json role = json_member(json, "holds");
+    const Json unchecked = json_member(json, "unchecked");
+    Coordinates coordinates = {0};
+
+    if (!json_is_null(role))
+        coordinates.role = json_choice(role, role_names, lengthof(role_names));
+    if (coordinates.role == HOLDS_NOTHING)
+        return coordinates;
+
+    const bool holds_both = coordinates.role >= HOLDS_PLACE;
+
+    if (column->kind != KIND_NUMBER || column->is_vector != holds_both ||
+        column->length != 1 + holds_both)
+        json_refuse(role, "a value that suits the column's \"type\" and \"length\"");
+    if (!holds_both)
+        coordinates.pair = (int)json_integer(json_member(json, "pair"), 0, MAX_PLACES - 1);
+    coordinates.is_unchecked = !json_is_null(unchecked) && json_boolean(unchecked);
+    return coordinates;
+}
+
+static void check_pairs(Json list, const FeatureSpace *features)
+{
+    int counts[MAX_PLACES][2] = {0};
+
+    for (int i = 0; i < features->column_count; i++) {
+        const Coordinates coordinates = features->columns[i].coordinates;
+
+        if (is_of_place(coordinates) && features->space.metric != METRIC_EUCLIDEAN)
+            json_refuse(list, "no place under the cosine metric");
+        if (is_of_place(coordinates) && !features->columns[i].is_vector)
+            counts[coordinates.pair][coordinates.role == HOLDS_LONGITUDE]++;
+    }
+    for (int pair = 0; pair < MAX_PLACES; pair++) {
+        if (counts[pair][0] != counts[pair][1] || counts[pair][0] > 1)
+            json_refuse(list, "one latitude and one longitude in each \"pair\"");
+    }
+}
+
 static Column read_column(Json json)
 {
     Json length = json_member(json, "length");
@@ -79,9 +132,10 @@ static Column read_column(Json json)
         json_refuse(json_member(json, "name"), "at most %d bytes", MAX_NAME_BYTES);
     if (column.is_vector && column.kind != KIND_NUMBER)
         json_refuse(json_member(json, "type"), "\"number\" where there is a \"length\"");
-    if (column.is_vector && column.flags_missing)
-        json_refuse(flags_missing, "false where there is a \"length\"");
     column.length = column.is_vector ? (int)json_integer(length, 1, MAX_FEATURES) : 1;
+    column.coordinates = read_coordinates(json, &column);
+    if (column.is_vector && column.flags_missing && column.coordinates.role == HOLDS_NOTHING)
+        json_refuse(flags_missing, "false where there is a \"length\"");
     return column;
 }
 
@@ -189,6 +243,7 @@ FeatureSpace feature_space_from_json(Json object)
     features.space.metric = json_choice(metric, metric_names, METRIC_COSINE + 1);
     if (features.space.metric == METRIC_COSINE && features.space.categories > 0)
         json_refuse(metric, "\"euclidean\" where there are categories");
+    check_pairs(list, &features);
     read_numbers(object, &features);
     if (!json_is_null(json_member(object, "low")))
         read_caps(object, &features.space);

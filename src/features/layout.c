@@ -6,6 +6,8 @@
 #include "utils/pg_locale.h"
 
 #include "features/mistakes.h"
+#include "features/place.h"
+#include "features/place_layout.h"
 #include "pg/names.h"
 
 static void set_category(Field *field, bool is_category)
@@ -22,7 +24,7 @@ static Field field_of(const Input *input, const char *const *names, int attribut
                    .type = value_type_of(input->types[attribute])};
 
     set_category(&field, field.type.kind == KIND_CATEGORY);
-    field.length = field.type.container == CONTAINER_NONE;
+    field.length = value_type_is_point(field.type) ? 2 : field.type.container == CONTAINER_NONE;
     return field;
 }
 
@@ -110,6 +112,30 @@ void layout_find_runs(Layout *layout)
     }
 }
 
+Column column_of_field(const Field *field)
+{
+    return (Column){.name = field->name,
+                    .kind = field_kind(field),
+                    .is_vector = field->type.container != CONTAINER_NONE,
+                    .length = field->length,
+                    .slot = field->slot,
+                    .flags_missing = field->flags_missing,
+                    .derived_slot = field->derived_slot,
+                    .coordinates = field->coordinates};
+}
+
+static void arrange_places(Layout *layout)
+{
+    Column *columns = palloc(layout->field_count * sizeof(Column));
+
+    for (int i = 0; i < layout->field_count; i++)
+        columns[i] = column_of_field(&layout->fields[i]);
+    if (layout->form == INPUT_BARE)
+        columns[0].name = "";
+    layout->places = list_places(columns, layout->field_count, &layout->place_count);
+    pfree(columns);
+}
+
 void layout_arrange(Layout *layout)
 {
     Field *const end = layout->fields + layout->field_count;
@@ -119,7 +145,7 @@ void layout_arrange(Layout *layout)
     for (Field *field = layout->fields; field < end; field++) {
         field->slot = field->is_category ? layout->categories++ : layout->numbers;
         field->derived_slot = derived;
-        derived += derived_count(field_kind(field), field->flags_missing);
+        derived += derived_count(field_kind(field), field->flags_missing, field->coordinates);
         layout->numbers += field->is_category ? 0 : field->length;
         layout->unsized_vectors += field->length == 0;
         if (layout->numbers + derived + layout->categories > MAX_FEATURES)
@@ -133,7 +159,14 @@ void layout_arrange(Layout *layout)
     }
     layout->numbers += derived;
     layout->has_derived = derived > 0;
+    arrange_places(layout);
     layout_find_runs(layout);
+}
+
+static bool can_flag(const Layout *layout, const Field *field)
+{
+    return field->type.container == CONTAINER_NONE ||
+           (value_type_is_point(field->type) && layout->form != INPUT_BARE);
 }
 
 /* Apply the option "missing".  One rule for all columns passes over arrays. */
@@ -147,8 +180,7 @@ static void choose_missing_flags(Layout *layout, const Options *options)
 
     for (int i = 0; i < layout->field_count; i++) {
         names[i] = layout->fields[i].name;
-        layout->fields[i].flags_missing =
-            is_wanted && layout->fields[i].type.container == CONTAINER_NONE;
+        layout->fields[i].flags_missing = is_wanted && can_flag(layout, &layout->fields[i]);
         any_flagged |= layout->fields[i].flags_missing;
     }
     for (int i = 0; i < rules->count; i++) {
@@ -163,7 +195,7 @@ static void choose_missing_flags(Layout *layout, const Options *options)
             &layout->fields[rule->name != NULL ? name_table_column(table, rule->name) : i];
 
         field->flags_missing = rule->missing == MISSING_FLAG;
-        if (field->flags_missing && field->type.container != CONTAINER_NONE)
+        if (field->flags_missing && !can_flag(layout, field))
             option_refuse("missing",
                           psprintf("\"%s\" is an array, which cannot be flagged.", field->name));
         any_flagged |= field->flags_missing;
@@ -244,6 +276,8 @@ static Layout choose(const Input *input, const Options *options, const NameList 
         refuse_types(input, names, unsupported, options, is_named_outright);
     check_fields(&layout, options);
     choose_missing_flags(&layout, options);
+    if (options->inherited == NULL)
+        layout_find_places(&layout, options);
     layout_arrange(&layout);
     return layout;
 }
@@ -269,7 +303,10 @@ static Field aim(Field field, const Input *input, const FeatureSpace *features,
                        length > 0 ? "array" : kind_names[column->kind]),
                 column->kind == KIND_CATEGORY ? errdetail_levels(features, column) : 0,
                 errhint("Cast it, or check the order of the features."));
+    if (value_type_is_point(field.type) && column->coordinates.role != HOLDS_NOTHING)
+        field.type.container = has_sphere(column->coordinates) ? CONTAINER_LAT_LON : CONTAINER_XY;
     set_category(&field, column->kind == KIND_CATEGORY);
+    field.coordinates = column->coordinates;
     field.is_boolean_text = field.is_category && value_type_is_text(field.type) &&
                             levels_are_booleans(features, column);
     field.is_chosen = true;
@@ -370,6 +407,7 @@ static Layout match(const Input *input, const char *const *names, bool has_names
                      .has_derived = feature_count(features) < space_columns(&features->space),
                      .weight = {.attribute = -1}};
 
+    layout.places = list_places(features->columns, features->column_count, &layout.place_count);
     if (has_names && features->named)
         match_by_name(&layout, input, names, features);
     else

@@ -16,11 +16,13 @@ typedef struct Field {
     bool is_boolean_text; /* text that is read against a model's boolean levels */
     bool is_strict;       /* such text must spell a boolean */
     bool flags_missing;
-    bool is_forgiving; /* a number out of range counts as missing, and is no error */
+    bool is_guessed_place; /* only its name says that it is a latitude or a longitude */
+    bool is_forgiving;     /* a number out of range counts as missing, and is no error */
     int slot;
     int derived_slot; /* see Column */
     int length;       /* 0 for a vector until its first value is seen */
     int run;          /* so many float8 fields from this one on arrive side by side */
+    Coordinates coordinates;
 } Field;
 
 typedef struct Layout {
@@ -32,6 +34,8 @@ typedef struct Layout {
     int categories;
     bool has_derived; /* some of the numbers are derived */
     int unsized_vectors;
+    int place_count;
+    const PlaceSlots *places;
     Field weight; /* its attribute is -1 if no column holds weights */
 } Layout;
 
@@ -72,6 +76,8 @@ static inline Kind field_kind(const Field *field)
     return field->is_category ? KIND_CATEGORY : field->type.kind;
 }
 
+Column column_of_field(const Field *field);
+
 /* The levels of every category. */
 typedef struct Vocabulary {
     Levels *categories;
@@ -90,6 +96,9 @@ int vocabulary_code(Vocabulary *vocabulary, int category, Label label, bool weig
 /* Fill a row, with no -0 and no NaN but NAN.  It leaves garbage in the current memory context. */
 void layout_read(const Layout *layout, const Datum *values, const bool *nulls,
                  Vocabulary *vocabulary, bool weighs, double *row);
+
+/* Work out the derived numbers of a row from its others, as layout_read does. */
+void layout_derive(const Layout *layout, double *row);
 
 /* The row's weight: the one given, times its weight column's.  A missing weight is 0. */
 double layout_read_weight(const Layout *layout, const Datum *values, const bool *nulls,

@@ -6,6 +6,8 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
+#include "features/place.h"
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
@@ -85,6 +87,10 @@ static pg_noinline double missing_or_refuse(const Field *field, double number)
         return NAN;
     if (isinf(number) && field->type.kind != KIND_NUMBER)
         return NAN;
+    if (isinf(number) && field->type.encoding == ENCODING_POSTGIS)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("feature \"%s\" has a value that is not a finite point", field->name),
+                errhint("For a line or an area, use ST_Centroid() of it."));
     if (isinf(number))
         ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
                 errmsg("feature \"%s\" has an infinite value", field->name),
@@ -196,11 +202,13 @@ static inline bool read_run(const Datum *values, const bool *nulls, int count, d
            memchr(nulls, true, count) == NULL;
 }
 
-static pg_noinline void derive_all(const Layout *layout, double *row)
+pg_noinline void layout_derive(const Layout *layout, double *row)
 {
+    for (int i = 0; i < layout->place_count; i++)
+        derive_place(&layout->places[i], row);
     for (const Field *field = layout->fields; field < layout->fields + layout->field_count;
          field++) {
-        if (field->type.container == CONTAINER_NONE)
+        if (field->flags_missing || field->type.kind == KIND_TIME)
             derive_numbers(field_kind(field), field->flags_missing, row[field->slot],
                            row + field->derived_slot);
     }
@@ -245,7 +253,7 @@ void layout_read(const Layout *layout, const Datum *values, const bool *nulls,
             *number++ = checked(field, value_to_number(field->type, value));
     }
     if (unlikely(layout->has_derived))
-        derive_all(layout, row);
+        layout_derive(layout, row);
 }
 
 static pg_noinline double missing_weight_or_refuse(double weight)

@@ -130,8 +130,6 @@ static const char *conversion_advice(Oid type, const char *column)
     case JSONOID:
     case JSONBOID:
         return psprintf("Pass each field that matters, as in (%s ->> 'key')::numeric.", column);
-    case POINTOID:
-        return psprintf("Use ARRAY[%1$s[0], %1$s[1]] instead.", column);
     case OIDOID:
     case UUIDOID:
     case INETOID:
@@ -301,7 +299,7 @@ static void check_text(Findings *findings, const Dataset *dataset, const Field *
 bool may_be_numeric_id(const Field *field)
 {
     return !field->is_chosen && field->type.container == CONTAINER_NONE &&
-           field->type.encoding <= ENCODING_NUMERIC;
+           !is_of_place(field->coordinates) && field->type.encoding <= ENCODING_NUMERIC;
 }
 
 /* Without points, the rows are still being read, and only text is looked at. */

@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 
+#include "features/place.h"
 #include "pg/backend.h"
 
 #define MOST_FEATURES_NAMED 10
@@ -56,6 +57,21 @@ void notice_placeholders(Host *host, const FeatureSpace *features, ColumnShape *
                 ? errdetail("Each counts as the nearest ordinary value of its feature.")
                 : 0,
             errhint("If they stand for \"unknown\", make them NULL with nullif()."),
+            errhidecontext(true));
+}
+
+void notice_stray_places(Host *host, const PlaceSlots *place, int64 count, const double *row)
+{
+    if (!notice_is_allowed(host, NOTICE_STRAY_PLACES))
+        return;
+    notice_disallow(host, NOTICE_STRAY_PLACES);
+    ereport(NOTICE,
+            errmsg_plural("a place in (%s) lies far from all the others: %s",
+                          "some places in (%s) lie far from all the others, such as %s", count,
+                          place->name, place_text(row[place->latitude], row[place->longitude])),
+            errdetail("Each counts as lying at the edge of the others."),
+            errhint("If they stand for \"unknown\", make them NULL. If they are real, pass the "
+                    "option \"scale\": \"standard\"."),
             errhidecontext(true));
 }
 

@@ -14,4 +14,7 @@ void notice_idle_categories(Host *host, const FeatureSpace *features, const Tall
 /* Say if there were too few different rows for k clusters. */
 void notice_fewer_clusters(Host *host, int clusters, int k);
 
+/* That some places were capped.  The row is that of the furthest. */
+void notice_stray_places(Host *host, const PlaceSlots *place, int64 count, const double *row);
+
 #endif

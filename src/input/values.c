@@ -17,6 +17,7 @@
 #include "utils/numeric.h"
 #include "utils/syscache.h"
 
+#include "input/geometry.h"
 #include "pg/numeric.h"
 
 #include <math.h>
@@ -71,6 +72,8 @@ static const struct {
 } extension_types[] = {
     {"vector", "vector", {KIND_NUMBER, ENCODING_FLOAT4, CONTAINER_PGVECTOR}},
     {"vector", "halfvec", {KIND_NUMBER, ENCODING_FLOAT2, CONTAINER_PGVECTOR}},
+    {"postgis", "geography", {KIND_NUMBER, ENCODING_POSTGIS, CONTAINER_LAT_LON}},
+    {"postgis", "geometry", {KIND_NUMBER, ENCODING_POSTGIS, CONTAINER_XY}},
     {"citext", "citext", {KIND_CATEGORY, ENCODING_TEXT, CONTAINER_NONE}},
 };
 
@@ -111,6 +114,8 @@ ValueType value_type_of(Oid type)
     Oid element = get_element_type(base);
     ValueType result = built_in_type_of(OidIsValid(element) ? getBaseType(element) : base);
 
+    if (base == POINTOID)
+        return (ValueType){KIND_NUMBER, ENCODING_POINT, CONTAINER_XY};
     if (OidIsValid(element)) {
         result.container = CONTAINER_ARRAY;
         return result.kind == KIND_NUMBER ? result : unsupported;
@@ -267,6 +272,11 @@ double duration_unit(double seconds, const char **name)
 
 const struct varlena *vector_open(ValueType type, Datum value, int *length)
 {
+    if (value_type_is_point(type)) {
+        *length = 2;
+        return type.encoding == ENCODING_POSTGIS ? PG_DETOAST_DATUM(value)
+                                                 : (struct varlena *)DatumGetPointer(value);
+    }
     if (type.container == CONTAINER_PGVECTOR) {
         struct varlena *vector = PG_DETOAST_DATUM(value);
 
@@ -325,6 +335,11 @@ static inline const char *read_element(Encoding encoding, const char *element, d
 
 void vector_read(ValueType type, const struct varlena *vector, double *numbers)
 {
+    if (value_type_is_point(type)) {
+        point_read(type, vector, numbers);
+        return;
+    }
+
     bool is_array = type.container == CONTAINER_ARRAY;
     ArrayType *array = (ArrayType *)vector;
     const char *element = is_array ? ARR_DATA_PTR(array) : ((const Pgvector *)vector)->elements;

@@ -46,10 +46,18 @@ typedef enum Encoding {
     ENCODING_CHAR,
     ENCODING_BOOLEAN,
     ENCODING_ENUM,
+    ENCODING_POINT,
+    ENCODING_POSTGIS,
     ENCODING_UNSUPPORTED
 } Encoding;
 
-typedef enum Container { CONTAINER_NONE, CONTAINER_ARRAY, CONTAINER_PGVECTOR } Container;
+typedef enum Container {
+    CONTAINER_NONE,
+    CONTAINER_ARRAY,
+    CONTAINER_PGVECTOR,
+    CONTAINER_XY,     /* a point, read as a vector of two */
+    CONTAINER_LAT_LON /* the same with y first */
+} Container;
 
 typedef struct ValueType {
     Kind kind;
@@ -64,6 +72,11 @@ static inline bool value_type_is_integer(ValueType type)
 {
     return type.container == CONTAINER_NONE && type.encoding >= ENCODING_INT2 &&
            type.encoding <= ENCODING_INT8;
+}
+
+static inline bool value_type_is_point(ValueType type)
+{
+    return type.container == CONTAINER_XY || type.container == CONTAINER_LAT_LON;
 }
 
 /* Whether its values are strings or the labels of an enum. */
@@ -87,7 +100,7 @@ char *number_to_text(Kind kind, double number);
 /* The seconds in the unit that suits a duration, and its name. */
 double duration_unit(double seconds, const char **name);
 
-/* A detoasted array or vector, and its length. */
+/* A detoasted array, vector or point, and its length. */
 const struct varlena *vector_open(ValueType type, Datum value, int *length);
 
 /* NULL elements become NaN. */

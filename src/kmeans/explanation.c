@@ -1,6 +1,8 @@
 /* Ranking the centres by their distance from a row, and splitting the lead among the features. */
 #include "kmeans/explanation.h"
 
+#include "features/place.h"
+
 #include <math.h>
 
 static int nearest_first(const void *first, const void *second)
@@ -73,7 +75,19 @@ const char *row_value(const Predictor *predictor, const Feature *feature)
         return NULL;
     if (is_category(feature))
         return predictor->model.features.labels[feature->first_level + (int)x];
+    if (feature->place != NULL)
+        return place_text(x, predictor->row[feature->place->longitude]);
     return number_to_text(feature->column->kind, x);
+}
+
+static const char *typical_value(const Profile *profile, int cluster, const Feature *feature)
+{
+    if (feature->place == NULL)
+        return profile_typical(profile, cluster, feature);
+
+    const MeanPlace mean = profile_place(profile, cluster, feature->place);
+
+    return isnan(mean.latitude) ? NULL : place_text(mean.latitude, mean.longitude);
 }
 
 static int largest_first(const void *first, const void *second)
@@ -86,7 +100,7 @@ static int largest_first(const void *first, const void *second)
     return (a->feature > b->feature) - (a->feature < b->feature);
 }
 
-Reason *explain_row(const Predictor *predictor)
+Reason *explain_row(const Predictor *predictor, int *count)
 {
     const Profile profile = model_profile(&predictor->model);
     const Membership *ranked = rank_clusters(predictor);
@@ -94,13 +108,15 @@ Reason *explain_row(const Predictor *predictor)
     int next = ranked[predictor->model.tally.k > 1].cluster;
     Reason *reasons = palloc(profile.feature_count * sizeof(Reason));
 
+    *count = 0;
     for (int i = 0; i < profile.feature_count; i++) {
         const Feature *feature = &profile.features[i];
 
-        reasons[i] = (Reason){feature, row_value(predictor, feature),
-                              profile_typical(&profile, own, feature),
-                              term(predictor, next, feature) - term(predictor, own, feature)};
+        if (!is_longitude(feature))
+            reasons[(*count)++] = (Reason){
+                feature, row_value(predictor, feature), typical_value(&profile, own, feature),
+                term(predictor, next, feature) - term(predictor, own, feature)};
     }
-    qsort(reasons, profile.feature_count, sizeof(Reason), largest_first);
+    qsort(reasons, *count, sizeof(Reason), largest_first);
     return reasons;
 }

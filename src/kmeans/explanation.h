@@ -13,7 +13,7 @@ typedef struct Membership {
 /* Every cluster, nearest first. */
 Membership *rank_clusters(const Predictor *predictor);
 
-/* One of the row's values as text; NULL if it counts as missing. */
+/* One of the row's values, or the whole of a place, as text; NULL if it counts as missing. */
 const char *row_value(const Predictor *predictor, const Feature *feature);
 
 typedef struct Reason {
@@ -24,7 +24,7 @@ typedef struct Reason {
         contribution; /* what it adds to the squared distance to the next cluster, less its own */
 } Reason;
 
-/* Every feature, largest contribution first. */
-Reason *explain_row(const Predictor *predictor);
+/* Every feature, largest contribution first.  A place is one. */
+Reason *explain_row(const Predictor *predictor, int *count);
 
 #endif

@@ -1,4 +1,5 @@
 /* The functions that fit k-means. */
+#include "features/place.h"
 #include "kmeans/source_points.h"
 
 #include "features/notices.h"
@@ -126,7 +127,7 @@ static void add_label(const LabelWriter *writer, const char *id, int cluster, do
     results_add_text(results, id);
     if (cluster > 0) {
         results_add(results, Int32GetDatum(cluster));
-        results_add_double(results, predictor_distance(writer->predictor, squared));
+        results_add_double(results, predictor_distance(writer->predictor, cluster - 1, squared));
     } else {
         results_add_null(results);
         results_add_null(results);
@@ -260,6 +261,13 @@ static void write_step(void *context, const KmeansFit *step)
             if (column->kind == KIND_TIME)
                 centroid[column->slot] = time_of_direction(centroid[column->derived_slot],
                                                            centroid[column->derived_slot + 1]);
+            if (has_sphere(column->coordinates)) {
+                const PlaceSlots place =
+                    place_of_column(features->columns, features->column_count, column);
+
+                centroid[place.latitude] = coordinate_of_direction(centroid + place.sphere, false);
+                centroid[place.longitude] = coordinate_of_direction(centroid + place.sphere, true);
+            }
         }
         results_add(results, Int32GetDatum(step->iterations));
         results_add(results, Int32GetDatum(cluster + 1));

@@ -62,11 +62,13 @@ Datum cluster_kmeans_distance(PG_FUNCTION_ARGS)
                 errdetail("Its clusters are numbered from 1 to %d.", k));
     if (!is_placed)
         PG_RETURN_NULL();
-    if (PG_ARGISNULL(2))
-        predictor_nearest(predictor, &squared);
-    else
-        squared = predictor_sqdist_to(predictor, PG_GETARG_INT32(2) - 1);
-    PG_RETURN_FLOAT8(predictor_distance(predictor, squared));
+
+    const int cluster =
+        PG_ARGISNULL(2) ? predictor_nearest(predictor, &squared) : PG_GETARG_INT32(2) - 1;
+
+    if (!PG_ARGISNULL(2))
+        squared = predictor_sqdist_to(predictor, cluster);
+    PG_RETURN_FLOAT8(predictor_distance(predictor, cluster, squared));
 }
 
 Datum cluster_kmeans_memberships(PG_FUNCTION_ARGS)
@@ -79,7 +81,8 @@ Datum cluster_kmeans_memberships(PG_FUNCTION_ARGS)
     for (int i = 0; is_placed && i < predictor->model.tally.k; i++) {
         results_begin_row(results);
         results_add(results, Int32GetDatum(memberships[i].cluster + 1));
-        results_add_double(results, predictor_distance(predictor, memberships[i].squared_distance));
+        results_add_double(results, predictor_distance(predictor, memberships[i].cluster,
+                                                       memberships[i].squared_distance));
         results_add_double(results, memberships[i].membership);
         results_end_row(results);
     }
@@ -91,12 +94,12 @@ Datum cluster_kmeans_explain(PG_FUNCTION_ARGS)
     Results *results = results_open(fcinfo);
     bool is_placed;
     const Predictor *predictor = predictor_for_call(fcinfo, 0, 1, &is_placed);
-    const Reason *reasons = is_placed ? explain_row(predictor) : NULL;
-    const int count = is_placed ? feature_count(&predictor->model.features) : 0;
+    int count = 0;
+    const Reason *reasons = is_placed ? explain_row(predictor, &count) : NULL;
 
     for (int i = 0; i < count; i++) {
         results_begin_row(results);
-        results_add_text(results, reasons[i].feature->name);
+        results_add_text(results, whole_feature_name(reasons[i].feature));
         results_add_text(results, reasons[i].value);
         results_add_text(results, reasons[i].centroid);
         results_add_double(results, reasons[i].contribution);
@@ -121,9 +124,10 @@ Datum cluster_kmeans_outlier(PG_FUNCTION_ARGS)
     if (!is_placed)
         PG_RETURN_NULL();
 
-    Datum values[] = {Float8GetDatum(oddity.score),
-                      oddity.feature != NULL ? CStringGetTextDatum(oddity.feature->name) : 0,
-                      oddity.value != NULL ? CStringGetTextDatum(oddity.value) : 0};
+    Datum values[] = {
+        Float8GetDatum(oddity.score),
+        oddity.feature != NULL ? CStringGetTextDatum(whole_feature_name(oddity.feature)) : 0,
+        oddity.value != NULL ? CStringGetTextDatum(oddity.value) : 0};
     bool nulls[] = {false, oddity.feature == NULL, oddity.value == NULL};
 
     return single_row(fcinfo, values, nulls, lengthof(values));

@@ -2,6 +2,7 @@
 #include "kmeans/options.h"
 
 #include "engine/validity/stability.h"
+#include "features/place.h"
 
 #define MAX_RESAMPLES 10000
 
@@ -70,7 +71,7 @@ static void read_method(Options *options, Json json)
 
 static void check_options(const Options *common)
 {
-    static const char *const kept_by_model[] = {"scale", "feature_weights", "missing"};
+    static const char *const kept_by_model[] = {"scale", "feature_weights", "missing", "place"};
     static const char *const of_linkage[] = {"method", "leaves"};
     const KmeansOptions *options = kmeans_options(common);
     const FeatureSpace *inherited = common->inherited;
@@ -92,7 +93,9 @@ static void check_options(const Options *common)
         if (option_is_given(common, kept_by_model[i]))
             option_refuse(kept_by_model[i], "The model in \"start\" keeps its own scaling.");
     }
-    if (inherited != NULL && common->metric != inherited->space.metric &&
+    if (inherited != NULL &&
+        (common->metric != inherited->space.metric ||
+         (common->is_haversine && !is_lone_place(inherited))) &&
         option_is_given(common, "metric"))
         option_refuse("metric", "The model in \"start\" keeps its own metric.");
 }

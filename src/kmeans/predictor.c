@@ -2,6 +2,7 @@
 #include "kmeans/predictor.h"
 
 #include "features/mistakes.h"
+#include "features/place.h"
 #include "pg/backend.h"
 
 #include <float.h>
@@ -86,10 +87,14 @@ double distance_from_squared(const Space *space, double squared_distance)
     return space->metric == METRIC_COSINE ? squared_distance / 2 : sqrt(squared_distance);
 }
 
-double predictor_distance(const Predictor *predictor, double squared_distance)
+double predictor_distance(const Predictor *predictor, int cluster, double squared_distance)
 {
     const Space *space = &predictor->model.features.space;
 
+    if (is_lone_place(&predictor->model.features))
+        return great_circle(predictor->row + LONE_SPHERE_SLOT,
+                            predictor->model.centres + (size_t)cluster * space->numbers +
+                                LONE_SPHERE_SLOT);
     if (space->low != NULL)
         squared_distance =
             fmin(squared_distance + space_squared_excess(space, predictor->row), DBL_MAX);

@@ -36,8 +36,9 @@ double distance_from_squared(const Space *space, double squared_distance);
 
 /*
  * The same for the row just read, with how far it lies past the caps added.  That is equal for all
- * clusters, so the nearest stays the nearest, and an outlier still looks like one.
+ * clusters, so the nearest stays the nearest, and an outlier still looks like one.  For a lone
+ * place it is the great circle to the cluster's centroid, in metres.
  */
-double predictor_distance(const Predictor *predictor, double squared_distance);
+double predictor_distance(const Predictor *predictor, int cluster, double squared_distance);
 
 #endif

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 
 #include "engine/runtime/random.h"
+#include "features/place_layout.h"
 #include "pg/backend.h"
 
 #include <float.h>
@@ -301,6 +302,35 @@ bool make_room_for(Host *host, FitMemory memory, const KmeansOptions *options, c
     }
 }
 
+/* Survey the rows by the layout as it now is. */
+static void survey_source(Sampler *sampler, SampleRequest order)
+{
+    Sampled *sampled = sampler->sampled;
+    const FeatureSpace *inherited = sampler->empty.inherited;
+    const FeatureSpace outline = inherited != NULL ? *inherited : dataset_outline(&sampler->empty);
+
+    sampled->query =
+        pass_query_create((PassAggregate){order.schema, "kmeans_pass_agg", "kmeans_model"},
+                          order.source, &sampler->empty.layout);
+    sampler->outline = model_of_features(sampled->host, &outline);
+    sampler->most_rows = rows_that_fit(sampler, &outline.space);
+    run_survey(sampler);
+}
+
+/* If some place is incomplete or out of range, the survey must be made again. */
+static void settle_places(Sampler *sampler, SampleRequest order)
+{
+    Host *host = sampler->sampled->host;
+    Layout *layout = &sampler->empty.layout;
+
+    if (!layout_settle_places(layout, place_counts_of(layout, sampler->census.column_stats), host))
+        return;
+    sampler->empty.rows.width = layout->numbers + layout->categories;
+    reservoir_free(host, &sampler->survey->sample);
+    host_free(host, sampler->survey->votes);
+    survey_source(sampler, order);
+}
+
 Sampled *sample_source(Host *host, const KmeansOptions *options, SampleRequest order)
 {
     Sampled *sampled = palloc0(sizeof(Sampled));
@@ -313,18 +343,11 @@ Sampled *sample_source(Host *host, const KmeansOptions *options, SampleRequest o
     size_vectors(&sampler.empty, order.source);
     if (sampler.empty.rows.width == 0)
         return NULL;
-
-    FeatureSpace outline = options->common.inherited != NULL ? *options->common.inherited
-                                                             : dataset_outline(&sampler.empty);
-
     sampled->host = host;
     sampled->options = options;
-    sampled->query =
-        pass_query_create((PassAggregate){order.schema, "kmeans_pass_agg", "kmeans_model"},
-                          order.source, &sampler.empty.layout);
-    sampler.outline = model_of_features(host, &outline);
-    sampler.most_rows = rows_that_fit(&sampler, &outline.space);
-    run_survey(&sampler);
+    survey_source(&sampler, order);
+    if (layout_has_unchecked_places(&sampler.empty.layout) && options->common.inherited == NULL)
+        settle_places(&sampler, order);
     sampled->sample = draw_sample(&sampler);
     host_free(host, sampler.survey->votes);
     if (sampled->sample == NULL)

@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 
 #include "features/mistakes.h"
+#include "features/place.h"
 
 #include <math.h>
 
@@ -64,6 +65,13 @@ static void read_centroid(Json json, const FeatureSpace *features, const Feature
             derive_numbers(kind, column->flags_missing, row[list[i].slot],
                            row + column->derived_slot);
         }
+    }
+    for (const Feature *feature = list; feature < list + total; feature++) {
+        if (!is_longitude(feature))
+            continue;
+        if (!is_on_earth(row[feature->place->latitude], row[feature->slot]))
+            json_refuse(json, "latitudes from -90 to 90, and longitudes from -180 to 360");
+        derive_place(feature->place, row);
     }
     if (space->metric == METRIC_COSINE && !space_can_place(space, row))
         json_refuse(json, "no zero vector under the cosine metric");

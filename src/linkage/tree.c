@@ -31,7 +31,7 @@ StoredTree *tree_store(const Tree *tree)
     StoredTree *stored = palloc(bytes);
     char *next = (char *)(stored + 1) + merge_bytes;
 
-    *stored = (StoredTree){.format = TREE_FORMAT,
+    *stored = (StoredTree){.format = tree_format(tree),
                            .method = tree->method,
                            .metric = tree->metric,
                            .leaves = tree->dendrogram.leaves,
@@ -47,7 +47,7 @@ StoredTree *tree_store(const Tree *tree)
 
 Tree tree_open(const StoredTree *stored)
 {
-    if (stored->format != TREE_FORMAT)
+    if (stored->format < 1 || stored->format > TREE_FORMAT)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("this release cannot read a linkage_tree of format %d", stored->format),
                 errhint("Install the release of cluster that made the tree, or a later one."));

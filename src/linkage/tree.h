@@ -9,20 +9,21 @@
 #include "engine/linkage/dendrogram.h"
 #include "linkage/options.h"
 
-#define TREE_FORMAT 1
+/* Format 2 is format 1 with the metric HAVERSINE, and only such trees have it. */
+#define TREE_FORMAT 2
 
 /* The metric of a tree that was made from the user's own distances. */
 #define GIVEN_DISTANCES (-1)
 
 typedef struct Tree {
     Method method;
-    int metric; /* a Metric, or GIVEN_DISTANCES */
+    int metric; /* a Metric, HAVERSINE or GIVEN_DISTANCES */
     Dendrogram dendrogram;
     int32 id_count;
     const char **ids; /* of the leaves, then of the rows that have no features */
 } Tree;
 
-/* Format 1 goes on with the merges, then the ids, each ended by a zero byte. */
+/* It goes on with the merges, then the ids, each ended by a zero byte. */
 typedef struct StoredTree {
     int32 varlena_header;
     int32 format;
@@ -31,6 +32,11 @@ typedef struct StoredTree {
     int32 leaves;
     int32 id_count;
 } StoredTree;
+
+static inline int tree_format(const Tree *tree)
+{
+    return tree->metric == HAVERSINE ? 2 : 1;
+}
 
 StoredTree *tree_store(const Tree *tree);
 

@@ -8,6 +8,7 @@
 
 #include "engine/linkage/stages.h"
 #include "features/notices.h"
+#include "features/place.h"
 
 static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared)
 {
@@ -55,7 +56,8 @@ int32 *linkage_labels(const Dataset *dataset, const Prepared *prepared, int k)
 Tree tree_of_dataset(const Dataset *dataset, const Prepared *prepared, const char *const *ids)
 {
     Host *host = dataset->host;
-    const Metric metric = prepared->features.space.metric;
+    const FeatureSpace *features = &prepared->features;
+    const int metric = is_lone_place(features) ? HAVERSINE : (int)features->space.metric;
     Tree tree = {.method = linkage_options(dataset->options)->method, .metric = metric};
     const int32 *order = order_ids(host, ids, dataset->rows.count);
     const Hierarchy hierarchy = link_dataset(dataset, prepared);
@@ -74,6 +76,13 @@ Tree tree_of_dataset(const Dataset *dataset, const Prepared *prepared, const cha
     Merge *merges = host_alloc(host, tree.id_count - 1, sizeof(Merge));
 
     hierarchy_unfold(host, hierarchy.tree, groups, tree.id_count, merges);
+
+    /* Ward's height is no distance between two points, so it has no great circle. */
+    for (int32 i = 0; metric == HAVERSINE && tree.method != METHOD_WARD && i < tree.id_count - 1;
+         i++) {
+        CHECK_FOR_INTERRUPTS();
+        merges[i].height = distance_for_user(features, merges[i].height);
+    }
     tree.dendrogram = (Dendrogram){tree.id_count, merges};
     for (int32 i = 0; tree.id_count < count; i++) {
         if (hierarchy.groups[order[i]] == NO_GROUP)

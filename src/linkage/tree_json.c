@@ -33,7 +33,7 @@ void tree_write_json(const Tree *tree, StringInfo out)
 {
     const Dendrogram dendrogram = tree->dendrogram;
 
-    appendStringInfo(out, "{\"format\":%d,\"method\":\"%s\"", TREE_FORMAT,
+    appendStringInfo(out, "{\"format\":%d,\"method\":\"%s\"", tree_format(tree),
                      method_names[tree->method]);
     if (tree->metric != GIVEN_DISTANCES)
         appendStringInfo(out, ",\"metric\":\"%s\"", metric_names[tree->metric]);
@@ -80,7 +80,7 @@ static Dendrogram read_merges(Json document, int32 leaves)
 
 Tree tree_from_json(Json document)
 {
-    json_integer(json_member(document, "format"), TREE_FORMAT, TREE_FORMAT);
+    json_integer(json_member(document, "format"), 1, TREE_FORMAT);
 
     const Json metric = json_member(document, "metric");
     const Json ids = json_member(document, "ids");

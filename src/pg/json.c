@@ -56,6 +56,11 @@ bool json_is_string(Json json)
     return has_type(json, jbvString);
 }
 
+bool json_is_boolean(Json json)
+{
+    return has_type(json, jbvBool);
+}
+
 bool json_is_array(Json json)
 {
     return has_type(json, jbvBinary) && JsonContainerIsArray(json.value->val.binary.data);

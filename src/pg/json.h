@@ -25,6 +25,7 @@ _Noreturn void json_refuse(Json json, const char *expected, ...) pg_attribute_pr
 
 bool json_is_null(Json json); /* absent counts too */
 bool json_is_string(Json json);
+bool json_is_boolean(Json json);
 bool json_is_array(Json json);
 bool json_is_object(Json json);
 

@@ -7,7 +7,7 @@
 /* Of one algorithm, in the message that lists them. */
 #define MOST_KEYS 32
 
-const char *const metric_names[] = {"euclidean", "cosine", "manhattan"};
+const char *const metric_names[] = {"euclidean", "cosine", "manhattan", "haversine"};
 
 static const char *const rule_names[] = {"auto", "standard", "log", "none"};
 static const char *const missing_names[] = {"skip", "flag"};
@@ -120,7 +120,31 @@ static void read_weight(Options *options, Json json)
 
 static void read_metric(Options *options, Json json)
 {
-    options->metric = json_choice(json, metric_names, lengthof(metric_names));
+    const int choice = json_choice(json, metric_names, lengthof(metric_names));
+
+    options->is_haversine = choice == HAVERSINE;
+    options->metric = options->is_haversine ? METRIC_EUCLIDEAN : choice;
+}
+
+static void read_place(Options *options, Json json)
+{
+    if (!json_is_array(json) && !json_is_string(json)) {
+        if (!json_is_boolean(json))
+            json_refuse(json, "the names of a latitude and a longitude, or false");
+        options->ignores_place_names = !json_boolean(json);
+        return;
+    }
+
+    const int length = json_is_array(json) ? json_length(json, 1, MAX_PLACES) : 0;
+    const bool is_list = length > 0 && json_is_array(json_element(json, 0));
+
+    options->place_count = is_list ? length : 1;
+    options->places = palloc(options->place_count * sizeof(NameList));
+    for (int i = 0; i < options->place_count; i++) {
+        options->places[i] = option_names(is_list ? json_element(json, i) : json);
+        if (options->places[i].count < 1 || options->places[i].count > 2)
+            json_refuse(json, "the names of a latitude and a longitude, or a list of such pairs");
+    }
 }
 
 static const OptionKey common_keys[] = {
@@ -133,6 +157,7 @@ static const OptionKey common_keys[] = {
     {"exclude", read_exclude},
     {"weight", read_weight},
     {"metric", read_metric},
+    {"place", read_place},
     {0},
 };
 

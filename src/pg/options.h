@@ -11,6 +11,10 @@
 
 #define MAX_FEATURES 16000
 #define MAX_NAME_BYTES 255
+#define MAX_PLACES 100
+
+/* It follows the engine's metrics in metric_names.  To the engine, a place is Euclidean. */
+#define HAVERSINE (METRIC_MANHATTAN + 1)
 
 typedef struct NameList {
     int count;
@@ -49,6 +53,10 @@ typedef struct Options {
     NameList exclude;
     const char *weight;
     Metric metric;
+    bool is_haversine;
+    bool ignores_place_names;
+    int place_count;
+    NameList *places; /* each is a latitude and a longitude, or one column that holds both */
     const struct FeatureSpace *inherited; /* a model's features, if the fit must keep them */
 } Options;
 
@@ -68,7 +76,7 @@ typedef struct OptionTable {
     void (*check)(const Options *options); /* if set, refuses keys that contradict each other */
 } OptionTable;
 
-extern const char *const metric_names[METRIC_MANHATTAN + 1];
+extern const char *const metric_names[HAVERSINE + 1];
 
 /* Read a document, which may be NULL, into the table's struct.  The result points into it. */
 Options *options_parse(Jsonb *document, const OptionTable *table);

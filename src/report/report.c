@@ -36,7 +36,9 @@ static void write_trait(StringInfo out, const Report *report, int segment, Trait
         words.other_figure = measure_text(measure, trait.other);
     }
     appendStringInfoString(out, "<li>");
-    write_text(out, psprintf("%s: %s", trait.feature->name, words.predicate));
+    write_text(out, trait.feature->place != NULL
+                        ? words.phrase
+                        : psprintf("%s: %s", trait.feature->name, words.predicate));
     appendStringInfoChar(out, ' ');
     html_element(out, "span", "pale", psprintf("(%s)", trait_figures(words, says_overall)));
     appendStringInfoString(out, "</li>");

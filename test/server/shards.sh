@@ -56,6 +56,11 @@ SET cluster.max_memory = '32MB';
 SELECT is(sizes(fit('single')), sizes(model), 'a single server past its memory gives the same clusters') FROM pushed;
 RESET cluster.max_memory;
 
+CREATE FUNCTION fit_places(source text) RETURNS kmeans_model
+RETURN kmeans_fit(source, 3, '{visits, weight}', '{"place": ["weight", "visits"]}');
+SELECT is(sizes(model), (SELECT array_agg(n ORDER BY c) FROM (SELECT kmeans_predict(model, s) AS c, count(*) AS n FROM single s GROUP BY 1) g WHERE c IS NOT NULL),
+          'shards read places as we do') FROM fit_places('sharded') model;
+
 -- postgres_fdw leaves out implicit casts, and visits has another type on the shards.
 SELECT kmeans_agg(ARRAY[spend, visits, weight], 3) AS numbers FROM single WHERE id <= 1000 \gset
 SELECT results_eq(format(query, :'numbers', 'in_east'), format(query, :'numbers', 'single'), 'a shard ' || what)

@@ -85,7 +85,8 @@ FROM generate_series(1, 40) i;
 
 CREATE TABLE models AS
 SELECT kmeans_fit('t', 3, columns::text[], options::jsonb)::jsonb AS model
-FROM (VALUES ('{spend, day, plan, point}', '{}'), ('{spend, point}', '{"metric": "cosine"}'), ('{plan}', '{}'), ('{spend}', '{}')) v(columns, options);
+FROM (VALUES ('{spend, day, plan, point}', '{}'), ('{spend, point}', '{"metric": "cosine"}'), ('{plan}', '{}'), ('{spend}', '{}'),
+             ('{w, point, plan, spend}', '{"place": [["w", "spend"], ["point"]], "missing": "flag"}')) v(columns, options);
 
 -- A row's memberships sum to 1 and start at its cluster. Its contributions are finite. With no cluster it has neither.
 CREATE FUNCTION is_explained(model kmeans_model, features t) RETURNS boolean
@@ -141,6 +142,8 @@ SELECT count(exercise('options', (mutated(pick(
         '{"seed": 1, "effort": "fast", "max_iterations": 9, "tolerance": 0.1, "order_by": "spend desc", "weight": "w"}',
         '{"scale": {"spend": "log", "point": "auto"}, "feature_weights": {"plan": 2, "point[1]": 0, "day": 3}, "categorical": ["day"]}',
         '{"start": [[1, "2024-01-01", 0, 0], [2, 1e9, 1, 1], [3, 0, 0, 0]], "exclude": ["plan"], "scale": "none", "metric": "cosine"}',
+        '{"place": [["point"]], "scale": {"point.lon": "auto"}, "feature_weights": {"point": 2}, "missing": "flag"}',
+        '{"place": "point", "metric": "haversine", "exclude": ["spend", "day", "plan"], "start": [[0, 0], [1, 1], [-90, 360]]}',
         '{"start": "ward", "leaves": 9, "method": "average", "metric": "euclidean", "feature_weights": [1, 2, 3, 4, 5]}')::jsonb))::text,
     'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_fit(''t'', 3, ''{spend, day, plan, point}'', $1::jsonb))) = ''no error''',
     'SELECT count(DISTINCT n) = 1 AND max(n) <= 40
@@ -180,7 +183,7 @@ FROM generate_series(1, :rounds) \gset
 CREATE FUNCTION awkward_table() RETURNS text LANGUAGE sql AS $$
     SELECT format('SELECT id, x::float8, y::float8, c::text, w::float8, %L::jsonb AS options, %s AS k FROM (VALUES %s) v(id, x, y, c, w)',
                   pick('{}', '{"scale": "none"}', '{"scale": "log"}', '{"metric": "cosine", "exclude": "c"}', '{"exclude": ["y", "c"], "scale": "none"}',
-                       '{"exclude": "c", "scale": "none"}', '{"start": "ward"}', '{"exclude": ["x", "y"]}'),
+                       '{"exclude": "c", "scale": "none"}', '{"start": "ward"}', '{"exclude": ["x", "y"]}', '{"place": ["x", "y"]}', '{"place": ["x", "y"], "exclude": "c"}'),
                   pick(1, 2, 3, 5, 30),
                   string_agg(format('(%s, %L, %L, %L, %L)', id, pick(VARIADIC pool), pick(VARIADIC pool), pick('a', 'b', 'c', NULL), pick(VARIADIC weights)), ', '))
     FROM (SELECT ARRAY(SELECT pick('0', '1', '2', '-1', '0.1', '0.30000000000000004', '0.3', '1e-320', '1e-200', '1e-40', '1e9', '1000000001', '1e38',

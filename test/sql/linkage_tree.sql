@@ -24,7 +24,7 @@ FROM trees;
 
 SELECT alike(error_of(format('SELECT %L::linkage_tree', json::jsonb || change::jsonb)), error, change)
 FROM stored, (VALUES
-    ('{"format": 2}', '22P02: invalid linkage_tree: "format" must hold%'),
+    ('{"format": 3}', '22P02: invalid linkage_tree: "format" must hold%'),
     ('{"method": "best"}', '22P02:%"method" must hold "ward"%'),
     ('{"metric": 1}', '22P02:%"metric" must hold%'),
     ('{"ids": []}', '22P02:%"ids" must hold an array of length 1 to%'),

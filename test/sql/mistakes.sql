@@ -98,13 +98,13 @@ SELECT is(features_of(kmeans_fit('grid', 2, NULL, '{"exclude": "x"}')), 'a b', '
 
 -- Other types.
 CREATE TABLE others AS
-SELECT x, array_fill('tag'::text, ARRAY[i % 3]) AS tags, jsonb_build_object('key', x) AS doc, point(x, i) AS place,
+SELECT x, array_fill('tag'::text, ARRAY[i % 3]) AS tags, jsonb_build_object('key', x) AS doc,
        int4range(i % 9, 10 + i % 7) AS ages, inet '10.0.0.0' + i AS address, 'a'::bytea AS photo, md5(i::text)::uuid AS token
 FROM n;
 SELECT is(fit_error('others', substring(fit_error('others') from 'options ''(.*)''')), 'no error', 'one hint leaves out every such column');
 SELECT is(ARRAY[left(error, 5), fit_error(format('SELECT %s AS f FROM others', substring(error from '(?:Use|as in) (.*)(?: instead|(?<=numeric)\.)')))],
           '{42804, no error}', 'the expression in the hint works for ' || name)
-FROM unnest('{tags, doc, place, ages}'::text[]) name, fit_error(format('SELECT x, %s FROM others', name)) error;
+FROM unnest('{tags, doc, ages}'::text[]) name, fit_error(format('SELECT x, %s FROM others', name)) error;
 
 -- A value of another type than the model's category counts, or is an error.
 CREATE TABLE categories AS

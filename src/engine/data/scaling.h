@@ -22,6 +22,7 @@ typedef enum Scaling {
     SCALING_CONSTANT,
     SCALING_SPARSE,   /* most rows have one value, and the others lie SPARSE_DISTANCE from it */
     SCALING_CIRCULAR, /* a time of day, which the engine sees as two other numbers */
+    SCALING_PLACE,    /* a latitude or a longitude, which it sees as three */
 } Scaling;
 
 /* How one number becomes a coordinate.  The members but the first are as in Space. */
