@@ -151,9 +151,12 @@ static bool try_number_step(Axis *axis, double step, double unit)
 
     axis->tick_count = 0;
     for (int i = 0; i <= MOST_TICKS && (first + i - 1) * step * unit < axis->high; i++) {
-        double value = (first + i) * step;
+        const double value = (first + i) * step;
+        const double shown = axis->is_longitude ? remainder(value, 360) : value;
 
-        if (!add_tick(axis, value * unit, number_label(value, step, magnitude(axis) / unit)))
+        if (axis->is_latitude && fabs(value) > 90)
+            continue;
+        if (!add_tick(axis, value * unit, number_label(shown, step, magnitude(axis) / unit)))
             return false;
     }
     return (first + MOST_TICKS) * step * unit >= axis->high;

@@ -85,15 +85,46 @@ static void draw_y_axis(StringInfo out, const Axis *axis, Box outer, Box plot)
     appendStringInfoString(out, "</g>\n");
 }
 
+/* Make an axis so long, in the lengths that both axes share, about its middle. */
+static void set_length(Axis *axis, double length)
+{
+    const double middle = (axis->low + axis->high) / 2;
+
+    axis->low = middle - length / axis->unit_length / 2;
+    axis->high = middle + length / axis->unit_length / 2;
+}
+
+static double length_of(const Axis *axis)
+{
+    return (axis->high - axis->low) * axis->unit_length;
+}
+
+static void place_y_axis(Axis *y, Box outer, Box *plot)
+{
+    axis_place(y, has_bands(y) ? plot->top : plot->bottom, has_bands(y) ? plot->bottom : plot->top,
+               true);
+    plot->left = outer.left + ceil(fmin(widest_label(y), WIDEST_LABEL)) + TICK_GAP;
+}
+
+/* Lengthen the axis that has room to spare.  New labels may move the left edge, so x comes last. */
+static void keep_proportions(Axis *x, Axis *y, Box outer, Box *plot)
+{
+    const double height = plot->bottom - plot->top;
+
+    set_length(y, fmax(length_of(y), length_of(x) * height / (plot->right - plot->left)));
+    place_y_axis(y, outer, plot);
+    set_length(x, length_of(y) * (plot->right - plot->left) / height);
+}
+
 Box chart_frame(StringInfo out, Box outer, Axis *x, Axis *y)
 {
     Box plot = {0, outer.top + TITLE_HEIGHT, outer.right,
                 outer.bottom - (x->title != NULL ? TITLE_HEIGHT : 0) - LABELS_HEIGHT -
                     (has_bands(x) ? LINE_HEIGHT : 0)};
 
-    axis_place(y, has_bands(y) ? plot.top : plot.bottom, has_bands(y) ? plot.bottom : plot.top,
-               true);
-    plot.left = outer.left + ceil(fmin(widest_label(y), WIDEST_LABEL)) + TICK_GAP;
+    place_y_axis(y, outer, &plot);
+    if (x->unit_length > 0 && y->unit_length > 0)
+        keep_proportions(x, y, outer, &plot);
     axis_place(x, plot.left, plot.right, false);
     draw_y_axis(out, y, outer, plot);
     appendStringInfoString(out, "<g class=\"x-axis\">\n");

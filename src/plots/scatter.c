@@ -6,6 +6,7 @@
 #include "plots/scatter.h"
 
 #include "engine/data/components.h"
+#include "plots/map.h"
 
 #include <math.h>
 
@@ -37,6 +38,7 @@ ScatterSampler scatter_begin(Host *host, const Profile *profile, const char *x, 
     for (int cluster = 0; cluster < k; cluster++)
         scatter.badges[cluster] = numbered_badge(cluster);
     choose_dimensions(profile, x, y, scatter.dimensions);
+    prefer_map(profile, x, y, scatter.dimensions);
 
     const int width = has_component(&scatter) ? profile->summary.features.space.numbers : 0;
     const int room = MOST_SAMPLED_VALUES / Max(width, 1);
@@ -171,5 +173,6 @@ Scatter scatter_finish(ScatterSampler *sampler)
             scatter.centroids[cluster].at[i] =
                 centroid_at(profile, &components, cluster, scatter.dimensions[i]);
     }
+    unwrap_longitudes(&scatter);
     return scatter;
 }

@@ -5,6 +5,7 @@
 #include "explain/description.h"
 #include "plots/chart.h"
 #include "plots/figures.h"
+#include "plots/map.h"
 #include "plots/markers.h"
 #include "plots/scatter_axes.h"
 
@@ -57,6 +58,7 @@ static ScatterPicture start_picture(StringInfo out, const Scatter *scatter)
 
     for (int i = 0; i < Min(k, MOST_IN_LEGEND); i++)
         picture.is_listed[picture.by_size[i]] = true;
+    mark_map_axes(scatter, &picture.x.axis, &picture.y.axis);
     picture.spreads_piles = scatter_is_piled(scatter) && picture.x.jitter + picture.y.jitter == 0;
     return picture;
 }

@@ -147,6 +147,17 @@ SELECT is((SELECT string_agg(DISTINCT feature, ' ') FROM kmeans_profile(kmeans_f
 SELECT rule FROM segment_rules('unnamed', 'town', '{p}') WHERE label = '0' \gset
 SELECT is(count(*) FILTER (WHERE town = 0) || ' of ' || count(*), '200 of 200', 'a rule on a point is valid SQL') FROM unnamed WHERE :rule;
 
+-- Plots. On a map, a pixel is as long eastward as northward.
+CREATE FUNCTION pixels_per_unit(plot text, axis text) RETURNS float8
+RETURN (SELECT abs(regr_slope(tick[CASE axis WHEN 'x' THEN 1 ELSE 2 END]::float8, tick[3]::float8))
+        FROM regexp_matches(substring(plot from '<g class="' || axis || '-axis">(.*?)</g>'), 'class="tick" x="([\d.]+)" y="([\d.]+)"[^>]*>([^<]+)', 'g') tick);
+SELECT ok(near(pixels_per_unit(plot, 'x') / pixels_per_unit(plot, 'y'), ratio, 0.005), name || ' keeps its proportions')
+FROM (VALUES (kmeans_plot(kmeans_fit('towns', 3, '{lat, lon}'), 'towns'), cosd(40), 'a plot of places'), (segment_plot('towns', 'town'), cosd(40), 'one by labels'),
+             (kmeans_plot(kmeans_fit('unnamed', 3, '{p}'), 'unnamed'), 1, 'one of flat points')) plots (plot, ratio, name);
+SELECT ok(min(abs(tick[1]::float8)) > 178 AND max(abs(tick[1]::float8)) <= 180 AND min(tick[1]::float8) * max(tick[1]::float8) < 0, 'the date line does not cut a map')
+FROM segment_plot('SELECT town, lat, lon FROM edges WHERE town = 0', 'town') plot,
+     regexp_matches(substring(plot from '<g class="x-axis">(.*?)</g>'), '>(-?[\d.]+)</text>', 'g') tick;
+
 -- Segmenting.
 CREATE TABLE shops AS TABLE edges;
 ALTER TABLE shops ADD PRIMARY KEY (id);
