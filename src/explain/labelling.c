@@ -293,6 +293,32 @@ static void renumber(Labelling *labelling, SortedLabels labels)
     host_free(labelling->host, weights);
 }
 
+static bool has_fractions(const Labelling *labelling, int slot)
+{
+    for (RowBlock block = {0}; row_spool_next(&labelling->spool, &block);) {
+        for_each_labelled (row, labelling, block) {
+            if (row[slot] > floor(row[slot]))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Whether to draw a sample, which takes two passes.  A fraction mostly turns up at once. */
+static bool may_have_numeric_id(const Labelling *labelling)
+{
+    const Layout *layout = &labelling->dataset.layout;
+
+    for (const Field *field = layout->fields; field < layout->fields + layout->field_count;
+         field++) {
+        if (may_be_numeric_id(field, false) &&
+            (value_type_is_integer(field->type) ||
+             may_be_numeric_id(field, has_fractions(labelling, field->slot))))
+            return true;
+    }
+    return false;
+}
+
 /* Mark the columns that a fit would refuse.  Returns whether there are any. */
 static bool mark_mistakes(Reading *reading)
 {
@@ -304,10 +330,8 @@ static bool mark_mistakes(Reading *reading)
     LabelledSample sample = {0};
     bool has_mistake = false;
 
-    for (const Field *field = dataset.layout.fields; field < end && sample.rows == NULL; field++) {
-        if (may_be_numeric_id(field))
-            sample = labelling_sample(labelling, Min(most_rows, MOST_CHECKED_ROWS), 0);
-    }
+    if (may_have_numeric_id(labelling))
+        sample = labelling_sample(labelling, Min(most_rows, MOST_CHECKED_ROWS), 0);
     dataset.has_copies = sample.has_copies;
     for (const Field *field = dataset.layout.fields; field < end; field++) {
         if (wanted != NULL && name_index(field->name, wanted->names, wanted->count) >= 0)

@@ -57,10 +57,12 @@ static inline double row_weight(const Labelling *labelling, const double *row)
     return labelling->is_weighted ? row[labelling->columns + 1] : 1;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): row is a name that the loop declares */
 #define for_each_labelled(row, labelling, block)                                                   \
     for (double *row = (block).rows, *const row##_end =                                            \
                                          row + (size_t)(block).count * (labelling)->spool.width;   \
          row < row##_end; row += (labelling)->spool.width)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Different rows, in an order that looks random, each with the weight that it stands for. */
 typedef struct LabelledSample {

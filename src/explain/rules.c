@@ -310,7 +310,7 @@ static Condition condition_of(const RuleFinding *finding, const Way *way, int fe
         if (split->feature != feature)
             continue;
         condition.admits_null &= split->missing_side == step->side;
-        if (split->is_listed != NULL)
+        if (is_category(condition.feature))
             condition.is_negated &= step->side == 1;
         else if (split->threshold == -INFINITY)
             condition.admits_values &= step->side == 1;

@@ -296,10 +296,11 @@ static void check_text(Findings *findings, const Dataset *dataset, const Field *
     }
 }
 
-bool may_be_numeric_id(const Field *field)
+bool may_be_numeric_id(const Field *field, bool has_fractions)
 {
     return !field->is_chosen && field->type.container == CONTAINER_NONE &&
-           !is_of_place(field->coordinates) && field->type.encoding <= ENCODING_NUMERIC;
+           !is_of_place(field->coordinates) && field->type.encoding <= ENCODING_NUMERIC &&
+           (!has_fractions || is_named_like_id(field->name));
 }
 
 /* Without points, the rows are still being read, and only text is looked at. */
@@ -310,7 +311,7 @@ static void check_field(Findings *findings, const Dataset *dataset, const Points
         return;
     if (field->is_category && field->type.encoding != ENCODING_ENUM)
         check_text(findings, dataset, field, rows);
-    else if (points != NULL && may_be_numeric_id(field) &&
+    else if (points != NULL && may_be_numeric_id(field, false) &&
              is_numeric_id(dataset, points, field, rows))
         add_id(findings, field->name,
                "Its values seldom repeat. If it is a feature, name it outright: in the "

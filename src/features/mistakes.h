@@ -19,7 +19,7 @@ const char *field_mistake(const Dataset *dataset, const Points *points, const Fi
                           int64 rows);
 
 /* Whether field_mistake needs the points for this field. */
-bool may_be_numeric_id(const Field *field);
+bool may_be_numeric_id(const Field *field, bool has_fractions);
 
 /* For a vocabulary that is full: say which mistake filled it, or else state the limit. */
 _Noreturn void refuse_too_many_levels(const Dataset *dataset);

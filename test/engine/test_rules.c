@@ -215,7 +215,7 @@ static void small_trees_are_optimal(void)
 {
     for (uint64_t seed = 0; seed < 8; seed++) {
         Case *test = random_case(seed, 60, 4, 2, 4);
-        int all[MOST_ROWS];
+        int all[MOST_ROWS] = {0};
 
         for (int i = 0; i < test->count; i++)
             all[i] = i;

@@ -243,7 +243,7 @@ DecisionTree decision_tree_fit(Host *host, const TreeProblem *problem, TreeRows 
 
     const int64_t steps = search_steps(problem, tree.has_few_errors);
     Random random = {problem->seed};
-    int anchors[MOST_TREE_LABELS];
+    int anchors[MOST_TREE_LABELS] = {0};
 
     tree_search(&work, &found, leaves, steps, &random);
     if (has_every_label(&found, problem->k)) {

@@ -160,7 +160,7 @@ static void scan_feature(TreeWork *work, Scan *scan, int feature, int members, b
     const int bin_count = ((feature_bins->count - 1) >> shift) + 1;
     const int k = scan->k;
     double *restrict histogram = work->histogram;
-    int bins[MOST_BINS + 1];
+    int bins[MOST_BINS + 1] = {0};
     int count = 0;
 
     memset(histogram, 0, sizeof(double) * bin_count * k);
