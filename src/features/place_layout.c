@@ -9,7 +9,7 @@
 
 #include <ctype.h>
 
-/* More rows than this share out of range are no typos: the columns hold something else. */
+/* More rows out of range than one, or than this share, are no typos. */
 #define MOST_OUT_OF_RANGE 0.1
 
 static bool is_free_number(const Field *field)
@@ -265,8 +265,8 @@ bool layout_settle_places(Layout *layout, const PlaceCount *counts, Host *host)
             continue;
 
         const PlaceCount count = *counts++;
-        const bool stays =
-            count.out_of_range <= MOST_OUT_OF_RANGE * (count.out_of_range + count.valid);
+        const double rows = count.out_of_range + count.valid;
+        const bool stays = count.out_of_range <= fmax(MOST_OUT_OF_RANGE * rows, count.valid > 0);
 
         if (!stays && !field->is_guessed_place)
             ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),

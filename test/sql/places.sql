@@ -105,6 +105,8 @@ SELECT ok(bool_and(kmeans_predict(model, e) = ALL (ARRAY[kmeans_predict(model, R
 SELECT is(model::text::kmeans_model::text, model::text, 'which loses nothing') FROM fitted;
 SELECT is(ARRAY[kmeans_predict(model, ROW(10, NULL::int)), kmeans_predict(model, ROW(91, 0)), kmeans_predict(model, ROW(0, -999))], '{NULL,NULL,NULL}', 'half a place is none') FROM fitted;
 SELECT results_eq($$SELECT feature, value FROM kmeans_outlier(kmeans_fit('towns', 6, '{lat, lon, spend}'), ROW(45, -100, 100))$$, $$VALUES ('lat, lon', '45, -100')$$, 'the oddest feature');
+SELECT is(model::jsonb ->> 'format' || ' ' || centroids_of(kmeans_fit('edges', 4, '{lat, lon}', jsonb_build_object('start', model))), '1 ' || centroids_of(model),
+          'a model of format 1 keeps its two plain numbers') FROM kmeans_fit('edges', 4, '{lat, lon}', '{"place": false, "scale": "standard"}') model;
 
 -- With other columns.
 SELECT is(agreement('(SELECT town * 2 + id % 2 AS town, lat, lon, spend FROM towns)', 6, '{lon, spend, lat}'), 1::float8, 'a place mixes with a number');
@@ -125,6 +127,7 @@ SELECT is(agreement($$(SELECT town, lat, lon FROM towns UNION ALL SELECT 3, 61 +
 CREATE VIEW projected AS SELECT id, lat * 1e5 AS lat, nullif(lon * 1e5, (SELECT min(lon) * 1e5 FROM towns)) AS lon, town::text FROM towns;
 SELECT is(kmeans_fit('projected', 3, '{lat, lon, town}', options)::text, kmeans_fit('projected', 3, '{lat, lon, town}', options || '{"place": false}')::text,
           'columns out of range are plain numbers, with ' || options::text) FROM (VALUES ('{}'::jsonb), ('{"missing": "flag"}')) o (options);
+SELECT is(centroids_of(kmeans_fit('SELECT * FROM (VALUES (0, 179), (0, -179), (100, 0)) v (lat, lon)', 1)), '{0,180}', 'one typo is allowed in any number of rows');
 SELECT is(kmeans_fit('SELECT * FROM dirty ORDER BY id DESC', 3, '{lat, lon}')::text, kmeans_fit('dirty', 3, '{lat, lon}')::text, 'the order of the rows has no effect');
 SET client_min_messages = notice;
 SELECT k FROM kmeans_summary(kmeans_fit('dirty', 3, '{lat, lon}'));
