@@ -45,15 +45,15 @@ static void make_whole(Field *field)
     field->length = 2;
 }
 
-/* The second field may be NULL. */
-static void make_as_told(Field *first, Field *second, int pair, const char *option)
+/* Of one field, or of two.  With one, it is also the second. */
+static void make_as_told(Field *first, Field *second, int count, int pair, const char *option)
 {
     static const char *const hint = "A place is two different columns of numbers, the latitude "
                                     "first; or one point, or one array of two.";
 
-    if (second == NULL && first->type.container != CONTAINER_NONE)
+    if (count == 1 && first->type.container != CONTAINER_NONE)
         make_whole(first);
-    else if (second == NULL || first == second || !is_free_number(first))
+    else if (first == second || !is_free_number(first))
         refuse_as_place(first, option, hint);
     else if (!is_free_number(second))
         refuse_as_place(second, option, hint);
@@ -87,7 +87,7 @@ static void find_listed(Layout *layout, const Options *options)
         const NameList *names = &options->places[i];
 
         make_as_told(field_named(layout, names->names[0]),
-                     names->count > 1 ? field_named(layout, names->names[1]) : NULL, i, "place");
+                     field_named(layout, names->names[names->count - 1]), names->count, i, "place");
     }
 }
 
@@ -153,7 +153,7 @@ static void apply_haversine(Layout *layout)
                 errmsg("the haversine metric needs just a latitude and a longitude"),
                 errhint("To mix a place with other columns, name it in the option \"place\"."));
     if (!is_of_place(fields[0].coordinates) || (is_pair && !is_of_place(fields[1].coordinates)))
-        make_as_told(&fields[0], is_pair ? &fields[1] : NULL, 0, "metric");
+        make_as_told(&fields[0], &fields[is_pair], layout->field_count, 0, "metric");
     for (int i = 0; i < layout->field_count; i++)
         fields[i].is_guessed_place = false;
 }

@@ -16,12 +16,12 @@ typedef struct Axis {
     Kind kind;
     double low; /* of the values that it shows */
     double high;
-    double log_unit;    /* if above 0, pixels are linear in log1p(value / log_unit) */
-    bool is_whole;      /* no tick lies between two integers */
-    double label_room;  /* the least width for its labels if it is vertical, to line charts up */
-    double unit_length; /* if above 0 on both axes, a chart draws equal lengths equally long */
+    double log_unit; /* if above 0, pixels are linear in log1p(value / log_unit) */
+    bool is_whole;   /* no tick lies between two integers */
     bool is_latitude;
     bool is_longitude;   /* its values may pass 180, but its labels do not */
+    double label_room;   /* the least width for its labels if it is vertical, to line charts up */
+    double unit_length;  /* if above 0 on both axes, a chart draws equal lengths equally long */
     const char **levels; /* a category's labels; level i lies at i */
     int level_count;
 
