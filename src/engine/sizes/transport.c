@@ -1,0 +1,442 @@
+/*
+ * Successive shortest paths on the graph of the clusters: see Ahuja, Magnanti and Orlin, "Network
+ * Flows" (1993), chapter 9.
+ *
+ * Every row starts in its cheapest cluster under the guessed prices, and stays in a cheapest one
+ * throughout.  The arc from a to b is the row of a that loses least by going to b.  Each step sends
+ * mass along the shortest path from a cluster with too much to one with too little, and raises the
+ * prices behind it.  So the work is one pass over the rows, and k * k steps for each row by which
+ * the guess was wrong.
+ *
+ * Node k is a sink, to which each cluster sends its target: a load within its limits.  A cluster
+ * that is dearer than the sink has its most as its target, and one that is cheaper has its least.
+ */
+#include "engine/sizes/transport.h"
+
+#include "engine/sizes/prices.h"
+
+#include <string.h>
+
+#define LEAST_QUOTA 2
+
+typedef struct Visit {
+    double distance;
+    int64_t excess;
+    int previous; /* -1 at the start of a path */
+    int next;
+    int32_t row; /* that goes to the next */
+    int order;   /* the nodes, with the settled ones last */
+} Visit;
+
+void transport_init(Host *host, Transport *transport)
+{
+    const size_t k = transport->k;
+
+    transport->labels = host_alloc(host, transport->count, sizeof(int32_t));
+    transport->least = host_alloc(host, 4 * k, sizeof(int64_t));
+    transport->most = transport->least + k;
+    transport->loads = transport->most + k;
+    transport->targets = transport->loads + k;
+    transport->prices = host_alloc_zero(host, 2 * k * k + 2 * k + 1, sizeof(double));
+    transport->costs = transport->prices + k + 1;
+    transport->bounds = transport->costs + k;
+    transport->cheapest = transport->bounds + k * k;
+    transport->lists = host_alloc_zero(host, k * k, sizeof(Shortlist));
+    transport->visits = host_alloc(host, k + 1, sizeof(Visit));
+}
+
+void transport_free(Host *host, Transport *transport)
+{
+    for (int pair = 0; pair < transport->k * transport->k; pair++)
+        host_free(host, transport->lists[pair].moves);
+    host_free_all(host, transport->labels, transport->least, transport->prices, transport->lists,
+                  transport->visits, transport->split_rows, transport->pieces);
+}
+
+double transport_memory(int64_t count, int k)
+{
+    return (double)count * sizeof(int32_t) +
+           (double)k * k * (sizeof(Shortlist) + 2 * sizeof(double) + 4 * sizeof(Move));
+}
+
+static inline int64_t *pieces_of(const Transport *transport, int32_t label)
+{
+    return transport->pieces + (size_t)(-1 - label) * transport->k;
+}
+
+/* How much of a row is in a cluster. */
+static inline int64_t held(const Transport *transport, int64_t row, int cluster)
+{
+    const int32_t label = transport->labels[row];
+
+    if (label < 0)
+        return pieces_of(transport, label)[cluster];
+    return label == cluster ? transport_mass(transport, row) : 0;
+}
+
+static inline void measure(Transport *transport, int64_t row)
+{
+    centres_distances(transport->centres, transport->positions[row], transport->costs);
+    if (transport->incumbents != NULL && transport->incumbents[row] >= 0)
+        transport->costs[transport->incumbents[row]] -= transport->loyalty;
+}
+
+static int64_t values_per_row(const Transport *transport)
+{
+    return (int64_t)transport->k *
+           (transport->centres->numbers + transport->centres->categories + 8);
+}
+
+static void open_lists(Transport *transport, int from)
+{
+    const int k = transport->k;
+
+    for (int to = 0; to < k; to++) {
+        transport->lists[from * k + to].count = 0;
+        transport->bounds[from * k + to] = to == from ? -INFINITY : INFINITY;
+    }
+}
+
+/* Offer the moves of the row that was just measured. */
+static inline void offer_moves(Host *host, Transport *transport, int64_t row, int from)
+{
+    const int k = transport->k;
+    const double *costs = transport->costs;
+    const double own = costs[from];
+    double *bounds = transport->bounds + (size_t)from * k;
+
+    for (int to = 0; to < k; to++) {
+        if (__builtin_expect(costs[to] - own < bounds[to], 0))
+            shortlist_offer(host, &transport->lists[from * k + to],
+                            (Move){costs[to] - own, (int32_t)row}, &bounds[to]);
+    }
+}
+
+/* Drop the moves of rows that have left, from the top of a list. */
+static void update_cheapest(Transport *transport, int from, int to)
+{
+    const int pair = from * transport->k + to;
+    Shortlist *list = &transport->lists[pair];
+
+    while (list->count > 0 && held(transport, list->moves[0].row, from) == 0) {
+        shortlist_pop(list);
+        list->taken++;
+    }
+    transport->cheapest[pair] = list->count > 0 ? list->moves[0].cost : transport->bounds[pair];
+}
+
+static void close_lists(Host *host, Transport *transport, int from)
+{
+    for (int to = 0; to < transport->k; to++) {
+        shortlist_close(host, &transport->lists[from * transport->k + to]);
+        update_cheapest(transport, from, to);
+    }
+}
+
+/* Put each row in its cheapest cluster.  A list is sized by what the last solution took from it. */
+static void start(Host *host, Transport *transport)
+{
+    const int k = transport->k;
+    const int64_t values = values_per_row(transport);
+
+    for (Shortlist *list = transport->lists; list < transport->lists + (size_t)k * k; list++) {
+        list->quota = larger(list->quota - list->quota / 3, 2 * list->taken + LEAST_QUOTA);
+        list->taken = 0;
+    }
+    for (int slot = 0; slot < transport->split_slots; slot++)
+        transport->split_rows[slot] = -1;
+    for (int cluster = 0; cluster < k; cluster++) {
+        transport->loads[cluster] = 0;
+        open_lists(transport, cluster);
+    }
+    for (int64_t row = 0; row < transport->count; row++) {
+        host_check_at(host, row, values);
+        measure(transport, row);
+
+        const int cluster = cheapest_cluster(transport->costs, transport->prices, k);
+
+        transport->labels[row] = cluster;
+        transport->loads[cluster] += transport_mass(transport, row);
+        offer_moves(host, transport, row, cluster);
+    }
+    for (int cluster = 0; cluster < k; cluster++)
+        close_lists(host, transport, cluster);
+    transport->work += (double)transport->count * (double)values;
+}
+
+/* A list has run out.  Make it longer, and fill all those of its cluster again. */
+static void refill(Host *host, Transport *transport, int from, int to)
+{
+    const int64_t values = values_per_row(transport);
+    const int64_t usual_size = transport->count / transport->k;
+    Shortlist *list = &transport->lists[from * transport->k + to];
+    int64_t members = 0;
+
+    /* Prices from a sample miss a size by a few times its root. */
+    list->quota = larger(4 * list->quota, 4 * (int64_t)sqrt((double)usual_size));
+    list->quota = smaller(list->quota, transport->count + 1);
+    open_lists(transport, from);
+    for (int64_t row = 0; row < transport->count; row++) {
+        host_check_at(host, row, 1);
+        if (held(transport, row, from) == 0)
+            continue;
+        host_check_at(host, members++, values);
+        measure(transport, row);
+        offer_moves(host, transport, row, from);
+    }
+    close_lists(host, transport, from);
+    transport->work += (double)(transport->count + members * values);
+}
+
+/* Give a whole row a slot for its pieces. */
+static void split(Host *host, Transport *transport, int32_t row)
+{
+    const size_t bytes = transport->k * sizeof(int64_t);
+    int slot = 0;
+
+    while (slot < transport->split_slots && transport->split_rows[slot] >= 0)
+        slot++;
+    if (slot == transport->split_slots) {
+        const int slots = 2 * slot + transport->k;
+        int32_t *rows = memset(host_alloc(host, slots, sizeof(int32_t)), -1, slots * sizeof(int32_t));
+        int64_t *pieces = host_alloc(host, slots, bytes);
+
+        if (slot > 0) {
+            memcpy(rows, transport->split_rows, slot * sizeof(int32_t));
+            memcpy(pieces, transport->pieces, slot * bytes);
+        }
+        host_free_all(host, transport->split_rows, transport->pieces);
+        transport->split_rows = rows;
+        transport->pieces = pieces;
+        transport->split_slots = slots;
+    }
+
+    int64_t *pieces = memset(pieces_of(transport, -1 - slot), 0, bytes);
+
+    pieces[transport->labels[row]] = transport_mass(transport, row);
+    transport->split_rows[slot] = row;
+    transport->labels[row] = -1 - slot;
+}
+
+static void list_arrival(Host *host, Transport *transport, int32_t row, int cluster)
+{
+    measure(transport, row);
+    for (int to = 0; to < transport->k; to++) {
+        const int pair = cluster * transport->k + to;
+        const double cost = transport->costs[to] - transport->costs[cluster];
+
+        if (cost < transport->bounds[pair]) {
+            shortlist_push(host, &transport->lists[pair], (Move){cost, row});
+            transport->cheapest[pair] = transport->lists[pair].moves[0].cost;
+        }
+    }
+    transport->work += (double)values_per_row(transport);
+}
+
+void transport_move(Host *host, Transport *transport, int32_t row, int from, int to, int64_t mass)
+{
+    const int64_t was_there = held(transport, row, to);
+    int32_t *label = &transport->labels[row];
+
+    if (was_there + mass == transport_mass(transport, row)) {
+        if (*label < 0)
+            transport->split_rows[-1 - *label] = -1;
+        *label = to;
+    } else {
+        if (*label >= 0)
+            split(host, transport, row);
+        pieces_of(transport, *label)[from] -= mass;
+        pieces_of(transport, *label)[to] += mass;
+    }
+    transport->loads[from] -= mass;
+    transport->loads[to] += mass;
+    if (was_there == 0)
+        list_arrival(host, transport, row, to);
+    for (int other = 0; other < transport->k; other++) {
+        const Shortlist *list = &transport->lists[from * transport->k + other];
+
+        if (list->count > 0 && list->moves[0].row == row)
+            update_cheapest(transport, from, other);
+    }
+}
+
+/* How much more a cluster can send to the sink, or take back from it. */
+static inline int64_t sink_room(const Transport *transport, int from, int to)
+{
+    return to == transport->k ? transport->most[from] - transport->targets[from]
+                              : transport->targets[to] - transport->least[to];
+}
+
+/* What a unit of mass loses on an arc, prices included.  Only rounding could make that negative. */
+static inline double arc_length(const Transport *transport, int from, int to)
+{
+    const int k = transport->k;
+    const double cost = from < k && to < k                   ? transport->cheapest[from * k + to]
+                        : sink_room(transport, from, to) > 0 ? 0
+                                                             : INFINITY;
+    const double length = cost + (transport->prices[to] - transport->prices[from]);
+
+    return length > 0 ? length : 0;
+}
+
+/* Returns a node that has too much, or -1. */
+static int find_excesses(Transport *transport)
+{
+    const int k = transport->k;
+    Visit *visits = transport->visits;
+    int fullest = k;
+
+    visits[k].excess = 0;
+    for (int node = 0; node < k; node++) {
+        visits[node].excess = transport->loads[node] - transport->targets[node];
+        visits[k].excess -= visits[node].excess;
+    }
+    for (int node = 0; node < k; node++)
+        fullest = visits[node].excess > visits[fullest].excess ? node : fullest;
+    return visits[fullest].excess > 0 ? fullest : -1;
+}
+
+/*
+ * Dijkstra's search for the nearest node with too little, which it returns.  The prices rise so
+ * that the path to it is free.
+ */
+static int find_path(Transport *transport, int source)
+{
+    Visit *visits = transport->visits;
+    const int nodes = transport->k + 1;
+    int open = nodes;
+    int nearest = source;
+
+    for (int node = 0; node < nodes; node++) {
+        visits[node].distance = node == source ? 0 : INFINITY;
+        visits[node].previous = -1;
+        visits[node].order = node;
+    }
+    while (visits[visits[nearest].order].excess >= 0) {
+        const int from = visits[nearest].order;
+        const double base = visits[from].distance;
+        double least = INFINITY;
+
+        visits[nearest].order = visits[--open].order;
+        visits[open].order = from;
+        for (int i = 0; i < open; i++) {
+            const int to = visits[i].order;
+            const double distance = base + arc_length(transport, from, to);
+            Visit *visit = &visits[to];
+
+            visit->previous = distance < visit->distance ? from : visit->previous;
+            visit->distance = distance < visit->distance ? distance : visit->distance;
+            nearest = visit->distance < least ? i : nearest;
+            least = visit->distance < least ? visit->distance : least;
+        }
+        assert(least < INFINITY);
+        transport->work += 8.0 * open;
+    }
+
+    const int end = visits[nearest].order;
+
+    for (int i = open; i < nodes; i++)
+        transport->prices[visits[i].order] += visits[end].distance - visits[visits[i].order].distance;
+    for (int node = end; node != source; node = visits[node].previous)
+        visits[visits[node].previous].next = node;
+    return end;
+}
+
+/* Choose the rows of the path, and return the mass that it can carry: 0 if a list had run out. */
+static int64_t load_path(Host *host, Transport *transport, int source, int end)
+{
+    const int k = transport->k;
+    Visit *visits = transport->visits;
+    int64_t mass = smaller(visits[source].excess, -visits[end].excess);
+    int32_t arriving = -1;
+
+    for (int from = source; from != end; arriving = visits[from].row, from = visits[from].next) {
+        const int to = visits[from].next;
+
+        visits[from].row = -1;
+        if (from == k || to == k) {
+            mass = smaller(mass, sink_room(transport, from, to));
+            continue;
+        }
+
+        const Shortlist *list = &transport->lists[from * k + to];
+
+        if (list->count == 0) {
+            refill(host, transport, from, to);
+            return 0;
+        }
+        visits[from].row = list->moves[0].row;
+
+        /* A row that only passes through is not held up by the little of it that is here. */
+        if (visits[from].row != arriving)
+            mass = smaller(mass, held(transport, visits[from].row, from));
+    }
+    return mass;
+}
+
+void transport_solve(Host *host, Transport *transport)
+{
+    const int k = transport->k;
+    const Visit *visits = transport->visits;
+    double *prices = transport->prices;
+
+    start(host, transport);
+    prices[k] = 0;
+    for (int j = 0; j < k; j++) {
+        const int64_t wanted = prices[j] > 0 ? INT64_MAX : prices[j] < 0 ? 0 : transport->loads[j];
+
+        transport->targets[j] = smaller(larger(wanted, transport->least[j]), transport->most[j]);
+    }
+    for (int source; (source = find_excesses(transport)) >= 0;) {
+        const int end = find_path(transport, source);
+        const int64_t mass = load_path(host, transport, source, end);
+
+        host_check(host);
+        for (int from = source; mass > 0 && from != end; from = visits[from].next) {
+            const int to = visits[from].next;
+
+            if (to == k)
+                transport->targets[from] += mass;
+            else if (from == k)
+                transport->targets[to] -= mass;
+            else
+                transport_move(host, transport, visits[from].row, from, to, mass);
+        }
+    }
+    for (int j = 0; j < k; j++)
+        prices[j] -= prices[k];
+}
+
+/*
+ * The distances from any one cluster are a shift that keeps every label, and that frees each arc
+ * into that cluster unless it lies on a cycle of no length.  Their mean frees all such arcs at once.
+ */
+void transport_clear_borders(Host *host, Transport *transport, double reach)
+{
+    const int k = transport->k;
+    double *distances = host_alloc(host, (size_t)k * k, sizeof(double));
+
+    for (int from = 0; from < k; from++) {
+        for (int to = 0; to < k; to++)
+            distances[from * k + to] = from == to ? 0 : fmin(arc_length(transport, from, to), reach);
+    }
+    for (int via = 0; via < k; via++) {
+        host_check(host);
+        for (int from = 0; from < k; from++) {
+            for (int to = 0; to < k; to++) {
+                const double detour = distances[from * k + via] + distances[via * k + to];
+                double *direct = &distances[from * k + to];
+
+                *direct = detour < *direct ? detour : *direct;
+            }
+        }
+    }
+    for (int to = 0; to < k; to++) {
+        double total = 0;
+
+        for (int from = 0; from < k; from++)
+            total += distances[from * k + to];
+        transport->prices[to] -= total / k;
+    }
+    host_free(host, distances);
+}
