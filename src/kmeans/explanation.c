@@ -10,8 +10,8 @@ static int nearest_first(const void *first, const void *second)
     const Membership *a = first;
     const Membership *b = second;
 
-    if (a->squared_distance != b->squared_distance)
-        return a->squared_distance < b->squared_distance ? -1 : 1;
+    if (a->cost != b->cost)
+        return a->cost < b->cost ? -1 : 1;
     return a->cluster - b->cluster;
 }
 
@@ -20,15 +20,23 @@ Membership *rank_clusters(const Predictor *predictor)
     const int k = predictor->model.tally.k;
     const double *squared = predictor_distances(predictor);
     Membership *ranked = palloc(k * sizeof(Membership));
+    const double *prices = predictor->model.prices;
+    double lowest_price = prices != NULL ? prices[0] : 0;
     double total = 0;
 
-    for (int cluster = 0; cluster < k; cluster++)
-        ranked[cluster] = (Membership){.cluster = cluster, .squared_distance = squared[cluster]};
-    qsort(ranked, k, sizeof(Membership), nearest_first);
-    for (int i = 0; i < k; i++) {
-        double own = ranked[i].squared_distance;
+    for (int cluster = 0; cluster < k; cluster++) {
+        const double price = prices != NULL ? prices[cluster] : 0;
 
-        ranked[i].membership = own > 0 ? ranked[0].squared_distance / own : 1;
+        ranked[cluster] = (Membership){.cluster = cluster,
+                                       .squared_distance = squared[cluster],
+                                       .cost = squared[cluster] + price};
+        lowest_price = fmin(lowest_price, price);
+    }
+    qsort(ranked, k, sizeof(Membership), nearest_first);
+    for (int i = 0; i < k; i++)
+        ranked[i].cost -= lowest_price;
+    for (int i = 0; i < k; i++) {
+        ranked[i].membership = ranked[i].cost > 0 ? ranked[0].cost / ranked[i].cost : 1;
         total += ranked[i].membership;
     }
     for (int i = 0; i < k; i++)

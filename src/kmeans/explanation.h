@@ -7,10 +7,11 @@
 typedef struct Membership {
     int cluster;
     double squared_distance;
-    double membership; /* in inverse proportion to the squared distance, as in fuzzy c-means */
+    double cost;       /* the same, plus how far any price is above the lowest */
+    double membership; /* in inverse proportion to the cost, as in fuzzy c-means */
 } Membership;
 
-/* Every cluster, nearest first. */
+/* Every cluster, the row's own first. */
 Membership *rank_clusters(const Predictor *predictor);
 
 /* One of the row's values, or the whole of a place, as text; NULL if it counts as missing. */

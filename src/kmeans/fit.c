@@ -4,10 +4,11 @@
 #include "miscadmin.h"
 #include "parser/scansup.h"
 
-#include "engine/centroids/centres.h"
 #include "engine/linkage/stages.h"
+#include "engine/sizes/prices.h"
 #include "explain/robust_moments.h"
 #include "features/notices.h"
+#include "kmeans/size_limits.h"
 #include "kmeans/start.h"
 #include "pg/backend.h"
 
@@ -122,7 +123,11 @@ static const double *centres_without_strays(Host *host, const Points *points,
 
 KmeansFit fit_prepared(const KmeansOptions *options, Host *host, const Prepared *prepared, int k)
 {
-    KmeansSettings settings = fit_settings(options, host, prepared, k);
+    const bool is_limited = has_size_limits(options);
+    const SizeLimits limits =
+        is_limited ? size_limits(options, &prepared->points, k) : (SizeLimits){0};
+    const KmeansSettings asked = fit_settings(options, host, prepared, k);
+    KmeansSettings settings = asked;
 
     /* One number alone is solved exactly, with no search to tip. */
     if (prepared->has_only_strays && options->start == START_PLUS_PLUS &&
@@ -132,6 +137,9 @@ KmeansFit fit_prepared(const KmeansOptions *options, Host *host, const Prepared 
     KmeansFit fit = kmeans_fit_points(host, &prepared->points, &settings);
 
     host_join_threads(host);
+    if (is_limited && enforce_limits(host, &prepared->points, asked, limits, &fit) &&
+        notice_is_allowed(host, NOTICE_EXCESS) && report_excess(limits, &fit.tally))
+        notice_disallow(host, NOTICE_EXCESS);
     notice_fewer_clusters(host, fit.k, k);
     if (!has_given_start(options) && options->common.feature_weights.count == 0)
         notice_idle_categories(host, &prepared->features, &fit.tally);
@@ -142,6 +150,7 @@ Model model_of_fit(const FeatureSpace *features, const KmeansFit *fit)
 {
     return (Model){.features = *features,
                    .centres = fit->centres,
+                   .prices = fit->prices,
                    .tally = fit->tally,
                    .iterations = fit->iterations,
                    .converged = fit->converged};
@@ -166,7 +175,8 @@ uint16 *label_rows(const Dataset *dataset, const Prepared *prepared, const Kmean
     for (int64 i = 0; i < dataset->rows.count; i++) {
         CHECK_FOR_INTERRUPTS();
         if (labels[i] == 0 && dataset_place(dataset, prepared, i, position))
-            labels[i] = (uint16)(centres_nearest(centres, position, &squared_distance) + 1);
+            labels[i] =
+                (uint16)(priced_nearest(centres, fit->prices, position, &squared_distance) + 1);
     }
     centres_free(dataset->host, centres);
     return labels;

@@ -4,6 +4,7 @@
 
 #include "features/notices.h"
 #include "kmeans/predictor.h"
+#include "kmeans/size_limits.h"
 #include "pg/backend.h"
 #include "pg/results.h"
 
@@ -81,6 +82,17 @@ static double fit_memory(const Host *host, const KmeansOptions *options, const S
     return kmeans_fit_memory(host, space, count, k);
 }
 
+/* Shorter ids come first, which puts whole numbers in their order, and NULL comes last. */
+static int compare_ids(const void *first, const void *second, void *ids)
+{
+    const char *a = ((const Ids *)ids)->texts[*(const int32 *)first];
+    const char *b = ((const Ids *)ids)->texts[*(const int32 *)second];
+
+    if (a == NULL || b == NULL)
+        return (a == NULL) - (b == NULL);
+    return strlen(a) != strlen(b) ? (strlen(a) < strlen(b) ? -1 : 1) : strcmp(a, b);
+}
+
 /* If labels is given and the rows are in memory, it gets the fit's own, as from label_rows. */
 static Model fit_source(const SourcePoints *points, const uint16 **labels)
 {
@@ -92,6 +104,8 @@ static Model fit_source(const SourcePoints *points, const uint16 **labels)
     KmeansFit fit =
         fit_prepared(kmeans_options(group->options), group->host, points->prepared, group->k);
 
+    if (labels != NULL && fit.prices != NULL)
+        order_equal_points(group->host, &points->prepared->points, compare_ids, group->ids);
     if (labels != NULL)
         *labels = label_rows(&group->dataset, points->prepared, &fit);
     return model_of_fit(&points->prepared->features, &fit);
@@ -291,6 +305,8 @@ Datum cluster_kmeans_steps(PG_FUNCTION_ARGS)
     RowGroup *group = group_from_source(fcinfo, &signature);
     Prepared *prepared = group_prepare(group);
 
+    refuse_size_limits(kmeans_options(group->options),
+                       "The steps are plain Lloyd iterations. Use kmeans_fit().");
     if (prepared != NULL) {
         StepWriter writer = {results, &prepared->features, &prepared->points,
                              host_alloc_zero(group->host, prepared->points.count, sizeof(uint16)),

@@ -53,6 +53,11 @@ static PassState *state_create(const StoredModel *stored, StringInfo request_mes
     PassRequest request = {.kind = PASS_STEP};
     Host *host = backend_host("Or use a smaller model.");
 
+    if (model.prices != NULL)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("a step cannot keep the size limits of this model"),
+                errhint("Give the model as \"start\" to kmeans_fit(), with the same limits."));
+
     /* Parallel query has the other CPUs at work already. */
     if (IsInParallelMode())
         host->threads = 1;

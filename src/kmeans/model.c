@@ -12,6 +12,8 @@
 StaticAssertDecl(sizeof(ClusterTotals) == 32 && sizeof(Moments) == 40,
                  "stored models hold these as they are");
 
+enum { FLAG_CONVERGED = 1, FLAG_PRICES = 2 };
+
 typedef struct Sizes {
     size_t centres;
     size_t totals;
@@ -41,17 +43,20 @@ StoredModel *model_store(const Model *model)
 {
     const Tally *tally = &model->tally;
     const Sizes sizes = sizes_of(&model->features.space, tally->k);
-    const StoredModel header = {.format = feature_space_format(&model->features),
+    const StoredModel header = {.format = model_format(model),
                                 .parent = model->parent,
                                 .k = tally->k,
                                 .iterations = model->iterations,
-                                .converged = model->converged};
+                                .flags = (model->converged ? FLAG_CONVERGED : 0) |
+                                         (model->prices != NULL ? FLAG_PRICES : 0)};
     const int hashed_from = offsetof(StoredModel, parent);
     StringInfoData out;
 
     initStringInfo(&out);
     appendBinaryStringInfoNT(&out, (const char *)&header, sizeof header);
     feature_space_store(&model->features, &out);
+    if (model->prices != NULL)
+        append_doubles(&out, model->prices, tally->k * sizeof(double));
     append_doubles(&out, model->centres, sizes.centres);
     append_doubles(&out, tally->totals, sizes.totals);
     append_doubles(&out, tally->moments, sizes.moments);
@@ -69,7 +74,7 @@ Model model_open(const StoredModel *stored)
 {
     Model model = {.tally.k = stored->k,
                    .iterations = stored->iterations,
-                   .converged = stored->converged,
+                   .converged = (stored->flags & FLAG_CONVERGED) != 0,
                    .parent = stored->parent};
 
     if (stored->format < 1 || stored->format > MODEL_FORMAT)
@@ -80,6 +85,10 @@ Model model_open(const StoredModel *stored)
     char *next = (char *)feature_space_open((const char *)(stored + 1), &model.features);
     const Sizes sizes = sizes_of(&model.features.space, stored->k);
 
+    if (stored->flags & FLAG_PRICES) {
+        model.prices = (double *)next;
+        next += stored->k * sizeof(double);
+    }
     model.centres = (double *)next;
     next += sizes.centres;
     model.tally.totals = (ClusterTotals *)next;

@@ -13,18 +13,24 @@
 typedef struct Model {
     FeatureSpace features;
     const double *centres; /* [tally.k][centre width] */
+    const double *prices; /* [tally.k], added to the squared distances under size limits; or NULL */
     Tally tally;
     int iterations;
     bool converged;
     uint64 parent; /* for one step over some rows, the fingerprint of the model before; or else 0 */
 } Model;
 
+static inline int model_format(const Model *model)
+{
+    return model->prices != NULL ? MODEL_FORMAT : feature_space_format(&model->features);
+}
+
 static inline Profile model_profile(const Model *model)
 {
     return profile_of(&(Summary){model->features, model->tally});
 }
 
-/* It goes on with the feature space, the centres, and the three arrays of the tally. */
+/* It goes on with the feature space, any prices, the centres, and the three arrays of the tally. */
 typedef struct StoredModel {
     int32 varlena_header;
     int32 format;
@@ -32,7 +38,7 @@ typedef struct StoredModel {
     uint64 parent;
     int32 k;
     int32 iterations;
-    int32 converged;
+    int32 flags;
     int32 unused;
 } StoredModel;
 

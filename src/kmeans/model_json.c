@@ -2,6 +2,7 @@
 #include "kmeans/model.h"
 
 #include "engine/kmeans/fit.h"
+#include "engine/sizes/prices.h"
 
 #include <float.h>
 #include <math.h>
@@ -99,13 +100,16 @@ void model_check_range(const Model *model)
 
 void model_write_json(const Model *model, StringInfo out)
 {
-    appendStringInfo(out, "{\"format\":%d,\"iterations\":%d,\"converged\":%s",
-                     feature_space_format(&model->features), model->iterations,
-                     model->converged ? "true" : "false");
+    appendStringInfo(out, "{\"format\":%d,\"iterations\":%d,\"converged\":%s", model_format(model),
+                     model->iterations, model->converged ? "true" : "false");
     if (model->parent != 0)
         appendStringInfo(out, ",\"parent\":[%u,%u]", (uint32)(model->parent >> 32),
                          (uint32)model->parent);
     feature_space_write_json(&model->features, out);
+    if (model->prices != NULL) {
+        json_write_key(out, "prices");
+        json_write_numbers(out, model->prices, model->tally.k, 1);
+    }
     appendStringInfoString(out, ",\"clusters\":[");
     for (int cluster = 0; cluster < model->tally.k; cluster++)
         write_cluster(model, cluster, out);
@@ -147,6 +151,19 @@ static uint64 read_parent(Json json)
            (uint64)json_integer(json_element(json, 1), 0, PG_UINT32_MAX);
 }
 
+static const double *read_prices(Json json, int k)
+{
+    if (json_is_null(json))
+        return NULL;
+    if (k > MAX_PRICED_CLUSTERS)
+        json_refuse(json, "absent from a model of over %d clusters", MAX_PRICED_CLUSTERS);
+
+    double *prices = palloc(k * sizeof(double));
+
+    json_numbers(json, -MOST_SQUARES, MOST_SQUARES, k, 1, prices);
+    return prices;
+}
+
 Model model_from_json(Json document)
 {
     Json format = json_member(document, "format");
@@ -172,6 +189,7 @@ Model model_from_json(Json document)
     double *centres = palloc(k * width * sizeof(double));
 
     model.centres = centres;
+    model.prices = read_prices(json_member(document, "prices"), model.tally.k);
     model.tally.totals = palloc(k * sizeof(ClusterTotals));
     model.tally.moments = palloc(k * space->numbers * sizeof(Moments));
     model.tally.level_weights = palloc(k * space_levels(space) * sizeof(double));

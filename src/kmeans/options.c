@@ -3,6 +3,9 @@
 
 #include "engine/validity/stability.h"
 #include "features/place.h"
+#include "kmeans/size_limits.h"
+
+#include <float.h>
 
 #define MAX_RESAMPLES 10000
 
@@ -51,6 +54,31 @@ static void read_order_by(Options *options, Json json)
 static void read_leaves(Options *options, Json json)
 {
     own(options)->leaves = (int)json_integer(json, 1, MAX_CLUSTERS);
+}
+
+static double read_size(Json json, bool may_be_zero)
+{
+    const double size = json_number(json, -DBL_MAX, DBL_MAX);
+
+    if (size < 0 || (size == 0 && !may_be_zero) || (size > 1 && size != floor(size)) ||
+        size > PG_INT32_MAX)
+        json_refuse(json, "a whole number of rows, or a share between 0 and 1");
+    return size;
+}
+
+static void read_min_size(Options *options, Json json)
+{
+    own(options)->min_size = read_size(json, true);
+}
+
+static void read_max_size(Options *options, Json json)
+{
+    own(options)->max_size = read_size(json, false);
+}
+
+static void read_balanced(Options *options, Json json)
+{
+    own(options)->is_balanced = json_boolean(json);
 }
 
 static void read_min_k(Options *options, Json json)
@@ -106,6 +134,9 @@ static const OptionKey keys[] = {
     {"max_iterations", read_max_iterations},
     {"tolerance", read_tolerance},
     {"order_by", read_order_by},
+    {"min_size", read_min_size},
+    {"max_size", read_max_size},
+    {"balanced", read_balanced},
     {"leaves", read_leaves},
     {"method", read_method},
     {0},
@@ -129,9 +160,25 @@ const OptionTable elbow_option_table = {.algorithm = "k-means",
                                         .size = sizeof defaults,
                                         .check = check_options};
 
+const KmeansOptions *size_options(Jsonb *document)
+{
+    const Json root = json_root(document, "options", ERRCODE_INVALID_PARAMETER_VALUE);
+    Options *options = palloc0(sizeof(KmeansOptions));
+
+    for (const OptionKey *key = keys; key->name != NULL; key++) {
+        if ((key->read == read_min_size || key->read == read_max_size ||
+             key->read == read_balanced) &&
+            !json_is_null(json_member(root, key->name)))
+            key->read(options, json_member(root, key->name));
+    }
+    return kmeans_options(options);
+}
+
 static void check_stability_options(const Options *common)
 {
     check_options(common);
+    refuse_size_limits(kmeans_options(common),
+                       "Stability is that of clusters with no size limits.");
     if (kmeans_options(common)->start != START_PLUS_PLUS)
         option_refuse("start", "Stability is that of a search, which chooses its own starts.");
 }

@@ -22,7 +22,10 @@ typedef struct KmeansOptions {
     int max_iterations;
     double tolerance;
     const char *order_by;
-    int leaves; /* the micro-clusters of a Ward start, or 0 */
+    int leaves;      /* the micro-clusters of a Ward start, or 0 */
+    double min_size; /* these two are rows, or below 1 a share; 0 if not given */
+    double max_size;
+    bool is_balanced;
     int min_k;
     int resamples;
 } KmeansOptions;
@@ -32,6 +35,9 @@ extern const OptionTable kmeans_option_table;
 /* The same, with "min_k" or with "resamples". */
 extern const OptionTable elbow_option_table;
 extern const OptionTable stability_option_table;
+
+/* The size limits alone of a document that was accepted once, perhaps by an older version. */
+const KmeansOptions *size_options(Jsonb *document);
 
 /* Of options that were parsed with one of those tables. */
 static inline const KmeansOptions *kmeans_options(const Options *options)
@@ -43,6 +49,11 @@ static inline const KmeansOptions *kmeans_options(const Options *options)
 static inline bool has_given_start(const KmeansOptions *options)
 {
     return options->start == START_CENTROIDS || options->start == START_MODEL;
+}
+
+static inline bool has_size_limits(const KmeansOptions *options)
+{
+    return options->min_size > 0 || options->max_size > 0 || options->is_balanced;
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* Reading a row by a model's layout, scaling it, and measuring it against the centres. */
 #include "kmeans/predictor.h"
 
+#include "engine/sizes/prices.h"
 #include "features/mistakes.h"
 #include "features/place.h"
 #include "pg/backend.h"
@@ -40,7 +41,8 @@ bool predictor_read(Predictor *predictor, const Datum *values, const bool *nulls
 
 int predictor_nearest(const Predictor *predictor, double *squared_distance)
 {
-    int cluster = centres_nearest(predictor->centres, predictor->position, squared_distance);
+    int cluster = priced_nearest(predictor->centres, predictor->model.prices, predictor->position,
+                                 squared_distance);
 
     if (unlikely(!isfinite(*squared_distance)))
         refuse_out_of_reach();

@@ -4,6 +4,7 @@
 #include "utils/lsyscache.h"
 
 #include "input/shards.h"
+#include "kmeans/size_limits.h"
 #include "pg/backend.h"
 
 typedef struct LimitedRead {
@@ -72,6 +73,9 @@ SourcePoints source_points(FunctionCallInfo fcinfo, const Signature *signature, 
 
     const SourceCall *call = &result.call;
 
+    refuse_size_limits(kmeans_options(call->group->options),
+                       "Size limits need all the rows in this server's memory, and this source "
+                       "lies on shards or does not fit in cluster.max_memory.");
     result.sampled = sample_source(call->group->host, kmeans_options(call->group->options),
                                    (SampleRequest){get_func_namespace(fcinfo->flinfo->fn_oid),
                                                    &call->source, &call->layout, call->group->k,

@@ -83,7 +83,7 @@ static void draw_note(StringInfo out, const Elbow *elbow, Point at, double top)
 
 static void draw_sse(StringInfo out, const Elbow *elbow, Box outer, const char *k_title)
 {
-    const double largest = elbow->steps[0].scores.sse;
+    const double largest = elbow->largest_sse;
     Point *values = palloc(elbow->count * sizeof(Point));
     Axis x = k_axis(elbow, k_title);
     Axis y = {"sum of squared distances to the centroids (SSE)",

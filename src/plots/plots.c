@@ -32,8 +32,8 @@ Datum cluster_kmeans_plot(PG_FUNCTION_ARGS)
     const Model model = PG_GETARG_MODEL(0);
     const Profile profile = model_profile(&model);
     const Source source = source_open(required_text(fcinfo, 1, "source"));
-    const Scatter scatter = scatter_of(&profile, model.centres, &source, text_or_null(fcinfo, 2),
-                                       text_or_null(fcinfo, 3));
+    const Scatter scatter = scatter_of(&profile, model.centres, model.prices, &source,
+                                       text_or_null(fcinfo, 2), text_or_null(fcinfo, 3));
     StringInfo picture = makeStringInfo();
 
     draw_scatter(picture, &scatter);

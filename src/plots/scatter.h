@@ -51,9 +51,9 @@ ScatterSampler scatter_begin(Host *host, const Profile *profile, const char *x, 
 void scatter_add(ScatterSampler *sampler, const double *row, const double *position, int cluster);
 Scatter scatter_finish(ScatterSampler *sampler);
 
-/* One scan of a source, which labels each row by the nearest of the centres. */
-Scatter scatter_of(const Profile *profile, const double *centres, const Source *source,
-                   const char *x, const char *y);
+/* One scan of a source, which labels each row by the centres, and by their prices unless NULL. */
+Scatter scatter_of(const Profile *profile, const double *centres, const double *prices,
+                   const Source *source, const char *x, const char *y);
 
 /* By the labels in a column, where NULL is noise.  Its profile is NULL if no row has a label. */
 Scatter scatter_of_labels(const Source *source, const char *label, const char *x, const char *y);

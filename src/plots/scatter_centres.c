@@ -1,7 +1,7 @@
 /* The scatter of a model: a source's rows, each labelled by the nearest centre. */
 #include "plots/scatter.h"
 
-#include "engine/centroids/labeller.h"
+#include "engine/sizes/prices.h"
 #include "features/mistakes.h"
 #include "features/selection.h"
 #include "pg/backend.h"
@@ -12,6 +12,7 @@ typedef struct Scan {
     Layout layout;
     Vocabulary vocabulary;
     Labeller labeller;
+    const double *prices;
     double rows;
 } Scan;
 
@@ -20,7 +21,7 @@ static void sample_batch(Scan *scan)
     const size_t columns = space_columns(scan->space);
     Labeller *batch = &scan->labeller;
 
-    labeller_label(scan->sampler.host, batch);
+    priced_label(scan->sampler.host, batch, scan->prices);
     for (int i = 0; i < batch->count; i++) {
         if (batch->labels[i] == OUT_OF_REACH)
             refuse_out_of_reach();
@@ -42,8 +43,8 @@ static void read_row(void *context, const Datum *values, const bool *nulls)
         sample_batch(scan);
 }
 
-Scatter scatter_of(const Profile *profile, const double *centres, const Source *source,
-                   const char *x, const char *y)
+Scatter scatter_of(const Profile *profile, const double *centres, const double *prices,
+                   const Source *source, const char *x, const char *y)
 {
     const FeatureSpace *features = &profile->summary.features;
     const int k = profile->summary.tally.k;
@@ -56,7 +57,9 @@ Scatter scatter_of(const Profile *profile, const double *centres, const Source *
                        MOST_SCATTERED_CLUSTERS, k),
                 errhint("Plot a model with a smaller k."));
 
-    Scan scan = {.sampler = scatter_begin(host, profile, x, y, false), .space = &features->space};
+    Scan scan = {.sampler = scatter_begin(host, profile, x, y, false),
+                 .space = &features->space,
+                 .prices = prices};
 
     scan.layout = layout_match(&source->input, features);
     scan.vocabulary = vocabulary_create(features->space.categories, features, false);

@@ -414,6 +414,11 @@ void label_and_record(Writer writer)
     run.writer.idle_triggers = idle_triggers(segmentation);
     run.reading = read_table(segmentation, &run.model);
     label_rows_by(run.reading, &run.model, LABEL_WANTED);
+
+    /* Prices alone leave tied rows on one side.  The model stays as it was fitted. */
+    Model repriced = run.model;
+
+    restore_limits(run.reading, &repriced, LABEL_WANTED);
     settle_labels(&run);
 
     ArrayType *names = record->names;

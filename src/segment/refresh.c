@@ -4,6 +4,7 @@
 #include "utils/lsyscache.h"
 
 #include "explain/profile.h"
+#include "kmeans/size_limits.h"
 #include "pg/backend.h"
 #include "pg/results.h"
 #include "segment/run/clock.h"
@@ -191,6 +192,17 @@ static const char *warn_of_meanings(const Run *run, const Model *named, char **o
     return detail;
 }
 
+static void keep_limits(Reading *reading, const Model *last, Following *following)
+{
+    const ClusterTotals totals = tally_totals(&last->tally);
+
+    /* The same weights could be rounded another way, and move a few rows for nothing. */
+    if (totals.weight != totals.rows && same_summary(&following->summary, last))
+        return;
+    if (restore_limits(reading, &following->model, LABEL_WANTED))
+        following->summary = summarise(reading, &following->model, LABEL_WANTED, true);
+}
+
 static Run refresh(Segmentation *segmentation, bool refits, bool is_forced)
 {
     Record *record = &segmentation->record;
@@ -213,6 +225,7 @@ static Run refresh(Segmentation *segmentation, bool refits, bool is_forced)
 
     if (!is_forced)
         refuse_failed_load(reading, &last, &following.summary);
+    keep_limits(reading, &last, &following);
     if (refits && !same_summary(&following.summary, &last))
         follow_data(reading, &named, &following);
     mark_column(segmentation);
@@ -232,6 +245,7 @@ static Run refresh(Segmentation *segmentation, bool refits, bool is_forced)
     if (run.has_new_centroids)
         keep_outgoing_model(segmentation);
     settle_labels(&run);
+    report_excess(run.reading->limits, &run.summary.tally);
     run.warning = warn_of_meanings(&run, &named, following.objections);
     if (run.warning != NULL && following.shift == 0)
         run.kind = "relabel";

@@ -90,6 +90,8 @@ static void renumber(Model *model, const int *numbers)
 
     model->centres =
         permuted(model->centres, space_centre_width(space) * sizeof(double), numbers, tally->k);
+    if (model->prices != NULL)
+        model->prices = permuted(model->prices, sizeof(double), numbers, tally->k);
     tally->totals = permuted(tally->totals, sizeof(ClusterTotals), numbers, tally->k);
     tally->moments = permuted(tally->moments, space->numbers * sizeof(Moments), numbers, tally->k);
     tally->level_weights =

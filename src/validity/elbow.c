@@ -7,11 +7,16 @@
 
 #include "miscadmin.h"
 
+#include "engine/sampling/draws.h"
+#include "engine/validity/silhouette.h"
 #include "explain/profile.h"
 #include "kmeans/predictor.h"
+#include "kmeans/size_limits.h"
 #include "pg/backend.h"
 
 #include <math.h>
+
+#define SILHOUETTE_DRAWS 4096
 
 const char *const verdict_names[] = {"none", "weak", "clear"};
 
@@ -102,22 +107,70 @@ void elbow_check(const KmeansOptions *options, int max_k)
                 errhint("Leave out the option \"start\"."));
 }
 
+/* The mean over all the points, or over draws from them if they are many. */
+static double mean_silhouette(Host *host, const Points *points, const KmeansFit *fit)
+{
+    const bool draws = points->count > EXACT_SILHOUETTE_ROWS;
+    Points scored = draws ? draw_points(host, points, SILHOUETTE_DRAWS) : *points;
+    int32 *labels = palloc(scored.count * sizeof(int32));
+    double *silhouettes = palloc(scored.count * sizeof(double));
+    double sum = 0;
+    double weight = 0;
+
+    for (int64 i = 0; i < scored.count; i++)
+        labels[i] = fit->labels[draws ? scored.origins[i] : i];
+    measure_silhouettes(host, &scored, &(Labelling){fit->k, labels, silhouettes}, 1);
+    host_join_threads(host);
+    for (int64 i = 0; i < scored.count; i++) {
+        sum += points_weight(&scored, i) * silhouettes[i];
+        weight += points_weight(&scored, i);
+    }
+    if (draws)
+        points_free(host, &scored);
+    return sum / weight;
+}
+
+/* Bring each fit from the first k on within the size limits. */
+static void limit_sweep(const KmeansOptions *options, Host *host, const Points *points,
+                        KmeansSettings settings, const Sweep *sweep, int first)
+{
+    /* Too few distinct rows may have ended the sweep before that k: this then refuses. */
+    size_limits(options, points, sweep->count);
+    for (settings.k = first; settings.k <= sweep->count; settings.k++) {
+        KmeansFit *fit = &sweep->fits[settings.k - 1];
+
+        if (!enforce_limits(host, points, settings, size_limits(options, points, settings.k), fit))
+            continue;
+        sweep->silhouettes[settings.k - 1] = mean_silhouette(host, points, fit);
+        host_free(host, fit->labels);
+        fit->labels = NULL;
+    }
+}
+
 Elbow elbow_sweep(const KmeansOptions *options, Host *host, const Prepared *prepared,
                   Sampled *sampled, int max_k)
 {
     const Points *points = &prepared->points;
+    int first = 1;
 
     elbow_check(options, (int)Min(max_k, points->count));
+    if (has_size_limits(options))
+        narrow_to_limits(options, points, &first, &max_k);
+    if (options->min_k > max_k)
+        size_limits(options, points, options->min_k);
 
     const KmeansSettings settings = fit_settings(options, host, prepared, max_k);
 
     host_require_memory(
         host, kmeans_sweep_memory(host, points->space, points->count, settings.k, settings.effort));
 
-    const Sweep sweep = kmeans_sweep(host, points, &settings, options->min_k);
-    Elbow elbow = {sweep.count, palloc(sweep.count * sizeof(ElbowStep)), sweep.suggestion};
+    const Sweep sweep = kmeans_sweep(host, points, &settings, Max(options->min_k, first));
+    Elbow elbow = {first, sweep.count, palloc(sweep.count * sizeof(ElbowStep)), sweep.suggestion,
+                   0};
     Model *models = palloc(sweep.count * sizeof(Model));
 
+    if (has_size_limits(options))
+        limit_sweep(options, host, points, settings, &sweep, first);
     for (int i = 0; i < sweep.count; i++)
         models[i] = model_of_fit(&prepared->features, &sweep.fits[i]);
     if (sampled != NULL)
@@ -125,7 +178,10 @@ Elbow elbow_sweep(const KmeansOptions *options, Host *host, const Prepared *prep
     for (int i = 0; i < sweep.count; i++) {
         elbow.steps[i].model = models[i];
         elbow.steps[i].scores = model_scores(&elbow.steps[i].model);
+        elbow.largest_sse = fmax(elbow.largest_sse, i + 1 < first ? 0 : elbow.steps[i].scores.sse);
         elbow.steps[i].silhouette = sweep.silhouettes[i];
+        if (i + 1 < first)
+            elbow.steps[i].scores.sse = elbow.steps[i].silhouette = NAN;
     }
     return elbow;
 }

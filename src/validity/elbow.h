@@ -22,9 +22,11 @@ typedef struct ElbowStep {
 } ElbowStep;
 
 typedef struct Elbow {
+    int first; /* the least k that can meet the size limits */
     int count;
-    ElbowStep *steps; /* for k = 1 to count */
-    Suggestion suggestion;
+    ElbowStep *steps; /* for k = 1 to count.  Before the first, the SSE and silhouette are NaN */
+    Suggestion suggestion; /* by the fits with no size limits */
+    double largest_sse;
 } Elbow;
 
 extern const char *const verdict_names[CLARITY_CLEAR + 1];

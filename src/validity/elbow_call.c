@@ -28,12 +28,14 @@ static Elbow elbow_of_points(SourcePoints points)
                 errmsg("the option \"min_k\" must not be above max_k, which is %d", group->k),
                 errhint("Raise max_k."));
     if (points.prepared == NULL)
-        return (Elbow){0};
+        return (Elbow){.first = 1};
 
     Elbow elbow = elbow_sweep(kmeans_options(group->options), group->host, points.prepared,
                               points.sampled, group->k);
 
-    if (elbow.suggestion.stops_short)
+    /* A higher max_k is no use once "min_size" has ended the sweep. */
+    if (elbow.suggestion.stops_short &&
+        (elbow.count == group->k || !has_size_limits(kmeans_options(group->options))))
         ereport(
             NOTICE,
             errmsg_plural("the rows seem to have more than %d cluster",
@@ -88,7 +90,7 @@ static void add_step(Results *results, const Elbow *elbow, int k)
     results_add_double(results, step->scores.davies_bouldin);
     results_add(results, BoolGetDatum(is_suggested));
     results_add_text(results, is_suggested ? verdict_names[elbow->suggestion.clarity] : NULL);
-    results_add_text(results, bar(step->scores.sse, elbow->steps[0].scores.sse));
+    results_add_text(results, bar(step->scores.sse, elbow->largest_sse));
     results_add(results, PointerGetDatum(model_store(&step->model)));
     results_end_row(results);
 }
@@ -99,7 +101,7 @@ Datum cluster_kmeans_elbow(PG_FUNCTION_ARGS)
     MemoryContext caller = begin_work();
     const Elbow elbow = elbow_of_source(fcinfo);
 
-    for (int k = 1; k <= elbow.count; k++)
+    for (int k = elbow.first; k <= elbow.count; k++)
         add_step(results, &elbow, k);
     return end_work(caller, NULL);
 }

@@ -27,10 +27,11 @@ typedef struct Numbering {
 typedef struct KmeansFit {
     int k;           /* below the k asked for only if every point lies on its centre */
     double *centres; /* [k][centre width]: what the labels are measured from */
-    int32_t *labels; /* per point, from 0: exactly centres_nearest.  No cluster is empty */
+    int32_t *labels; /* per point, from 0: with no prices, exactly centres_nearest.  All are used */
     Tally tally;     /* of those labels */
     int iterations;
     bool converged; /* stopped by the tolerance or because nothing moved, not by max_iterations */
+    double *prices; /* [k] under size limits that bind, in the block of the centres; or NULL */
 } KmeansFit;
 
 /*

@@ -204,7 +204,7 @@ Progress lloyd_run(Host *host, Lloyd *lloyd, int wanted, LloydOptions options)
             options.observer(options.observer_context,
                              &(KmeansFit){lloyd->k, lloyd->centres, lloyd->assigner.labels,
                                           lloyd->tally, progress.iterations,
-                                          progress.ending != ENDED_AT_LIMIT});
+                                          progress.ending != ENDED_AT_LIMIT, NULL});
         }
         if (progress.ending != ENDED_AT_LIMIT || progress.iterations >= options.iterations)
             return progress;

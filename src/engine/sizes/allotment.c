@@ -85,7 +85,8 @@ static void cap_masses(Host *host, Allotment *allotment, int64_t *masses, int k)
     allotment->most = larger(allotment->most, divide_up(allotment->total, k));
 }
 
-static int64_t *weigh(Host *host, Allotment *allotment, const Points *points, int k, SizeLimits limits)
+static int64_t *weigh(Host *host, Allotment *allotment, const Points *points, int k,
+                      SizeLimits limits)
 {
     const PointView *view = &allotment->view;
     const double whole = total_weight(points->weights, points->count);
@@ -103,19 +104,22 @@ static int64_t *weigh(Host *host, Allotment *allotment, const Points *points, in
 
     allotment->least = smaller((int64_t)(limits.least / whole * total), allotment->total / k);
     allotment->least = larger(allotment->least, 1);
-    allotment->most = limits.most < whole ? (int64_t)(limits.most / whole * total) : allotment->total;
+    allotment->most =
+        limits.most < whole ? (int64_t)(limits.most / whole * total) : allotment->total;
     allotment->most = larger(allotment->most, divide_up(allotment->total, k));
     cap_masses(host, allotment, masses, k);
     return masses;
 }
 
-Allotment allotment_create(Host *host, const Points *points, int64_t count, int k, SizeLimits limits)
+Allotment allotment_create(Host *host, const Points *points, int64_t count, int k,
+                           SizeLimits limits)
 {
     const int64_t all = points->count;
     Allotment allotment = {.total = count};
 
-    host_require_memory(host, transport_memory(count, k) +
-                                  (double)count * (space_columns(points->space) + 1) * sizeof(double));
+    host_require_memory(host, transport_memory(count, k) + (double)count *
+                                                               (space_columns(points->space) + 1) *
+                                                               sizeof(double));
     allotment.view = place_sample(host, points, count);
     allotment.centres = centres_create(host, points->space, k);
     allotment.transport = (Transport){
@@ -154,12 +158,14 @@ static double harm(const Allotment *allotment, int64_t load, int64_t change)
     return after * after - before * before;
 }
 
-/* Give each split row to one of its clusters: to that of its largest piece, unless another helps. */
+/* Give each split row to one of its clusters: to that of its largest piece, unless another helps.
+ */
 static void join_split_rows(Host *host, Allotment *allotment)
 {
     Transport *transport = &allotment->transport;
     const int k = transport->k;
-    int64_t *loads = memcpy(host_alloc(host, k, sizeof(int64_t)), transport->loads, k * sizeof(int64_t));
+    int64_t *loads =
+        memcpy(host_alloc(host, k, sizeof(int64_t)), transport->loads, k * sizeof(int64_t));
     int *homes = host_alloc_zero(host, transport->split_slots, sizeof(int));
 
     for (int sweep = 0; sweep < ROUNDING_SWEEPS; sweep++) {
@@ -178,7 +184,8 @@ static void join_split_rows(Host *host, Allotment *allotment)
                 home = pieces[j] > pieces[home] ? j : home;
             }
             for (int j = 0; sweep > 0 && j < k; j++) {
-                if (pieces[j] > 0 && harm(allotment, loads[j], mass) < harm(allotment, loads[home], mass))
+                if (pieces[j] > 0 &&
+                    harm(allotment, loads[j], mass) < harm(allotment, loads[home], mass))
                     home = j;
             }
             loads[home] += mass;
@@ -288,7 +295,8 @@ void allotment_settle(Host *host, Allotment *allotment, double scale)
 {
     int tries = 0;
 
-    while (!is_within_limits(allotment) && tries < MOST_TIGHTENINGS && tighten(allotment, tries + 1)) {
+    while (!is_within_limits(allotment) && tries < MOST_TIGHTENINGS &&
+           tighten(allotment, tries + 1)) {
         solve_whole(host, allotment);
         tries++;
     }

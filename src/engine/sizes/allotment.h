@@ -15,7 +15,8 @@ typedef struct Allotment {
 } Allotment;
 
 /* For count of the points.  The limits are those of all of them. */
-Allotment allotment_create(Host *host, const Points *points, int64_t count, int k, SizeLimits limits);
+Allotment allotment_create(Host *host, const Points *points, int64_t count, int k,
+                           SizeLimits limits);
 void allotment_free(Host *host, Allotment *allotment);
 
 /* Label the rows, from the transport's prices as a guess.  No cluster is left empty. */

@@ -258,6 +258,7 @@ int64_t end_of_equals(Host *host, const Points *points, int64_t first)
     const int columns = space_columns(points->space);
     int64_t end = first + 1;
 
+    __builtin_prefetch(points->rows[smaller(first + PREFETCH_ROWS, points->count - 1)]);
     host_check_at(host, first, columns);
     for (; end < points->count && points_weight(points, end) == points_weight(points, first) &&
            memcmp(points->rows[end], points->rows[first], columns * sizeof(double)) == 0;
@@ -275,8 +276,9 @@ static void write_labels(Host *host, const Points *points, const Allotment *rows
 
     for (int64_t first = 0, end; first < points->count; first = end) {
         /* The positions lie in order, and so rule out most pairs without a cache miss. */
-        const bool may_repeat = first + 1 < points->count &&
-                                memcmp(rows->view.rows[first], rows->view.rows[first + 1], bytes) == 0;
+        const bool may_repeat =
+            first + 1 < points->count &&
+            memcmp(rows->view.rows[first], rows->view.rows[first + 1], bytes) == 0;
 
         host_check_at(host, first, space_columns(points->space));
         end = may_repeat ? end_of_equals(host, points, first) : first + 1;

@@ -198,7 +198,8 @@ static void split(Host *host, Transport *transport, int32_t row)
         slot++;
     if (slot == transport->split_slots) {
         const int slots = 2 * slot + transport->k;
-        int32_t *rows = memset(host_alloc(host, slots, sizeof(int32_t)), -1, slots * sizeof(int32_t));
+        int32_t *rows =
+            memset(host_alloc(host, slots, sizeof(int32_t)), -1, slots * sizeof(int32_t));
         int64_t *pieces = host_alloc(host, slots, bytes);
 
         if (slot > 0) {
@@ -336,7 +337,8 @@ static int find_path(Transport *transport, int source)
     const int end = visits[nearest].order;
 
     for (int i = open; i < nodes; i++)
-        transport->prices[visits[i].order] += visits[end].distance - visits[visits[i].order].distance;
+        transport->prices[visits[i].order] +=
+            visits[end].distance - visits[visits[i].order].distance;
     for (int node = end; node != source; node = visits[node].previous)
         visits[visits[node].previous].next = node;
     return end;
@@ -409,7 +411,8 @@ void transport_solve(Host *host, Transport *transport)
 
 /*
  * The distances from any one cluster are a shift that keeps every label, and that frees each arc
- * into that cluster unless it lies on a cycle of no length.  Their mean frees all such arcs at once.
+ * into that cluster unless it lies on a cycle of no length.  Their mean frees all such arcs at
+ * once.
  */
 void transport_clear_borders(Host *host, Transport *transport, double reach)
 {
@@ -418,7 +421,8 @@ void transport_clear_borders(Host *host, Transport *transport, double reach)
 
     for (int from = 0; from < k; from++) {
         for (int to = 0; to < k; to++)
-            distances[from * k + to] = from == to ? 0 : fmin(arc_length(transport, from, to), reach);
+            distances[from * k + to] =
+                from == to ? 0 : fmin(arc_length(transport, from, to), reach);
     }
     for (int via = 0; via < k; via++) {
         host_check(host);

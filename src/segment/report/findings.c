@@ -352,6 +352,10 @@ static Clustering place_sample(const Labelling *labelling, LabelledSample sample
 /* NULL if there are no rows, or cluster.max_memory is too low for it. */
 static Stability *find_stability(const ReportRows *rows)
 {
+    /* The resamples' clusters would have no size limits. */
+    if (rows->model->prices != NULL)
+        return NULL;
+
     const Model *model = rows->model;
     const Options options = {.weight = rows->weight, .inherited = &model->features};
     Labelling *labelling = read_labelling(rows, &rows->features, &options);
@@ -389,7 +393,8 @@ Findings read_findings(Segmentation *segmentation, const ReportOptions *options,
     Scatter *scatter = palloc(sizeof(Scatter));
     Findings findings = {.scatter = scatter};
 
-    *scatter = scatter_of(profile, model->centres, &rows.source, options->x, options->y);
+    *scatter =
+        scatter_of(profile, model->centres, model->prices, &rows.source, options->x, options->y);
     if (rows.outcomes.count > 0)
         find_outcomes(&rows, &findings);
     if (rows.label == NULL || k == 1 || k > MOST_EXPLAINED_SEGMENTS)

@@ -96,7 +96,7 @@ static int iterate(Reading *reading, Model *model, int most)
     int iterations = 0;
 
     find_outliers(reading, model);
-    for (LabelSet set = LABEL_EARLIER; iterations < most; set = LABEL_TRIAL) {
+    for (LabelSet set = LABEL_WANTED; iterations < most; set = LABEL_TRIAL) {
         Model next = summarise(reading, model, set, false);
 
         if (!step_to_means(&next, iterations == 0 ? OFFSET_TO_START : OFFSET_TO_GO_ON))
@@ -104,6 +104,7 @@ static int iterate(Reading *reading, Model *model, int most)
         *model = next;
         iterations++;
         label_rows_by(reading, model, LABEL_TRIAL);
+        restore_limits(reading, model, LABEL_TRIAL);
     }
     return iterations;
 }
@@ -145,6 +146,7 @@ static bool shorten_step(Reading *reading, const Model *start, Model *model)
             return false;
         *model = part_way(start, model->centres, share / 2);
         label_rows_by(reading, model, LABEL_TRIAL);
+        restore_limits(reading, model, LABEL_TRIAL);
     }
 }
 

@@ -8,7 +8,7 @@
 
 #include "miscadmin.h"
 
-#include "engine/centroids/labeller.h"
+#include "engine/sizes/prices.h"
 #include "features/mistakes.h"
 #include "pg/backend.h"
 
@@ -22,6 +22,9 @@
 
 /* An outlier's squared distance is some 2^this times that of any ordinary row. */
 #define OUTLIER_DOUBLINGS 2
+
+/* Under prices, costs that differ by less than this share of their terms are tied. */
+#define TIE_SHARE 1e-7
 
 #define EXPONENTS (DBL_MAX_EXP - DBL_MIN_EXP + 1)
 
@@ -75,6 +78,7 @@ typedef struct WaitingRows {
     Labeller labeller;
     RowState **states;
     LabelSet set;
+    const double *prices;
     bool keeps_exponents; /* of the squared distances, in place of the labels */
 } WaitingRows;
 
@@ -89,14 +93,44 @@ static int distance_exponent(const WaitingRows *labelling, int row)
     return ilogb(fmin(fmax(squared_distance, DBL_MIN), DBL_MAX)) - DBL_MIN_EXP + 1;
 }
 
+int32 incumbent_of(const RowState *state, int k)
+{
+    const int32 stored = state->labels[LABEL_STORED];
+    const int32 label = stored > NO_SEGMENT ? stored : state->labels[LABEL_RECORDED];
+
+    return label > NO_SEGMENT && label <= k ? label - 1 : -1;
+}
+
+/* Size limits part rows that are tied on a border, so such a row stays on the side where it is. */
+static void keep_tied_row(const WaitingRows *labelling, int row)
+{
+    const Labeller *labeller = &labelling->labeller;
+    const double *position = labeller->positions + (size_t)row * space_columns(labelling->space);
+    const int32 rivals[] = {labeller->labels[row],
+                            incumbent_of(labelling->states[row], labeller->centres->k)};
+    double sqdists[2];
+
+    if (rivals[1] < 0 || rivals[1] == rivals[0])
+        return;
+    centres_own_distances(labeller->centres, (const double *[]){position, position}, rivals, 2,
+                          sqdists);
+
+    const double dearer = labelling->prices[rivals[1]] - labelling->prices[rivals[0]];
+
+    if (sqdists[1] - sqdists[0] + dearer <= TIE_SHARE * (sqdists[0] + sqdists[1]))
+        labeller->labels[row] = rivals[1];
+}
+
 static void label_waiting(WaitingRows *labelling)
 {
     Labeller *labeller = &labelling->labeller;
 
-    labeller_label(labelling->host, labeller);
+    priced_label(labelling->host, labeller, labelling->prices);
     for (int i = 0; i < labeller->count; i++) {
         if (labeller->labels[i] == OUT_OF_REACH)
             refuse_out_of_reach();
+        if (labelling->prices != NULL)
+            keep_tied_row(labelling, i);
         labelling->states[i]->labels[labelling->set] =
             labelling->keeps_exponents ? distance_exponent(labelling, i) : labeller->labels[i] + 1;
     }
@@ -108,7 +142,7 @@ static void run_labeller(Reading *reading, const Model *model, LabelSet set, boo
     MemoryContext caller = begin_work();
     const Space *space = &model->features.space;
     double *const *codes = translation(reading, &model->features);
-    WaitingRows labelling = {backend_host(MEMORY_HINT), space, .set = set,
+    WaitingRows labelling = {backend_host(MEMORY_HINT), space, .set = set, .prices = model->prices,
                              .keeps_exponents = keeps_exponents};
     Labeller *labeller = &labelling.labeller;
 
@@ -130,6 +164,20 @@ static void run_labeller(Reading *reading, const Model *model, LabelSet set, boo
 void label_rows_by(Reading *reading, const Model *model, LabelSet set)
 {
     run_labeller(reading, model, set, false);
+}
+
+Rows labelled_rows(Host *host, Reading *reading, const Model *model, LabelSet set)
+{
+    double *const *codes = translation(reading, &model->features);
+    Rows rows = {.width = space_columns(&model->features.space)};
+
+    for_each_row (row, reading->rows) {
+        const double weight = chunk_weight(&row.batch->rows.chunks[row.chunk - 1], row.index);
+
+        recode(&model->features, codes, row.features,
+               rows_append(host, &rows, row.state->labels[set] != NO_SEGMENT ? weight : 0));
+    }
+    return rows;
 }
 
 static bool is_past_caps(const Space *space, const double *row)
@@ -162,6 +210,7 @@ Model in_todays_space(const Reading *reading, const Model *model)
 {
     const Space *space = &model->features.space;
     Model today = {.features = model->features,
+                   .prices = model->prices,
                    .tally.k = model->tally.k,
                    .iterations = model->iterations,
                    .converged = model->converged};
@@ -287,7 +336,10 @@ bool same_predictor(const Model *a, const Model *b)
     const size_t width = space_centre_width(&a->features.space);
 
     return a->tally.k == b->tally.k && feature_spaces_equal(&a->features, &b->features) &&
-           memcmp(a->centres, b->centres, a->tally.k * width * sizeof(double)) == 0;
+           memcmp(a->centres, b->centres, a->tally.k * width * sizeof(double)) == 0 &&
+           (a->prices == NULL || b->prices == NULL
+                ? a->prices == b->prices
+                : memcmp(a->prices, b->prices, a->tally.k * sizeof(double)) == 0);
 }
 
 static bool nearly_equal(const void *a, const void *b, size_t bytes)

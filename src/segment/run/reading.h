@@ -2,7 +2,7 @@
 #ifndef SEGMENT_RUN_READING_H
 #define SEGMENT_RUN_READING_H
 
-#include "engine/kmeans/fit.h"
+#include "engine/sizes/limits.h"
 #include "features/layout.h"
 #include "segment/run/spool.h"
 #include "segment/store/segmentation.h"
@@ -35,6 +35,8 @@ typedef struct Reading {
     /* Today's caps; NULL if they are the model's. */
     const double *low;
     const double *high;
+
+    SizeLimits limits; /* as restore_limits last found them */
 } Reading;
 
 /* reading.c */
@@ -69,6 +71,12 @@ List *primary_key(Oid table);
 /* Give each row the label that kmeans_predict would. */
 void label_rows_by(Reading *reading, const Model *model, LabelSet set);
 
+/* A copy of all the rows, with the model's codes.  Those with no label weigh nothing. */
+Rows labelled_rows(Host *host, Reading *reading, const Model *model, LabelSet set);
+
+/* Which of k segments a row is in, from 0; or -1. */
+int32 incumbent_of(const RowState *state, int k);
+
 /* Set today's caps: the model's, but further out where many rows have grown past them. */
 void widen_caps(Reading *reading, const Model *model);
 
@@ -99,5 +107,13 @@ Parameter sizes_parameter(const int64 *sizes, int count);
 
 /* The rows that had a segment at the last run, and have another label in this set. */
 int64 count_moves(Reading *reading, LabelSet set);
+
+/* sizes.c */
+
+/*
+ * Change the model's prices, and the labels that it gave, so that they meet the segmentation's size
+ * limits.  Returns whether a label had to change.
+ */
+bool restore_limits(Reading *reading, Model *model, LabelSet set);
 
 #endif

@@ -44,6 +44,11 @@ static void read_again(Run *run)
     reading_free(run->reading);
     run->reading = read_table(run->writer.segmentation, &run->model);
     label_rows_by(run->reading, &run->model, LABEL_WANTED);
+
+    /* The model keeps its prices until the next refresh. */
+    Model repriced = run->model;
+
+    restore_limits(run->reading, &repriced, LABEL_WANTED);
     if (run->earlier != NULL)
         widen_caps(run->reading, &run->model);
     if (run->earlier != NULL && !same_predictor(run->earlier, &run->model))
