@@ -16,6 +16,7 @@ CREATE TABLE long_calls (name, query) AS VALUES
                                    OR kmeans_fit('points', 100, '{a, b, c}', '{"tolerance": 0}') IS NULL$$),
     ('kmeans', $$SELECT max(label) > 0 FROM (SELECT kmeans(ROW(a, b, c), 20000) OVER () AS label FROM points) l$$),
     ('kmeans_agg', $$SELECT kmeans_agg(ARRAY[a, b], 500, '{"start": "ward", "tolerance": 0}') IS NULL FROM points$$),
+    ('balanced kmeans_fit', $$SELECT kmeans_fit('points', 200, '{a, b, c, plan}', '{"balanced": true, "effort": "best"}') IS NULL$$),
     ('kmeans_steps', $$SELECT count(*) > 0 FROM kmeans_steps('points', 300, '{a, b, c}', '{"tolerance": 0}')$$),
     ('kmeans_elbow', $$SELECT count(*) > 0 FROM kmeans_elbow('points', 150, '{a, b, c, plan}')$$),
     ('kmeans_stability', $$SELECT count(*) > 0 FROM kmeans_stability('some_points', 40, '{a, b, c}', '{"resamples": 10000}')$$),

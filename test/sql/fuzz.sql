@@ -139,6 +139,7 @@ SELECT count(exercise('report options', mutated(
 FROM generate_series(1, :rounds / 4) \gset
 
 SELECT count(exercise('options', (mutated(pick(
+        '{"min_size": 2, "max_size": 0.9}', '{"balanced": true, "min_size": 0.01, "weight": "w"}',
         '{"seed": 1, "effort": "fast", "max_iterations": 9, "tolerance": 0.1, "order_by": "spend desc", "weight": "w"}',
         '{"scale": {"spend": "log", "point": "auto"}, "feature_weights": {"plan": 2, "point[1]": 0, "day": 3}, "categorical": ["day"]}',
         '{"start": [[1, "2024-01-01", 0, 0], [2, 1e9, 1, 1], [3, 0, 0, 0]], "exclude": ["plan"], "scale": "none", "metric": "cosine"}',

@@ -98,6 +98,7 @@ static int64_t *weigh(Host *host, Allotment *allotment, const Points *points, in
         host_check_at(host, i, 1);
         masses[i] = larger((int64_t)(view->weights[i] / sampled * (double)(1LL << MASS_BITS)), 1);
         allotment->total += masses[i];
+        allotment->heaviest = larger(allotment->heaviest, masses[i]);
     }
 
     const double total = (double)allotment->total;
@@ -273,7 +274,7 @@ static bool is_within_limits(const Allotment *allotment)
 }
 
 /* Aim further inside each limit that whole rows missed.  Returns false if there is no room to. */
-static bool tighten(Allotment *allotment, int factor)
+static bool tighten(Allotment *allotment, int tries)
 {
     Transport *transport = &allotment->transport;
     int64_t floors = 0;
@@ -281,8 +282,11 @@ static bool tighten(Allotment *allotment, int factor)
 
     for (int cluster = 0; cluster < transport->k; cluster++) {
         const int64_t over = overflow(allotment, transport->loads[cluster]);
+        const int64_t step =
+            (int64_t)fmin(ldexp(fabs((double)over), 2 * tries), (double)allotment->heaviest);
 
-        (over > 0 ? transport->most : transport->least)[cluster] -= factor * over;
+        transport->most[cluster] -= over > 0 ? step : 0;
+        transport->least[cluster] += over < 0 ? step : 0;
         if (transport->least[cluster] > transport->most[cluster])
             return false;
         floors += transport->least[cluster];
@@ -295,8 +299,7 @@ void allotment_settle(Host *host, Allotment *allotment, double scale)
 {
     int tries = 0;
 
-    while (!is_within_limits(allotment) && tries < MOST_TIGHTENINGS &&
-           tighten(allotment, tries + 1)) {
+    while (!is_within_limits(allotment) && tries < MOST_TIGHTENINGS && tighten(allotment, tries)) {
         solve_whole(host, allotment);
         tries++;
     }

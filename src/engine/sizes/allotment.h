@@ -9,9 +9,10 @@ typedef struct Allotment {
     PointView view; /* placed */
     Centres *centres;
     Transport transport; /* has the labels and the prices */
-    int64_t total;       /* these three are masses */
+    int64_t total;       /* these four are masses */
     int64_t least;
     int64_t most;
+    int64_t heaviest; /* of a row, under limits on weight */
 } Allotment;
 
 /* For count of the points.  The limits are those of all of them. */
