@@ -35,7 +35,7 @@ SELECT is((sizes_of(fit_of(5, '{"max_size": 0.21}')))[5], 630::bigint, 'a ceilin
 SELECT is(fit_of(5, '{"min_size": 3, "max_size": 0.9}')::text, fit_of(5, '{}')::text, 'limits that do not bind change nothing');
 SELECT is(kmeans_fit('SELECT * FROM shops ORDER BY revenue', 5, '{x, y, kind}', '{"balanced": true}')::text,
           fit_of(5, '{"balanced": true}')::text, 'nor does the order of the rows');
-SELECT is(count(*) FILTER (WHERE cluster = kmeans_predict(model, x, y, kind)), 3001::bigint, 'the fit''s rows are predicted as labelled')
+SELECT is(count(*) FILTER (WHERE cluster = kmeans_predict(model, ROW(x, y, kind))), 3001::bigint, 'the fit''s rows are predicted as labelled')
 FROM fit_of(5, '{"balanced": true}') model, shops
 JOIN kmeans_labels('shops', 'id', 5, '{x, y, kind}', '{"balanced": true}') l ON l.id = shops.id::text;
 SELECT is(sizes_of(fit_of(5, jsonb_build_object('balanced', true, 'start', fit_of(5, '{}')::jsonb))), '{600, 600, 600, 600, 601}', 'from a given start');
@@ -75,7 +75,7 @@ SELECT is(array_agg(k), '{3, 4, 5}', 'the elbow has the k that can meet the limi
        ok(bool_and((sizes_of(model))[1] >= 600 AND (sizes_of(model))[k] <= 1200), 'each model meets them'),
        is(count(*) FILTER (WHERE suggested), 1::bigint, 'one is suggested')
 FROM kmeans_elbow('shops', 8, '{x, y}', '{"min_size": 600, "max_size": 1200}');
-SELECT ok(near(silhouette, (SELECT avg(s) FROM (SELECT silhouette(ROW(x, y), kmeans_predict(model, x, y), '{"scale": "none"}') OVER () AS s FROM strays) s)),
+SELECT ok(near(silhouette, (SELECT avg(s) FROM (SELECT silhouette(ROW(x, y), kmeans_predict(model, ROW(x, y)), '{"scale": "none"}') OVER () AS s FROM strays) s)),
           'its silhouette is that of the limited clusters')
 FROM kmeans_elbow('strays', 4, '{x, y}', '{"balanced": true, "scale": "none"}') WHERE k = 4;
 SELECT ok(kmeans_elbow_plot('shops', 5, '{x, y}', '{"max_size": 0.4}') !~* '\mnan\M', 'its plot leaves out the other k');
@@ -95,19 +95,19 @@ SELECT is(moved, 0::bigint, 'with no change, nothing moves') FROM segment_refres
 UPDATE shops SET x = 6 + bell(id, 5) WHERE id % 100 = 1;
 SELECT ok(moved BETWEEN 20 AND 90, 'after 1% of the rows change, at most 3% move') FROM segment_refresh('shops');
 SELECT is(column_sizes('shops'), '{600, 600, 600, 600, 601}', 'and it is balanced again');
-SELECT is(count(*), 0::bigint, 'under new prices') FROM shops WHERE segment <> kmeans_predict(segment_model('shops'), x, y, kind);
+SELECT is(count(*), 0::bigint, 'under new prices') FROM shops WHERE segment <> kmeans_predict(segment_model('shops'), ROW(x, y, kind));
 DELETE FROM shops WHERE id IN (SELECT id FROM shops WHERE segment = 1 ORDER BY id LIMIT 501);
 SELECT is(n, 2500::bigint, 'a segment loses most rows') FROM segment_refresh('shops', refit => false);
 SELECT is(column_sizes('shops'), '{500, 500, 500, 500, 500}', 'relabelling restores the limits too');
-UPDATE shops SET x = x + 1.5 * noise(id, 6);
+UPDATE shops SET x = 1.15 * x + 0.2 * bell(id, 6), y = 1.2 * y;
 SELECT ok(centroid_shift > 0, 'the centroids follow the data') FROM segment_refresh('shops');
 SELECT is(column_sizes('shops'), '{500, 500, 500, 500, 500}', 'within the limits');
 SELECT ok(segment_report('shops') LIKE '%<svg%', 'it has a report');
 
 CREATE TABLE ratings AS SELECT id, id % 3 AS stars FROM generate_series(1, 1000) id;
 CREATE TABLE shuffled AS SELECT * FROM ratings ORDER BY noise(id, 1);
-SELECT is(count(*), 4::bigint, 'four segments of three values: ' || name)
-FROM unnest('{ratings, shuffled}'::text[]) name, segment_table(name, 4, '{stars}', key => 'id', options => '{"balanced": true}') GROUP BY name ORDER BY name;
+SELECT is(count(*), 4::bigint, 'four segments of three values: ' || target)
+FROM unnest('{ratings, shuffled}'::text[]) target, segment_table(target, 4, '{stars}', key => 'id', options => '{"balanced": true}') GROUP BY target ORDER BY target;
 SELECT is(column_sizes('ratings'), '{250, 250, 250, 250}', 'tied rows are parted');
 SELECT set_eq('TABLE ratings', 'TABLE shuffled', 'by key');
 SELECT is(moved, 0::bigint, 'and stay where they are') FROM segment_refresh('ratings');
