@@ -149,8 +149,12 @@ const char *nearest_name(const char *name, const char *const *names, int count)
             5 * distance <= 2 * Min(length + pg_mbstrlen(candidate), NAMEDATALEN) ||
             (length >= 3 && strstr(candidate, wanted) != NULL);
 
-        if (is_close && distance < least) {
-            least = distance;
+        /* An abbreviation comes before any misspelling: "max_iter" is not "max_size". */
+        const int rank =
+            distance + (strncmp(candidate, wanted, strlen(wanted)) == 0 ? 0 : 2 * NAMEDATALEN);
+
+        if (is_close && rank < least) {
+            least = rank;
             nearest = names[i];
         }
     }

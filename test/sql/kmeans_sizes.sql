@@ -99,10 +99,13 @@ SELECT is(count(*), 0::bigint, 'under new prices') FROM shops WHERE segment <> k
 DELETE FROM shops WHERE id IN (SELECT id FROM shops WHERE segment = 1 ORDER BY id LIMIT 501);
 SELECT is(n, 2500::bigint, 'a segment loses most rows') FROM segment_refresh('shops', refit => false);
 SELECT is(column_sizes('shops'), '{500, 500, 500, 500, 500}', 'relabelling restores the limits too');
-UPDATE shops SET x = 1.15 * x + 0.2 * bell(id, 6), y = 1.2 * y;
-SELECT ok(centroid_shift > 0, 'the centroids follow the data') FROM segment_refresh('shops');
-SELECT is(column_sizes('shops'), '{500, 500, 500, 500, 500}', 'within the limits');
 SELECT ok(segment_report('shops') LIKE '%<svg%', 'it has a report');
+
+CREATE TABLE spread AS SELECT id, noise(id, 1) AS x FROM generate_series(1, 900) id;
+SELECT is(count(*), 3::bigint, 'thirds') FROM segment_table('spread', 3, '{x}', key => 'id', options => '{"balanced": true}');
+UPDATE spread SET x = x ^ 1.2 + 0.1 * noise(id, 2);
+SELECT ok(centroid_shift > 0, 'the centroids follow the data') FROM segment_refresh('spread');
+SELECT is(column_sizes('spread'), '{300, 300, 300}', 'within the limits');
 
 CREATE TABLE ratings AS SELECT id, id % 3 AS stars FROM generate_series(1, 1000) id;
 CREATE TABLE shuffled AS SELECT * FROM ratings ORDER BY noise(id, 1);

@@ -65,7 +65,7 @@ SELECT alike(error_of($$SELECT segment_table('t', 3, '{x, y}', key => 'id', opti
 -- Only a near name is suggested.
 SELECT is(substring(error_of(format($$SELECT kmeans_fit('t', 3, '{x}', '{"%s": 1}')$$, key)) from 'Perhaps you meant "(.*)"'),
           meant, format('the guess for "%s"', key))
-FROM (VALUES ('min_sise', NULL), ('n_init', NULL), ('k', NULL), ('distance', NULL), ('sede', 'seed'), ('Scale', 'scale'),
+FROM (VALUES ('min_sise', 'min_size'), ('n_init', NULL), ('k', NULL), ('distance', NULL), ('sede', 'seed'), ('Scale', 'scale'),
              ('max_iter', 'max_iterations'), ('tol', 'tolerance'), ('weights', 'weight'), ('orderby', 'order_by')) guesses (key, meant);
 SELECT is(error_of($$SELECT kmeans_fit('t', 3, '{revenue}')$$), '42703: column "revenue" does not exist', 'no guess at a far column');
 
