@@ -158,7 +158,7 @@ static double least_errors(const Case *test, const int *rows, int count, int lea
 {
     double impurity;
     double least = leaf_errors(test, rows, count, &impurity);
-    int sides[2][MOST_ROWS];
+    int sides[2][MOST_ROWS] = {{0}};
     int counts[2];
 
     for (int split = 0; leaves > 1 && least > 0 && split < split_count(test); split++) {
@@ -175,7 +175,7 @@ static double greedy_errors(const Case *test)
     const int most = test->problem.most_leaves;
     int(*leaves)[MOST_ROWS] = calloc(most, sizeof *leaves);
     int *sizes = calloc(most, sizeof(int));
-    int sides[2][MOST_ROWS];
+    int sides[2][MOST_ROWS] = {{0}};
     int counts[2];
     double impurities[3];
     double errors = 0;
