@@ -5,6 +5,7 @@
 #include "linkage_support.h"
 
 #include "engine/density/density.h"
+#include "engine/neighbors/radius.h"
 #include "engine/neighbors/spanning.h"
 #include "engine/runtime/union_find.h"
 
@@ -209,7 +210,7 @@ static void spans_the_mutual_reachability(void)
         const Table table = varied_table(&test.host, seed, 500);
         const Naive naive = naive_of(&test.host, &table);
         const UniquePoints *points = &naive.index->points;
-        const int min_rows = seed % 10 == 9 ? 80 : 1 + seed % 23;
+        const int min_rows = seed % 4 == 3 ? 40 + 3 * seed : 1 + seed % 23;
         const double *cores = core_distances(&naive, min_rows);
         const Quorum quorum = quorum_create(&test.host, points, min_rows);
         const Neighbourhoods near =
@@ -391,8 +392,8 @@ static uint64_t digest(Host *host, const Rows *rows, const Space *space)
     for (int method = 0; method < 2; method++) {
         DensityIndex *index = index_rows(host, rows, space);
         const double radius = density_radius(host, index, 6);
-        DensityLabels labels =
-            method == 0 ? dbscan(host, index, radius / 2, 6) : hdbscan(host, index, 20, 20);
+        DensityLabels labels = method == 0 ? dbscan(host, index, radius / 2, 6)
+                                           : hdbscan(host, index, 20, rows->width == 2 ? 60 : 20);
 
         CHECK(method == 1 || density_radius(host, index, 6) == radius, "dbscan changed the index");
         for (int64_t i = 0; i < rows->count; i++) {
@@ -431,6 +432,49 @@ static void is_the_same_for_any_order_width_and_threads(void)
         test.host.threads = 3;
         simd_level = (SimdLevel)((simd_level + 1) % (widest_testable() + 1));
         CHECK(digest(&test.host, &shuffled, &table.space) == expected, "seed %d", seed);
+        test_host_clear(&test);
+    }
+}
+
+/* These take other paths: whole nodes are counted, and core distances are bracketed. */
+static void large_quorums_agree_with_a_scan(void)
+{
+    TestHost test;
+
+    test_host_init(&test, 2);
+    for (int seed = 0; seed < 24; seed++) {
+        Table table = varied_table(&test.host, seed, 5000);
+        double *stray = rows_append(&test.host, &table.rows, 1);
+
+        /* A far row blurs the float32 estimates in its leaf. */
+        for (int j = 0; j < table.rows.width; j++)
+            stray[j] = j == 0 ? pow(10, seed / 2.0) : 1;
+
+        DensityIndex *index = index_rows(&test.host, &table.rows, &table.space);
+        const UniquePoints *points = &index->points;
+        const int min_rows = seed % 2 == 0 ? 1500 : 100;
+        const Quorum quorum = quorum_create(&test.host, points, min_rows);
+        const double *radii =
+            k_nearest(&test.host, &index->search, &quorum, NULL, points->count, 0).radii;
+        const uint64_t *reached =
+            radius_reach_quorum(&test.host, &index->search, radii[0], &quorum);
+
+        for (int32_t point = 0; point < points->count; point++) {
+            double nearer = 0;
+            double within = 0;
+
+            CHECK((reached[point / 64] >> point % 64 & 1) == (radii[point] <= radii[0]), "seed %d",
+                  seed);
+            if (point % 16 != 0 && radii[point] < 100)
+                continue;
+            for (int32_t other = 0; other < points->count; other++) {
+                const double dissimilarity = unique_dissimilarity(points, point, other);
+
+                nearer += dissimilarity < radii[point] ? points->weights[other] : 0;
+                within += dissimilarity <= radii[point] ? points->weights[other] : 0;
+            }
+            CHECK(nearer < min_rows && within >= min_rows, "seed %d: point %d", seed, point);
+        }
         test_host_clear(&test);
     }
 }
@@ -496,6 +540,7 @@ int main(void)
     RUN(spans_the_mutual_reachability);
     RUN(hdbscan_follows_its_definition);
     RUN(is_the_same_for_any_order_width_and_threads);
+    RUN(large_quorums_agree_with_a_scan);
     RUN(memory_does_not_grow_with_the_radius);
     RUN(rows_of_no_weight_change_nothing);
 }

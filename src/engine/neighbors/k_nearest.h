@@ -11,7 +11,7 @@ typedef struct Neighbourhoods {
      * whole number of leaves.
      */
     double *radii;
-    int32_t *members; /* [query][listed]: its nearest few, in any order, then NO_POINT */
+    int32_t *members; /* [query][listed]: a few of its nearest, in any order, then NO_POINT */
     int listed;
 } Neighbourhoods;
 

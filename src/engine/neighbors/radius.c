@@ -5,6 +5,26 @@
 
 #include <stdatomic.h>
 
+/* From a quorum of so many points, it pays to count whole nodes, which then hold several leaves. */
+#define LARGE_QUORUM 512
+
+static int64_t *weigh_nodes(Host *host, const KdTree *tree, const Quorum *quorum)
+{
+    int64_t *weights = host_alloc(host, (size_t)2 * tree->leaf_count, sizeof(int64_t));
+
+    for (int32_t index = 2 * tree->leaf_count - 2; index >= 0; index--) {
+        const KdNode *node = &tree->nodes[index];
+        int64_t sum = node->upper != 0 ? weights[index + 1] + weights[node->upper] : 0;
+
+        for (uint64_t slots = node->upper == 0 ? tree->leaves[node->leaf].occupied : 0; slots != 0;
+             slots &= slots - 1)
+            sum += quorum_weight(quorum, node->leaf * LEAF_SLOTS + __builtin_ctzll(slots));
+        weights[index] = smaller(sum, quorum->needed);
+        host_check_at(host, index, LEAF_SLOTS);
+    }
+    return weights;
+}
+
 static void run_on_leaves(Host *host, NeighbourSearch *search, const PacketKernels *kernels,
                           RadiusJob *job)
 {
@@ -18,8 +38,11 @@ uint64_t *radius_reach_quorum(Host *host, NeighbourSearch *search, double radius
     RadiusJob job = {radius, *quorum,
                      .reached = host_alloc_zero(host, search->tree.leaf_count, sizeof(uint64_t))};
 
+    if (quorum_points(quorum) >= LARGE_QUORUM && !search->tree.has_categories)
+        job.node_weights = weigh_nodes(host, &search->tree, quorum);
     if (quorum->is_reachable)
         run_on_leaves(host, search, &SIMD_PICK(radius_kernels)->count, &job);
+    host_free(host, job.node_weights);
     return job.reached;
 }
 

@@ -21,11 +21,8 @@ typedef struct Thresholds {
 KERNEL_INLINE Thresholds thresholds_of(const KdTree *tree, const Packet *packet, const KdLeaf *leaf)
 {
     const double radius = ((const RadiusJob *)packet->job)->radius;
-    const double sure = in_float_units(tree, radius) * (1 - 2 * estimate_margin(tree)) -
-                        2 * estimate_slack(tree, leaf);
 
-    /* A sketch only bounds a dissimilarity from below. */
-    return (Thresholds){tree->has_categories ? -1 : (float)sure,
+    return (Thresholds){sure_estimate(tree, leaf, radius),
                         highest_estimate(tree, leaf, radius * packet->margin)};
 }
 
@@ -45,9 +42,52 @@ static void begin_leaf(const KdTree *tree, Packet *packet)
 
 static void begin_count(const KdTree *tree, Packet *packet)
 {
+    const RadiusJob *job = packet->job;
+
     begin_leaf(tree, packet);
     for (int lane = 0; lane < PACKET_LANES; lane++)
-        packet->shortfall[lane] = ((const RadiusJob *)packet->job)->quorum.needed;
+        packet->shortfall[lane] = job->quorum.needed;
+
+    /* A node that is counted whole may hold the packet's own leaf, so that gets no first visit. */
+    if (job->node_weights != NULL) {
+        packet->unstarted = 0;
+        for (int lane = 0; lane < PACKET_LANES; lane++)
+            packet->own_leaves[lane] = -1;
+    }
+}
+
+/* Count all of a node at once for the lanes that have even its farthest corner within the radius.
+ */
+KERNEL_INLINE uint64_t lanes_not_covering(const KdTree *tree, Packet *packet, int32_t node,
+                                          uint64_t lanes)
+{
+    const RadiusJob *job = packet->job;
+    const double *lowest = kd_box(tree, node);
+    const double *highest = lowest + tree->width;
+    uint64_t covering = 0;
+
+    if (job->node_weights == NULL)
+        return lanes;
+    for (uint64_t left = lanes; left != 0;) {
+        const int first = first_vector(left);
+        const double *coordinates = packet->coordinates + lane_start(tree, first);
+        Doubles farthest = {0};
+
+        for (int j = 0; j < tree->width; j++) {
+            const Doubles x = doubles_load(coordinates + (size_t)j * DOUBLE_LANES);
+            const Doubles step = doubles_max(x - lowest[j], highest[j] - x);
+
+            farthest += tree->manhattan ? step : step * step;
+        }
+        covering |= longs_bits(farthest * packet->margin <= doubles_all(job->radius)) << first;
+        left &= ~(DOUBLE_LANE_BITS << first);
+    }
+    for (uint64_t left = lanes & covering; left != 0; left &= left - 1) {
+        packet->shortfall[__builtin_ctzll(left)] -= job->node_weights[node];
+        if (packet->shortfall[__builtin_ctzll(left)] <= 0)
+            packet->active &= ~(left & -left);
+    }
+    return lanes & ~covering;
 }
 
 static void count_in_leaf(const KdTree *tree, Packet *packet, int32_t index, uint64_t lanes)
@@ -65,14 +105,8 @@ static void count_in_leaf(const KdTree *tree, Packet *packet, int32_t index, uin
         uint64_t sure = leaf->occupied & slots_up_to(packet->estimates[lane], thresholds.sure);
         uint64_t doubtful =
             leaf->occupied & slots_up_to(packet->estimates[lane], thresholds.possible) & ~sure;
-        int64_t shortfall = packet->shortfall[lane];
+        int64_t shortfall = packet->shortfall[lane] - weight_of_slots(&quorum, index, sure);
 
-        if (quorum.weights == NULL)
-            shortfall -= __builtin_popcountll(sure);
-        else if (__builtin_popcountll(sure) >= quorum.enough_points)
-            shortfall = 0;
-        for (; quorum.weights != NULL && sure != 0 && shortfall > 0; sure &= sure - 1)
-            shortfall -= quorum.weights[first + __builtin_ctzll(sure)];
         for (; doubtful != 0 && shortfall > 0; doubtful &= doubtful - 1) {
             if (is_within(tree, packet, lane, first + __builtin_ctzll(doubtful)))
                 shortfall -= quorum_weight(&quorum, first + __builtin_ctzll(doubtful));
@@ -85,9 +119,9 @@ static void count_in_leaf(const KdTree *tree, Packet *packet, int32_t index, uin
 
 static bool advance_count(const KdTree *tree, Packet *packet)
 {
-    const int32_t leaf = packet->own_leaves[0];
+    const int32_t leaf = packet->first / LEAF_SLOTS;
 
-    if (!walk_on(tree, packet, count_in_leaf, NULL, count_in_leaf))
+    if (!walk_on(tree, packet, count_in_leaf, lanes_not_covering, count_in_leaf))
         return false;
     ((RadiusJob *)packet->job)->reached[leaf] = tree->leaves[leaf].occupied & ~packet->active;
     return true;

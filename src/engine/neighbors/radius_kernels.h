@@ -12,7 +12,8 @@ typedef struct RadiusJob {
 
     /* For counting. */
     Quorum quorum;
-    uint64_t *reached; /* per leaf */
+    uint64_t *reached;           /* per leaf */
+    const int64_t *node_weights; /* none above the quorum; NULL unless nodes are counted whole */
 
     /* For joining. */
     _Atomic int32_t *parents;   /* a union-find that all threads share */

@@ -14,6 +14,7 @@
 
 #include "engine/data/sqdist.h"
 #include "engine/neighbors/packet.h"
+#include "engine/neighbors/quorum.h"
 
 #include <float.h>
 
@@ -88,7 +89,15 @@ KERNEL_INLINE double exact_dissimilarity(const KdTree *tree, int32_t a, int32_t 
                   tree->width);
 }
 
-/* Load the packet's queries, and put all its lanes at the root. */
+/* Put some lanes back at the root. */
+KERNEL_INLINE void walk_restart(Packet *packet, uint64_t lanes)
+{
+    packet->active = packet->unstarted = lanes;
+    packet->stack[0] = (Visit){lanes, 0};
+    packet->depth = 1;
+}
+
+/* Load the packet's queries, and start a walk of them all. */
 KERNEL_INLINE void walk_begin(const KdTree *tree, Packet *packet)
 {
     const int count = packet->count;
@@ -108,9 +117,7 @@ KERNEL_INLINE void walk_begin(const KdTree *tree, Packet *packet)
     }
     packet->margin = 1 + tree->cost.margin + MARGIN_PER_COLUMN * width +
                      (tree->has_categories ? SKETCH_MARGIN : 0);
-    packet->active = packet->unstarted = UINT64_MAX >> (PACKET_LANES - count);
-    packet->stack[0] = (Visit){packet->active, 0};
-    packet->depth = 1;
+    walk_restart(packet, UINT64_MAX >> (PACKET_LANES - count));
 }
 
 /* The first lane of the vector that holds the lowest of these lanes. */
@@ -276,6 +283,36 @@ KERNEL_INLINE float highest_estimate(const KdTree *tree, const KdLeaf *leaf, dou
 {
     return (float)(in_float_units(tree, bound) * (1 + estimate_margin(tree)) +
                    estimate_slack(tree, leaf));
+}
+
+/* Up to this, it shows that it is not.  A sketch only bounds from below, and shows nothing. */
+KERNEL_INLINE float sure_estimate(const KdTree *tree, const KdLeaf *leaf, double bound)
+{
+    if (tree->has_categories)
+        return -1;
+    return (float)(in_float_units(tree, bound) * (1 - 2 * estimate_margin(tree)) -
+                   2 * estimate_slack(tree, leaf));
+}
+
+/* Of some slots in a leaf of a tree that is in order. */
+KERNEL_INLINE int64_t weight_of_slots(const Quorum *quorum, int32_t leaf, uint64_t slots)
+{
+    if (quorum->weights == NULL || slots == 0)
+        return __builtin_popcountll(slots);
+
+    const int64_t *weights = quorum->weights + (size_t)leaf * LEAF_SLOTS;
+    Longs lane_bits = {0};
+    Longs sums = {0};
+    int64_t sum = 0;
+
+    for (int lane = 0; lane < DOUBLE_LANES; lane++)
+        lane_bits[lane] = (int64_t)bit(lane);
+    for (int i = 0; i < LEAF_SLOTS; i += DOUBLE_LANES)
+        sums +=
+            longs_load(weights + i) & ((longs_all((int64_t)(slots >> i)) & lane_bits) == lane_bits);
+    for (int lane = 0; lane < DOUBLE_LANES; lane++)
+        sum += sums[lane];
+    return sum;
 }
 
 /* The slots that their estimates do not rule out.  A limit that is infinite or NaN keeps all. */
