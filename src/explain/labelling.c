@@ -154,7 +154,9 @@ static void add_row(void *context, const Datum *values, const bool *nulls)
 {
     Reading *reading = context;
     Labelling *labelling = reading->labelling;
-    const bool is_labelled = !nulls[reading->selected_label];
+    const bool is_labelled =
+        !nulls[reading->selected_label] &&
+        !(reading->request.zero_is_noise && DatumGetInt32(values[reading->selected_label]) == 0);
     const double weight =
         labelling->is_weighted ? layout_read_weight(&reading->selected, values, nulls, 1) : 1;
 

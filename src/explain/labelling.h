@@ -21,6 +21,7 @@ typedef struct LabellingRequest {
     const Options *options; /* NULL for the defaults */
     const NameList *wanted; /* columns that stay even if they look like mistakes; or NULL */
     bool keeps_unlabelled;  /* rows with a NULL label get the label k, instead of being left out */
+    bool zero_is_noise;     /* the label is an integer, and 0 counts as NULL */
     bool is_quiet;          /* no notice says which columns were left out */
 } LabellingRequest;
 

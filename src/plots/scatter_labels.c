@@ -1,9 +1,19 @@
 /* The scatter of any labelling, with the columns scaled as a fit would scale them. */
 #include "plots/scatter.h"
 
+#include "catalog/pg_type.h"
+
 #include "explain/labelling_summary.h"
 #include "pg/backend.h"
 #include "pg/names.h"
+
+/* The density methods return such a column.  In any other, 0 may be an ordinary label. */
+static bool has_noise_as_zero(const Input *input, const char *label)
+{
+    const int attribute = name_index(label, input->names, input->count);
+
+    return strcmp(label, "cluster") == 0 && attribute >= 0 && input->types[attribute] == INT4OID;
+}
 
 /* Two columns that the axes name are all that is read.  Otherwise any may be needed. */
 static LabellingRequest request_for(const Source *source, const char *label, const char *x,
@@ -28,6 +38,7 @@ static LabellingRequest request_for(const Source *source, const char *label, con
                               found == lengthof(axes) ? named : NULL,
                               .wanted = named,
                               .keeps_unlabelled = true,
+                              .zero_is_noise = has_noise_as_zero(input, label),
                               .is_quiet = true};
 }
 

@@ -46,6 +46,13 @@ SELECT is(dbscan_radius('SELECT x % 3 * 4 AS x FROM generate_series(1, 99) x'), 
 SELECT results_eq($$SELECT id, cluster FROM hdbscan_labels('SELECT id, x, y FROM rings UNION ALL SELECT 0, 1e5, 0', 'id') ORDER BY outlier_score DESC LIMIT 1$$,
                   $$VALUES ('0', 0)$$, 'no cap hides a far value');
 
+CREATE TABLE found AS SELECT x, y, hdbscan(ROW(x, y)) OVER () AS cluster FROM rings;
+SELECT results_eq($$SELECT DISTINCT label, n FROM segment_profile('found', 'cluster') ORDER BY 1$$,
+                  $$VALUES ('0', 3::bigint), ('1', 2000), ('2', 1000)$$, 'a profile has noise as a label');
+SELECT ok(sum(n * purity) / sum(n) > 0.99, 'rules can box the inner ring in') FROM segment_rules('found', 'cluster', NULL, '{"max_rules": 12}');
+SELECT is(regexp_count(substring(segment_plot('found', 'cluster') FROM '<g class="noise"[^>]*>((?:[^/]|/>)*)</g>'), '<circle'), 3, 'a plot draws noise grey');
+SELECT unalike(segment_plot('SELECT x, y, cluster AS tier FROM found', 'tier'), '%"noise"%', 'but not the 0 of another column');
+
 -- Ties, equal rows, a category, missing values and weights.
 SET LOCAL client_min_messages = warning;
 CREATE TABLE t AS
