@@ -214,6 +214,22 @@ static NullableDatum given(FunctionCallInfo fcinfo, int argument)
     return has_argument(fcinfo, argument) ? fcinfo->args[argument] : (NullableDatum){0, true};
 }
 
+/*
+ * Count what a row took, by the growth of the aggregate's context: the host does not see levels,
+ * the group itself, or how small blocks are rounded up.  It alone knows how much of a huge block
+ * is padding.
+ */
+static void charge_row(RowGroup *group, size_t used_before, size_t context_before)
+{
+    Host *host = group->host;
+
+    if (host->memory_used <= used_before + HUGE_PAGE)
+        host->memory_used = used_before + group->context->mem_allocated - context_before;
+    group->bytes += host->memory_used - used_before;
+    if (unlikely(host->memory_used > host->memory_limit))
+        host_require_memory(host, 0);
+}
+
 Datum group_transition(FunctionCallInfo fcinfo, const Signature *signature)
 {
     MemoryContext context;
@@ -222,6 +238,7 @@ Datum group_transition(FunctionCallInfo fcinfo, const Signature *signature)
         elog(ERROR, "transition function called outside an aggregate");
 
     CallSite *site = call_site(fcinfo, signature);
+    const size_t context_before = context->mem_allocated;
     RowGroup *group = PG_ARGISNULL(0) ? group_create(site, context, given(fcinfo, signature->k),
                                                      given(fcinfo, signature->options))
                                       : (RowGroup *)PG_GETARG_POINTER(0);
@@ -239,7 +256,7 @@ Datum group_transition(FunctionCallInfo fcinfo, const Signature *signature)
     else
         add_features(group, fcinfo->args[signature->features],
                      has_weight ? weight_from(fcinfo->args[signature->weight]) : 1);
-    group->bytes += site->host->memory_used - bytes_before;
+    charge_row(group, bytes_before, context_before);
     PG_RETURN_POINTER(group);
 }
 

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/typcache.h"
 
 static int compare_labels(const RBTNode *a, const RBTNode *b, void *argument)
@@ -32,10 +33,12 @@ static void count_again(RBTNode *existing, const RBTNode *added, void *argument)
 
 static void *allocate(const LabelMap *label_map, size_t bytes)
 {
-    MemoryContext previous = MemoryContextSwitchTo(label_map->order.ssup_cxt);
-    void *memory = host_alloc(label_map->host, bytes, 1);
+    host_require_memory(label_map->host, (double)bytes);
 
-    MemoryContextSwitchTo(previous);
+    /* host_alloc's alignment would treble so small a block. */
+    void *memory = MemoryContextAlloc(label_map->order.ssup_cxt, bytes);
+
+    label_map->host->memory_used += GetMemoryChunkSpace(memory);
     return memory;
 }
 

@@ -11,14 +11,14 @@ FROM generate_series(1, 3000) i;
 ALTER TABLE t ADD PRIMARY KEY (name, day);
 CREATE VIEW few AS SELECT *, ARRAY[day, day + 1] AS pair FROM t WHERE id <= 24;
 -- Passes round by the order of the rows, and draw their sample by the bytes of the levels.
-CREATE VIEW in_ascii AS SELECT * FROM t WHERE id % 8 NOT IN (3, 4) ORDER BY id;
+CREATE VIEW in_ascii AS SELECT t.* FROM t, generate_series(1, 8) WHERE id % 8 NOT IN (3, 4) ORDER BY id;
 CREATE VIEW source AS SELECT name COLLATE "POSIX", day, x FROM t;
 
 CREATE FUNCTION features() RETURNS text[] RETURN '{paid, x, VISITS, day, seen, gap, Größe}'::text[];
 CREATE FUNCTION fit(options jsonb DEFAULT '{}') RETURNS kmeans_model RETURN kmeans_fit('t', 4, features(), options);
-CREATE FUNCTION fit_in_passes() RETURNS kmeans_model SET cluster.max_memory = '256kB'
+CREATE FUNCTION fit_in_passes() RETURNS kmeans_model SET cluster.max_memory = '1MB'
 RETURN kmeans_fit('in_ascii', 4, features());
-CREATE FUNCTION labels_in_passes() RETURNS text SET cluster.max_memory = '256kB'
+CREATE FUNCTION labels_in_passes() RETURNS text SET cluster.max_memory = '1MB'
 RETURN (SELECT string_agg(id || cluster, ',') FROM kmeans_labels('in_ascii', 'seen', 4, features()));
 
 -- Nothing here prints a date, a float or money itself.

@@ -17,7 +17,7 @@ CREATE EXTENSION cluster;
 CREATE TABLE t AS
 SELECT sin(i) AS x, convert_from(CASE WHEN i % 4 = 0 THEN '\xe9' ELSE '\xff' END::bytea, 'SQL_ASCII') AS level
 FROM generate_series(1, 20000) i;
-SET cluster.max_memory = '256kB';
+SET cluster.max_memory = '512kB';
 SELECT array_agg(size) AS sizes FROM kmeans_centroids(kmeans_fit('t', 2, NULL, '{"feature_weights": {"x": 0}}')) \gset
 
 \c :home

@@ -120,17 +120,18 @@ $$;
 SELECT is(sweep_under(1024), '53400: c', 'a sweep is refused if its sample would be too small for a verdict');
 SELECT is(array_agg(DISTINCT sweep_under(kilobytes)), '{no error}', 'and once it fits, it fits under every higher limit')
 FROM generate_series(2816, 3328, 128) kilobytes;
-SET LOCAL cluster.max_memory = '2MB';
+SET LOCAL cluster.max_memory = '8MB';
 SELECT is((kmeans_summary(kmeans_fit(
-    (SELECT 'SELECT ' || string_agg(format('spend + %s AS c%1$s', j), ', ') || ' FROM customers WHERE id <= 4000' FROM generate_series(1, 120) j), 2))).n,
-    4000::bigint, 'more columns than a function has arguments');
+    (SELECT 'SELECT ' || string_agg(format('spend + %s AS c%1$s', j), ', ') || ' FROM customers WHERE id <= 9000' FROM generate_series(1, 120) j), 2))).n,
+    9000::bigint, 'more columns than a function has arguments');
+SET LOCAL cluster.max_memory = '2MB';
 
 SELECT alike(error_of($$SELECT kmeans_fit('SELECT random(), spend FROM customers', 3)$$), '55000: the source gave different rows%', 'a source that changes');
 SELECT alike(error_of($$SELECT kmeans_fit('SELECT random() < 0.5, plan FROM customers', 3)$$), '55000:%', 'in its levels alone');
 SELECT alike(error_of($$SELECT kmeans_fit('SELECT id, spend, visits FROM customers', 3)$$), '22023: column "id" looks like an id%', 'an id is still refused');
 SELECT is((kmeans_summary(kmeans_fit('SELECT id % 300 * 1000003 AS price, id % 2 AS a, id % 3 AS b FROM customers', 3))).n, 60000::bigint,
           'but not an integer that repeats only in equal rows');
-SELECT is((kmeans_summary(kmeans_fit('SELECT CASE WHEN id > 9000 THEN array_fill(spend, ''{40}'') END FROM customers WHERE id <= 9500', 2))).n,
+SELECT is((kmeans_summary(kmeans_fit('SELECT CASE WHEN id > 9000 THEN array_fill(spend, ''{30}'') END FROM customers WHERE id <= 9500', 2))).n,
           500::bigint, 'an array whose first value comes late');
 SELECT alike(error_of($$SELECT kmeans_fit('customers', 20000, '{spend, visits}')$$), '53400:%', 'a k whose sample does not fit');
 SELECT is(kmeans_fit('SELECT NULL::float8, NULL::int FROM customers, generate_series(1, 3)', 3)::text, NULL, 'no values');
