@@ -17,15 +17,20 @@
 /* Even places all over the Earth stay below this multiple of their scatter. */
 #define DISTORTED_COORDINATE 4
 
-static Tally one_cluster(const Profile *profile, int cluster)
+static const Tally *tally_of(const Profile *profile, int cluster)
 {
-    const Space *space = &profile->summary.features.space;
-    const Tally *tally = &profile->summary.tally;
+    return cluster == ALL_CLUSTERS ? &profile->overall : &profile->summary.tally;
+}
 
-    if (cluster == ALL_CLUSTERS)
-        return profile->overall;
-    return (Tally){1, tally->totals + cluster, tally->moments + (size_t)cluster * space->numbers,
-                   tally->level_weights + (size_t)cluster * space_levels(space)};
+static int index_of(int cluster)
+{
+    return cluster == ALL_CLUSTERS ? 0 : cluster;
+}
+
+Moments profile_cell(const Profile *profile, int cluster, int slot)
+{
+    return tally_cell(&profile->summary.features.space, tally_of(profile, cluster),
+                      index_of(cluster), slot);
 }
 
 /* A far group is real, so it keeps its own mean even where it lies past a cap. */
@@ -34,7 +39,7 @@ static RobustMoments robust_moments(const Profile *profile, int cluster, int num
     if (cluster == ALL_CLUSTERS && profile->robust_overall != NULL)
         return profile->robust_overall[number];
 
-    const Moments *own = one_cluster(profile, cluster).moments + number;
+    const Moments *own = (const Moments[]){profile_cell(profile, cluster, number)};
     const Transform transform = feature_transform(&profile->summary.features, number);
     const double offset = own->position_mean - profile->overall.moments[number].position_mean;
 
@@ -52,7 +57,7 @@ static void pool_robust_moments(Profile *profile, int number)
 
     CHECK_FOR_INTERRUPTS();
     for (int cluster = 0; cluster < profile->summary.tally.k; cluster++) {
-        const Moments *own = one_cluster(profile, cluster).moments + number;
+        const Moments *own = (const Moments[]){profile_cell(profile, cluster, number)};
         const RobustMoments robust = robust_moments(profile, cluster, number);
 
         differs |= robust.mean != own->mean || robust.variance < own->squares / own->weight;
@@ -73,14 +78,12 @@ Profile profile_of(const Summary *summary)
         .features = feature_list(&summary->features),
         .feature_count = feature_count(&summary->features),
         .overall = {1, palloc0(sizeof(ClusterTotals)), palloc0(space->numbers * sizeof(Moments)),
-                    palloc0(space_levels(space) * sizeof(double))},
+                    palloc0(space_levels(space) * sizeof(double)), NULL},
     };
 
     for (int cluster = 0; cluster < summary->tally.k; cluster++) {
-        Tally own = one_cluster(&profile, cluster);
-
         CHECK_FOR_INTERRUPTS();
-        tally_merge(space, &profile.overall, &own);
+        tally_merge_cluster(space, &profile.overall, 0, &summary->tally, cluster);
     }
     if (space->low != NULL) {
         profile.robust_overall = palloc(space->numbers * sizeof(RobustMoments));
@@ -92,17 +95,15 @@ Profile profile_of(const Summary *summary)
 
 const ClusterTotals *profile_totals(const Profile *profile, int cluster)
 {
-    return one_cluster(profile, cluster).totals;
-}
-
-const Moments *profile_moments(const Profile *profile, int cluster, const Feature *number)
-{
-    return one_cluster(profile, cluster).moments + number->slot;
+    return tally_of(profile, cluster)->totals + index_of(cluster);
 }
 
 static const double *level_weights(const Profile *profile, int cluster, const Feature *category)
 {
-    return one_cluster(profile, cluster).level_weights + category->first_level;
+    const size_t levels = space_levels(&profile->summary.features.space);
+
+    return tally_of(profile, cluster)->level_weights + index_of(cluster) * levels +
+           category->first_level;
 }
 
 static double category_squares(const Profile *profile, int cluster, const Feature *category)
@@ -114,13 +115,12 @@ static double category_squares(const Profile *profile, int cluster, const Featur
 static double scaled_squares(const Profile *profile, int cluster, const Feature *feature)
 {
     const Space *space = &profile->summary.features.space;
-    const Moments *moments = one_cluster(profile, cluster).moments;
     int slots[MOST_FEATURE_SLOTS];
     const int count = feature_slots(feature, slots);
     double sum = 0;
 
     for (int i = 0; i < count; i++)
-        sum += slots[i] < space->numbers ? moments[slots[i]].position_squares
+        sum += slots[i] < space->numbers ? profile_cell(profile, cluster, slots[i]).position_squares
                                          : space->mismatch[slots[i] - space->numbers] *
                                                category_squares(profile, cluster, feature);
     return sum;
@@ -161,15 +161,20 @@ static bool is_time(const Feature *feature)
     return feature->column->kind == KIND_TIME;
 }
 
-/* The moments of a time's cosine, and after them those of its sine. */
-static const Moments *clock_moments(const Profile *profile, int cluster, const Feature *time)
-{
-    return one_cluster(profile, cluster).moments + time->column->derived_slot;
-}
+/* The moments of a time's cosine, and after them those of its sine, until the end of the block. */
+#define clock_moments(profile, cluster, time)                                                      \
+    ((const Moments[]){profile_cell(profile, cluster, (time)->column->derived_slot),               \
+                       profile_cell(profile, cluster, (time)->column->derived_slot + 1)})
+
+/* The same for the axes of a place. */
+#define sphere_moments(profile, cluster, place)                                                    \
+    ((const Moments[SPHERE_AXES]){profile_cell(profile, cluster, (place)->sphere),                 \
+                                  profile_cell(profile, cluster, (place)->sphere + 1),             \
+                                  profile_cell(profile, cluster, (place)->sphere + 2)})
 
 MeanPlace profile_place(const Profile *profile, int cluster, const PlaceSlots *place)
 {
-    return mean_place(&profile->summary.features.space, one_cluster(profile, cluster).moments,
+    return mean_place(&profile->summary.features.space, sphere_moments(profile, cluster, place),
                       place);
 }
 
@@ -179,13 +184,13 @@ MeanPlace profile_place(const Profile *profile, int cluster, const PlaceSlots *p
  */
 static double coordinate_variance(const Profile *profile, int cluster, const Feature *coordinate)
 {
-    const Moments *moments = one_cluster(profile, cluster).moments;
-    const Moments *latitudes = moments + coordinate->place->latitude;
+    const Moments *moments = profile_moments(profile, cluster, coordinate);
+    const Moments latitudes = profile_cell(profile, cluster, coordinate->place->latitude);
     const MeanPlace mean = profile_place(profile, cluster, coordinate->place);
-    const double plain = moments[coordinate->slot].squares / moments[coordinate->slot].weight;
+    const double plain = moments->squares / moments->weight;
     const double scatter = mean.scatter / DEGREE / DEGREE;
     const double shrinking = is_longitude(coordinate) ? pow(cos(mean.latitude * DEGREE), 2) : 1;
-    const double northward = latitudes->squares / latitudes->weight;
+    const double northward = latitudes.squares / latitudes.weight;
 
     if (!(plain * shrinking > DISTORTED_COORDINATE * scatter))
         return plain;
@@ -301,8 +306,8 @@ static double clock_z_score(const Profile *profile, int cluster, int other, cons
 /* The same on the sphere.  A cluster in the middle also stands out, by being less scattered. */
 static double place_z_score(const Profile *profile, int cluster, int other, const PlaceSlots *place)
 {
-    const Moments *own = one_cluster(profile, cluster).moments + place->sphere;
-    const Moments *theirs = one_cluster(profile, other).moments + place->sphere;
+    const Moments *own = sphere_moments(profile, cluster, place);
+    const Moments *theirs = sphere_moments(profile, other, place);
     const double scale = profile->summary.features.space.scale[place->sphere];
     const double spread = sqrt(profile_place(profile, ALL_CLUSTERS, place).scatter);
     double distance = other == ALL_CLUSTERS

@@ -33,7 +33,11 @@ double profile_importance(const Profile *profile, const Feature *feature);
 double profile_squares(const Profile *profile, int cluster);
 
 const ClusterTotals *profile_totals(const Profile *profile, int cluster);
-const Moments *profile_moments(const Profile *profile, int cluster, const Feature *number);
+Moments profile_cell(const Profile *profile, int cluster, int slot);
+
+/* A pointer to a number's moments, which lasts until the end of the block. */
+#define profile_moments(profile, cluster, number)                                                  \
+    ((const Moments[]){profile_cell(profile, cluster, (number)->slot)})
 
 /*
  * A number's mean in the user's units, and its sample standard deviation.  Those of a time of day

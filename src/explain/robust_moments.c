@@ -66,9 +66,8 @@ RobustMoments circular_moments(const Moments *clock)
                            -log1p(-fmin(scatter, 1 - 1e-9)) * radian * radian};
 }
 
-MeanPlace mean_place(const Space *space, const Moments *moments, const PlaceSlots *place)
+MeanPlace mean_place(const Space *space, const Moments *sphere, const PlaceSlots *place)
 {
-    const Moments *sphere = moments + place->sphere;
     const double scale = space->scale[place->sphere];
     double direction[SPHERE_AXES];
     double squares = 0;
@@ -99,7 +98,7 @@ double robust_mean(const void *feature_space, const Moments *moments, int number
 
         const PlaceSlots place =
             place_of_column(features->columns, features->column_count, &features->columns[i]);
-        const MeanPlace mean = mean_place(&features->space, moments, &place);
+        const MeanPlace mean = mean_place(&features->space, moments + place.sphere, &place);
 
         if (number == place.latitude || number == place.longitude)
             return number == place.latitude ? mean.latitude : mean.longitude;

@@ -23,8 +23,8 @@ typedef struct MeanPlace {
     double scatter; /* the mean squared distance from the mean, on the unit sphere */
 } MeanPlace;
 
-/* From all of a cluster's moments.  A stray counts as its capped position. */
-MeanPlace mean_place(const Space *space, const Moments *moments, const PlaceSlots *place);
+/* From the moments of a place's axes.  A stray counts as its capped position. */
+MeanPlace mean_place(const Space *space, const Moments *sphere, const PlaceSlots *place);
 
 /* For a Numbering: the mean of whichever kind suits a number, given all of a cluster's moments. */
 double robust_mean(const void *feature_space, const Moments *moments, int number);

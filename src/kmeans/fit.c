@@ -72,7 +72,7 @@ KmeansSettings fit_settings(const KmeansOptions *options, Host *host, const Prep
         .numbering = fit_numbering(options, &prepared->features),
     };
 
-    model_check_size(space, settings.k);
+    model_check_k(settings.k);
     host_require_memory(host, kmeans_fit_memory(host, space, prepared->points.count, settings.k));
     if (options->start == START_CENTROIDS)
         settings.start = start_from_centroids(options->start_centroids, &prepared->features, k);

@@ -36,8 +36,16 @@ static void *fit_labels(RowGroup *group, Prepared *prepared)
     return label_rows(&group->dataset, prepared, &fit);
 }
 
+/* Refuse before the fit what model_store would refuse after it. */
+static void check_can_store(const RowGroup *group, const Prepared *prepared)
+{
+    model_check_size(&prepared->features.space, (int)Min(group->k, prepared->points.count));
+}
+
 static Datum fit_model(RowGroup *group, Prepared *prepared)
 {
+    check_can_store(group, prepared);
+
     KmeansFit fit = fit_prepared(kmeans_options(group->options), group->host, prepared, group->k);
     Model model = model_of_fit(&prepared->features, &fit);
 
@@ -119,6 +127,7 @@ Datum cluster_kmeans_fit(PG_FUNCTION_ARGS)
     fcinfo->isnull = points.prepared == NULL;
     if (fcinfo->isnull)
         return end_work(caller, NULL);
+    check_can_store(points.call.group, points.prepared);
 
     Model model = fit_source(&points, NULL);
 

@@ -261,6 +261,8 @@ Datum cluster_merge_transition(PG_FUNCTION_ARGS)
         Model *merged = palloc(sizeof(Model));
 
         *merged = model_open((StoredModel *)PG_DETOAST_DATUM_COPY(PG_GETARG_DATUM(1)));
+        if (merged->parent != 0)
+            model_unpack(merged);
         MemoryContextSwitchTo(previous);
         PG_RETURN_POINTER(merged);
     }

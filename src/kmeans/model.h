@@ -7,8 +7,11 @@
 /* The newest.  A model is written in the oldest format that can hold it. */
 #define MODEL_FORMAT 2
 
-/* Of k times the width of a centre, so that the JSON form stays within jsonb's limit. */
-#define MAX_MODEL_CELLS 1600000
+/* Of k times the width of a centre, so that the text form stays under 1 GB. */
+#define MAX_MODEL_CELLS (1 << 25)
+
+/* The same for a model that is not packed, so that its JSON stays within jsonb's limit. */
+#define MAX_WHOLE_CELLS 1600000
 
 typedef struct Model {
     FeatureSpace features;
@@ -18,6 +21,7 @@ typedef struct Model {
     int iterations;
     bool converged;
     uint64 parent; /* for one step over some rows, the fingerprint of the model before; or else 0 */
+    bool stays_whole; /* it was read with all its moments, so they are not packed */
 } Model;
 
 static inline int model_format(const Model *model)
@@ -30,7 +34,13 @@ static inline Profile model_profile(const Model *model)
     return profile_of(&(Summary){model->features, model->tally});
 }
 
-/* It goes on with the feature space, any prices, the centres, and the three arrays of the tally. */
+typedef enum Packing { PACKING_NONE, PACKING_CELLS, PACKING_CELLS_AND_WEIGHTS } Packing;
+
+/*
+ * It goes on with the feature space, any prices, and the body: the centres, and the three arrays of
+ * the tally.  Packed moments have their factors, ranges and any weights in that place, and their
+ * cells last.
+ */
 typedef struct StoredModel {
     int32 varlena_header;
     int32 format;
@@ -39,15 +49,31 @@ typedef struct StoredModel {
     int32 k;
     int32 iterations;
     int32 flags;
-    int32 unused;
+    int32 packing;
 } StoredModel;
 
+/* A large model's moments are packed, which rounds them. */
 StoredModel *model_store(const Model *model);
+
+/* The body of a stored model: so many bytes of doubles, and then of packed cells. */
+typedef struct Body {
+    char *data;
+    size_t doubles;
+    size_t cells;
+} Body;
+
+/* Storing in steps: make room, fill the body, and add the fingerprint. */
+StoredModel *model_allocate(const Model *model, Packing packing);
+Body model_body(const StoredModel *stored);
+void model_seal(StoredModel *stored);
 
 /* The model points into the stored form, which must be detoasted. */
 Model model_open(const StoredModel *stored);
 
 #define PG_GETARG_MODEL(n) model_open((StoredModel *)PG_DETOAST_DATUM(PG_GETARG_DATUM(n)))
+
+/* Give a packed model a tally of its own, which may be changed. */
+void model_unpack(Model *model);
 
 /*
  * A copy for when a date or timestamp has moved on by so many seconds in every row: its caps,
@@ -55,15 +81,17 @@ Model model_open(const StoredModel *stored);
  */
 Model model_shift(const Model *model, int number, double seconds);
 
-void model_write_json(const Model *model, StringInfo out);
+char *model_write_json(const StoredModel *stored);
 
-/* Checks everything that any function relies on. */
+/* These check everything that any function relies on. */
 Model model_from_json(Json document);
+StoredModel *model_parse(const char *text);
 
 /* Refuse a tally, merged from untrusted ones, that model_from_json would not read back. */
 void model_check_range(const Model *model);
 
-/* Refuse a model that would be too large to store. */
+/* Refuse a k that no fit can have; and a model that would be too large to store. */
+void model_check_k(int k);
 void model_check_size(const Space *space, int k);
 
 #endif

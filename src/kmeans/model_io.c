@@ -4,18 +4,12 @@
 
 static Datum model_from_text(const char *text)
 {
-    Model model = model_from_json(json_parse(text, "kmeans_model"));
-
-    return PointerGetDatum(model_store(&model));
+    return PointerGetDatum(model_parse(text));
 }
 
 static char *model_to_text(FunctionCallInfo fcinfo)
 {
-    Model model = PG_GETARG_MODEL(0);
-    StringInfo text = makeStringInfo();
-
-    model_write_json(&model, text);
-    return text->data;
+    return model_write_json((StoredModel *)PG_DETOAST_DATUM(PG_GETARG_DATUM(0)));
 }
 
 JSON_TYPE_FUNCTIONS(model)

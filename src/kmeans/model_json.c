@@ -1,11 +1,21 @@
 /* The JSON form of a model, which is also its text and binary form. */
 #include "kmeans/model.h"
 
+#include "miscadmin.h"
+
 #include "engine/kmeans/fit.h"
 #include "engine/sizes/prices.h"
+#include "pg/base64.h"
 
 #include <float.h>
 #include <math.h>
+
+/*
+ * A packed model's text starts with its body, in base64.  That can be too long for jsonb, so it is
+ * cut off before the rest is parsed.
+ */
+#define BODY_START "{\"body\":\""
+#define BODY_END "\","
 
 #define MOMENTS_STRIDE ((int)(sizeof(Moments) / sizeof(double)))
 
@@ -70,7 +80,17 @@ static bool is_within(double value, double least, double most)
     return value >= least && value <= most;
 }
 
-void model_check_range(const Model *model)
+static bool moments_are_in_range(Moments moments)
+{
+    bool fits = true;
+
+    for (size_t i = 0; i < lengthof(moment_members); i++)
+        fits &= is_within(*(const double *)((const char *)&moments + moment_members[i].offset),
+                          moment_members[i].least, moment_members[i].most);
+    return fits;
+}
+
+static bool tally_is_in_range(const Model *model)
 {
     const Space *space = &model->features.space;
     const size_t k = model->tally.k;
@@ -83,24 +103,42 @@ void model_check_range(const Model *model)
                 is_within(totals->weight, 0, MOST_WEIGHT) &&
                 is_within(totals->sse, 0, MOST_SQUARES) &&
                 is_within(totals->distance, 0, MOST_SQUARES);
-    }
-    for (size_t i = 0; i < lengthof(moment_members); i++) {
-        const double *member = first_member(model, 0, moment_members[i].offset);
-
-        for (size_t j = 0; j < k * space->numbers; j++)
-            fits &= is_within(member[j * MOMENTS_STRIDE], moment_members[i].least,
-                              moment_members[i].most);
+        CHECK_FOR_INTERRUPTS();
+        for (int j = 0; j < space->numbers; j++)
+            fits &= moments_are_in_range(tally_cell(space, &model->tally, (int)cluster, j));
     }
     for (size_t i = 0; i < k * space_levels(space); i++)
         fits &= is_within(model->tally.level_weights[i], 0, MOST_WEIGHT);
-    if (!fits)
+    return fits;
+}
+
+static bool centres_are_in_range(const Model *model)
+{
+    const Space *space = &model->features.space;
+    const double *centre = model->centres;
+    bool fits = true;
+
+    for (int cluster = 0; cluster < model->tally.k; cluster++) {
+        CHECK_FOR_INTERRUPTS();
+        for (int j = 0; j < space->numbers; j++)
+            fits &= fabs(*centre++) <= MOST_COORDINATE;
+        for (int i = 0; i < space_levels(space); i++)
+            fits &= is_within(*centre++, 0, 1);
+    }
+    return fits;
+}
+
+void model_check_range(const Model *model)
+{
+    if (!tally_is_in_range(model))
         ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
                 errmsg("the statistics of the merged steps are out of range"));
 }
 
-void model_write_json(const Model *model, StringInfo out)
+/* The members that both forms have. */
+static void write_head(const Model *model, int format, StringInfo out)
 {
-    appendStringInfo(out, "{\"format\":%d,\"iterations\":%d,\"converged\":%s", model_format(model),
+    appendStringInfo(out, "\"format\":%d,\"iterations\":%d,\"converged\":%s", format,
                      model->iterations, model->converged ? "true" : "false");
     if (model->parent != 0)
         appendStringInfo(out, ",\"parent\":[%u,%u]", (uint32)(model->parent >> 32),
@@ -110,10 +148,38 @@ void model_write_json(const Model *model, StringInfo out)
         json_write_key(out, "prices");
         json_write_numbers(out, model->prices, model->tally.k, 1);
     }
+}
+
+static char *write_packed(const StoredModel *stored, const char *head)
+{
+    const Body body = model_body(stored);
+    const size_t length = base64_length(body.doubles + body.cells);
+    const char *rest =
+        psprintf(BODY_END "\"k\":%d,\"packing\":%d,%s}", stored->k, stored->packing, head);
+    char *text = palloc(strlen(BODY_START) + length + strlen(rest) + 1);
+    char *letters = stpcpy(text, BODY_START);
+
+    base64_write(body.data, body.doubles, body.cells, letters);
+    memcpy(letters + length, rest, strlen(rest) + 1);
+    return text;
+}
+
+char *model_write_json(const StoredModel *stored)
+{
+    const Model model = model_open(stored);
+    StringInfo out = makeStringInfo();
+
+    if (stored->packing != PACKING_NONE) {
+        write_head(&model, stored->format, out);
+        return write_packed(stored, out->data);
+    }
+    appendStringInfoChar(out, '{');
+    write_head(&model, model_format(&model), out);
     appendStringInfoString(out, ",\"clusters\":[");
-    for (int cluster = 0; cluster < model->tally.k; cluster++)
-        write_cluster(model, cluster, out);
+    for (int cluster = 0; cluster < model.tally.k; cluster++)
+        write_cluster(&model, cluster, out);
     appendStringInfoString(out, "]}");
+    return out->data;
 }
 
 static void read_cluster(Json json, Model *model, int cluster, double *centre)
@@ -164,31 +230,56 @@ static const double *read_prices(Json json, int k)
     return prices;
 }
 
-Model model_from_json(Json document)
+static Model read_head(Json document)
 {
     Json format = json_member(document, "format");
     const double version = json_is_null(format) ? 0 : json_number(format, -DBL_MAX, DBL_MAX);
 
     if (version != 1 && version != MODEL_FORMAT)
         json_refuse(format, "1 or %d, the formats that this version reads", MODEL_FORMAT);
-
-    Json clusters = json_member(document, "clusters");
-    Model model = {
+    return (Model){
         .features = feature_space_from_json(document),
-        .tally.k = json_length(clusters, 1, MAX_CLUSTERS),
         .iterations = (int)json_integer(json_member(document, "iterations"), 0, PG_INT32_MAX),
         .converged = json_boolean(json_member(document, "converged")),
         .parent = read_parent(json_member(document, "parent")),
     };
+}
+
+static StoredModel *read_packed(Json document, const char *letters, size_t length)
+{
+    Model model = read_head(document);
+
+    model.tally.k = (int)json_integer(json_member(document, "k"), 1, MAX_CLUSTERS);
+    model.prices = read_prices(json_member(document, "prices"), model.tally.k);
+
+    StoredModel *stored =
+        model_allocate(&model, (Packing)json_integer(json_member(document, "packing"),
+                                                     PACKING_CELLS, PACKING_CELLS_AND_WEIGHTS));
+    const Body body = model_body(stored);
+
+    if (length != base64_length(body.doubles + body.cells) ||
+        !base64_read(letters, body.doubles, body.cells, body.data))
+        json_refuse(json_member(document, "body"), "%zu bytes in base64",
+                    body.doubles + body.cells);
+    model = model_open(stored);
+    if (!centres_are_in_range(&model) || !tally_is_in_range(&model))
+        json_refuse(json_member(document, "body"), "centres and statistics that are in range");
+    model_seal(stored);
+    return stored;
+}
+
+static Model read_whole(Json document)
+{
+    Model model = read_head(document);
+    Json clusters = json_member(document, "clusters");
     const Space *space = &model.features.space;
-    const size_t k = model.tally.k;
     const int width = space_centre_width(space);
-
-    model_check_size(space, model.tally.k);
-
+    const size_t k = json_length(clusters, 1, Min(MAX_CLUSTERS, MAX_WHOLE_CELLS / width));
     double *centres = palloc(k * width * sizeof(double));
 
+    model.stays_whole = true;
     model.centres = centres;
+    model.tally.k = (int)k;
     model.prices = read_prices(json_member(document, "prices"), model.tally.k);
     model.tally.totals = palloc(k * sizeof(ClusterTotals));
     model.tally.moments = palloc(k * space->numbers * sizeof(Moments));
@@ -197,4 +288,30 @@ Model model_from_json(Json document)
         read_cluster(json_element(clusters, cluster), &model, cluster,
                      centres + (size_t)cluster * width);
     return model;
+}
+
+Model model_from_json(Json document)
+{
+    Json body = json_member(document, "body");
+
+    if (!json_is_string(body))
+        return read_whole(document);
+    return model_open(
+        read_packed(document, body.value->val.string.val, body.value->val.string.len));
+}
+
+StoredModel *model_parse(const char *text)
+{
+    if (strncmp(text, BODY_START, strlen(BODY_START)) == 0) {
+        const char *letters = text + strlen(BODY_START);
+        const char *end = letters + strcspn(letters, "\"\\");
+
+        if (strncmp(end, BODY_END, strlen(BODY_END)) == 0)
+            return read_packed(json_parse(psprintf("{%s", end + strlen(BODY_END)), "kmeans_model"),
+                               letters, end - letters);
+    }
+
+    const Model model = model_from_json(json_parse(text, "kmeans_model"));
+
+    return model_store(&model);
 }

@@ -47,17 +47,16 @@ static void choose_norms(Norms *norms)
 static double pooled_variance(const Norms *norms, int number)
 {
     const Summary *summary = &norms->profile.summary;
-    const size_t numbers = summary->features.space.numbers;
     const Moments *all = &norms->profile.overall.moments[number];
     Moments norms_together = {0};
     double within = 0;
 
     for (int cluster = 0; cluster < summary->tally.k; cluster++) {
-        const Moments *own = &summary->tally.moments[cluster * numbers + number];
+        const Moments own = profile_cell(&norms->profile, cluster, number);
 
         if (norms->is_norm[cluster]) {
-            within += own->position_squares;
-            moments_merge(&norms_together, own);
+            within += own.position_squares;
+            moments_merge(&norms_together, &own);
         }
     }
     if (!(norms_together.position_squares > 0))

@@ -24,7 +24,14 @@
 #define SAMPLE_ROWS_PER_CLUSTER 1500
 /* A larger source gives one row in so many. */
 #define SOURCE_ROWS_PER_SAMPLED 100
-/* If no larger sample than this fits in memory, the fit is refused. */
+/*
+ * If no larger sample than this fits in memory, the fit is refused: among 50 to 100 groups of very
+ * unequal sizes, a sample of under 10 rows a cluster missed some, at many times the SSE.
+ */
+#define GOOD_ROWS 1000
+#define GOOD_ROWS_PER_CLUSTER 50
+/* Thousands of clusters of wide rows make do with what so much memory holds, down to a floor. */
+#define GOOD_MEMORY (256.0 * 1024 * 1024)
 #define FEWEST_ROWS 64
 #define FEWEST_ROWS_PER_CLUSTER 4
 
@@ -103,11 +110,15 @@ static double sample_memory_need(const Sampler *sampler, const Space *space, dou
 static int rows_that_fit(const Sampler *sampler, const Space *space)
 {
     Host *host = sampler->sampled->host;
-    const double most =
-        (double)MAX_SAMPLE_BYTES / (double)reservoir_row_bytes(space_columns(space));
+    const double row_bytes = reservoir_row_bytes(space_columns(space));
+    const double most = (double)MAX_SAMPLE_BYTES / row_bytes;
+    const double good = fmin(fmax(GOOD_ROWS, GOOD_ROWS_PER_CLUSTER * (double)sampler->k),
+                             floor(GOOD_MEMORY / (SAMPLE_COPIES * row_bytes)));
     double rows = Max(sampler->rows_per_cluster * (double)sampler->k, FEWEST_ROWS);
 
-    host_require_memory(host, sample_memory_need(sampler, space, rows) - (double)host->memory_used);
+    host_require_memory(host, fmax(sample_memory_need(sampler, space, rows),
+                                   sample_memory_need(sampler, space, good)) -
+                                  (double)host->memory_used);
     while (rows < most &&
            sample_memory_need(sampler, space, rows * SIZE_STEP) <= (double)host->memory_limit)
         rows *= SIZE_STEP;
@@ -245,6 +256,8 @@ static KmeansFit fit_pilot(const Sampler *sampler, const Prepared *pilot)
                                .max_iterations = DEFAULT_MAX_ITERATIONS,
                                .tolerance = DEFAULT_TOLERANCE};
 
+    /* The passes take a stored model. */
+    model_check_size(pilot->points.space, settings.k);
     make_room_for(host, sampler->memory, options, &pilot->points, settings.k);
 
     KmeansFit fit = kmeans_fit_points(host, &pilot->points, &settings);
@@ -293,7 +306,7 @@ bool make_room_for(Host *host, FitMemory memory, const KmeansOptions *options, c
                    int k)
 {
     k = (int)Min(k, points->count);
-    model_check_size(points->space, k);
+    model_check_k(k);
     for (;; host->threads--) {
         if (host_has_memory(host, memory(host, options, points->space, points->count, k)))
             return true;

@@ -102,16 +102,16 @@ static double commonest_level(const Profile *profile, int cluster, const Feature
 static double centroid_at(const Profile *profile, const Components *components, int cluster,
                           Dimension dimension)
 {
-    const Summary *summary = &profile->summary;
-
     if (dimension.role == ROLE_CLUSTER)
         return cluster;
     if (dimension.role == ROLE_COMPONENT) {
-        const Moments *moments = summary->tally.moments + (size_t)cluster * components->numbers;
         double *mean = palloc(components->numbers * sizeof(double));
 
-        for (int j = 0; j < components->numbers; j++)
-            mean[j] = moments[j].weight > 0 ? moments[j].position_mean : NAN;
+        for (int j = 0; j < components->numbers; j++) {
+            const Moments moments = profile_cell(profile, cluster, j);
+
+            mean[j] = moments.weight > 0 ? moments.position_mean : NAN;
+        }
         return components_project(components, dimension.component, mean);
     }
     return is_category(dimension.feature)

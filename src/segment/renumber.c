@@ -88,6 +88,7 @@ static void renumber(Model *model, const int *numbers)
     const Space *space = &model->features.space;
     Tally *tally = &model->tally;
 
+    model_unpack(model);
     model->centres =
         permuted(model->centres, space_centre_width(space) * sizeof(double), numbers, tally->k);
     if (model->prices != NULL)

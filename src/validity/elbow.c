@@ -158,6 +158,7 @@ Elbow elbow_sweep(const KmeansOptions *options, Host *host, const Prepared *prep
         narrow_to_limits(options, points, &first, &max_k);
     if (options->min_k > max_k)
         size_limits(options, points, options->min_k);
+    model_check_size(points->space, (int)Min(max_k, points->count));
 
     const KmeansSettings settings = fit_settings(options, host, prepared, max_k);
 

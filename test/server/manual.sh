@@ -94,6 +94,10 @@ with_outputs() {
 status=0
 for page in "$@"; do
     grep -q '^```sql' "$page" || continue
+    if grep -q '^CREATE EXTENSION vector' "$page" && [ ! -e "$("$PG_CONFIG" --sharedir)/extension/vector.control" ]; then
+        echo "# This PostgreSQL has no pgvector, so $page is left out."
+        continue
+    fi
     if run_page "$page" >"$scratch/log" 2>&1; then
         with_outputs "$page" "$scratch/log" >"$scratch/page"
         if $refresh; then cp "$scratch/page" "$page"; fi

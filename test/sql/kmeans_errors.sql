@@ -46,7 +46,7 @@ FROM (VALUES
     ('a distance that overflows', $$SELECT kmeans_predict(kmeans_agg(ROW(spend * 1e-200), 2, '{"scale": "standard"}'), 1e90) FROM t$$, '22003: a row is too far%'),
     ('too many features', 'SELECT kmeans_agg(array_fill(1, ARRAY[16001]), 2)', '54000: there are more than 16000 features%'),
     ('too many clusters', 'SELECT kmeans_agg(i, 65536) FROM generate_series(1, 70000) i', '54000: k can be at most 65535'),
-    ('too large a model', 'SELECT kmeans_agg(array_fill(id, ARRAY[16000]), 101) FROM t', '54000: a model of 101 clusters%'),
+    ('too large a model', 'SELECT kmeans_agg(array_fill(i, ARRAY[16000]), 2098) FROM generate_series(1, 2098) i', '54000: a model of 2098 clusters%'),
     ('a name for two elements', $$SELECT kmeans_agg(ARRAY[1, 2], 2, '{"feature_names": ["a", "a"]}')$$, '42702: column name "a" is ambiguous%'),
     ('too many levels', $$SELECT kmeans_agg(ROW(i), 2, '{"categorical": "f1"}') FROM generate_series(1, 10001) i$$, '54000: category "f1" has more than 10000 levels%'),
     ('free text', $$SELECT kmeans_agg(repeat(id::text, 1000000), 2) FROM t$$, '54000: the levels of the categories are longer%')
@@ -98,6 +98,12 @@ SET LOCAL cluster.max_memory = '1MB';
 SELECT alike(error_of(statement), '53400: clustering needs more memory than cluster.max_memory allows | It needs at least %, and the limit is 1024 kB. | Raise%', name)
 FROM (VALUES ('a window past the limit', 'SELECT kmeans(ARRAY[i, i], 2) OVER () FROM generate_series(1, 100000) i'),
              ('an aggregate past the limit', 'SELECT kmeans_agg(ARRAY[i, i], 2) FROM generate_series(1, 100000) i')) cases(name, statement);
+SET LOCAL enable_sort = off;
+SELECT alike(error_of($$SELECT kmeans_agg(ROW(i, repeat('x', 1000) || i), 2) FROM generate_series(1, 2000) i GROUP BY i % 20$$), '53400: %',
+             'the levels of all the groups count towards the limit');
+RESET enable_sort;
+SELECT alike(error_of($$SELECT kmeans_fit('SELECT i, sin(i) FROM generate_series(1, 100000) i', 100)$$), '53400: %',
+             'a limit that holds too small a sample is refused');
 SET LOCAL enable_hashagg = off;
 SELECT is(count(model), 100::bigint, 'groups that come one by one do not add up')
 FROM (SELECT kmeans_agg(ARRAY[i, i], 2) AS model FROM generate_series(1, 100000) i GROUP BY i % 100) groups;

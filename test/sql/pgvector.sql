@@ -21,6 +21,10 @@ SELECT is(kmeans_fit('stored', 3, '{length, numbers}')::text, kmeans_fit('docume
 SELECT is(linkage_fit('stored', 'id')::text, linkage_fit('documents', 'id')::text, 'in linkage');
 SELECT ok(bool_and(near(kmeans_distance(model, numbers), numbers <=> (SELECT numbers FROM stored WHERE id = 1), 1e-3)), 'the cosine distance is pgvector''s')
 FROM stored, kmeans_fit('SELECT numbers FROM stored WHERE id = 1', 1, options => '{"metric": "cosine"}') model;
+SELECT ok(bool_and(centroid::vector <-> mean < 1e-5 AND (features ->> 'numbers')::vector <-> mean < 1e-5 AND centroid::halfvec <-> mean::halfvec < 0.01),
+          'a centroid casts to pgvector''s own mean')
+FROM kmeans_fit('stored', 3, '{numbers}') model, kmeans_centroids(model),
+     LATERAL (SELECT avg(numbers) AS mean FROM stored WHERE kmeans_predict(model, numbers) = cluster) own;
 SELECT alike(error_of($$SELECT kmeans_agg(v::vector, 2) FROM (VALUES ('[1]'), ('[1,2]')) t(v)$$), '2202E:%', 'vectors of differing length');
 \endif
 

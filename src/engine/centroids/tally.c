@@ -10,7 +10,7 @@ Tally tally_create(Host *host, const Space *space, int k)
     ClusterTotals *totals = host_alloc_zero(host, k, tally_bytes(space, 1));
     Moments *moments = (Moments *)(totals + k);
 
-    return (Tally){k, totals, moments, (double *)(moments + (size_t)k * space->numbers)};
+    return (Tally){k, totals, moments, (double *)(moments + (size_t)k * space->numbers), NULL};
 }
 
 void tally_free(Host *host, Tally *tally)
@@ -44,29 +44,43 @@ void totals_merge(ClusterTotals *totals, const ClusterTotals *other)
     totals->distance += other->distance;
 }
 
+void tally_merge_cluster(const Space *space, Tally *tally, int to, const Tally *other, int from)
+{
+    const size_t levels = space_levels(space);
+
+    totals_merge(&tally->totals[to], &other->totals[from]);
+    for (int j = 0; j < space->numbers; j++) {
+        const Moments moments = tally_cell(space, other, from, j);
+
+        moments_merge(&tally->moments[(size_t)to * space->numbers + j], &moments);
+    }
+    for (size_t i = 0; i < levels; i++)
+        tally->level_weights[to * levels + i] += other->level_weights[from * levels + i];
+}
+
 void tally_merge(const Space *space, Tally *tally, const Tally *other)
 {
     for (int cluster = 0; cluster < tally->k; cluster++)
-        totals_merge(&tally->totals[cluster], &other->totals[cluster]);
-    for (size_t i = 0; i < (size_t)tally->k * space->numbers; i++)
-        moments_merge(&tally->moments[i], &other->moments[i]);
-    for (size_t i = 0; i < (size_t)tally->k * space_levels(space); i++)
-        tally->level_weights[i] += other->level_weights[i];
+        tally_merge_cluster(space, tally, cluster, other, cluster);
 }
 
 void tally_move_centre(const Space *space, const Tally *tally, int cluster, double *centre)
 {
     const bool cosine = space->metric == METRIC_COSINE;
-    const Moments *moments = tally->moments + (size_t)cluster * space->numbers;
     double squares = 0;
 
-    for (int j = 0; j < space->numbers && cosine; j++)
-        squares += moments[j].position_mean * moments[j].position_mean;
+    for (int j = 0; j < space->numbers && cosine; j++) {
+        const double mean = tally_cell(space, tally, cluster, j).position_mean;
+
+        squares += mean * mean;
+    }
     if (cosine && squares <= SHORTEST_SQUARED_MEAN)
         return;
     for (int j = 0; j < space->numbers; j++) {
-        if (moments[j].weight > 0 || cosine)
-            centre[j] = moments[j].position_mean;
+        const Moments moments = tally_cell(space, tally, cluster, j);
+
+        if (moments.weight > 0 || cosine)
+            centre[j] = moments.position_mean;
     }
     centre_normalise(space, centre);
     centre_set_shares(space, centre, tally->level_weights + (size_t)cluster * space_levels(space),
@@ -98,13 +112,13 @@ double tally_squares_about(const Space *space, const Tally *tally, const double 
 
     for (size_t cluster = 0; cluster < (size_t)tally->k; cluster++) {
         const double *centre = centres + cluster * space_centre_width(space);
-        const Moments *moments = tally->moments + cluster * space->numbers;
         const double *weights = tally->level_weights + cluster * space_levels(space);
 
         for (int j = 0; j < space->numbers; j++) {
-            double offset = moments[j].position_mean - centre[j];
+            const Moments moments = tally_cell(space, tally, (int)cluster, j);
+            const double offset = moments.position_mean - centre[j];
 
-            sum += moments[j].position_squares + moments[j].weight * offset * offset;
+            sum += moments.position_squares + moments.weight * offset * offset;
         }
         for (int j = 0; j < space->categories; j++) {
             int first = space->level_start[j];

@@ -21,13 +21,25 @@ typedef struct ClusterTotals {
     double distance; /* the weighted sum of their roots */
 } ClusterTotals;
 
-/* Plain arrays of doubles, which a stored model holds as they are. */
+typedef struct PackedMoments PackedMoments;
+
+/* Plain arrays of doubles, which a stored model holds as they are, unless it packs the moments. */
 typedef struct Tally {
     int k;
-    ClusterTotals *totals; /* [k] */
-    Moments *moments;      /* [k][numbers] */
-    double *level_weights; /* [k][levels] */
+    ClusterTotals *totals;       /* [k] */
+    Moments *moments;            /* [k][numbers] */
+    double *level_weights;       /* [k][levels] */
+    const PackedMoments *packed; /* if not NULL, there are no moments, and no rows can be added */
 } Tally;
+
+Moments tally_unpack_cell(const Space *space, const Tally *tally, int cluster, int number);
+
+/* The moments of one number in one cluster, packed or not. */
+static inline Moments tally_cell(const Space *space, const Tally *tally, int cluster, int number)
+{
+    return tally->packed != NULL ? tally_unpack_cell(space, tally, cluster, number)
+                                 : tally->moments[(size_t)cluster * space->numbers + number];
+}
 
 static inline size_t tally_bytes(const Space *space, int k)
 {
@@ -52,6 +64,9 @@ double tally_memory(const Host *host, const Space *space, int64_t count, int k);
 
 /* Add other's rows to the tally. */
 void tally_merge(const Space *space, Tally *tally, const Tally *other);
+
+/* The same, from one of other's clusters to one of the tally's. */
+void tally_merge_cluster(const Space *space, Tally *tally, int to, const Tally *other, int from);
 
 /* Add the rows behind other to the moments, or to the totals. */
 void moments_merge(Moments *moments, const Moments *other);

@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 
 #include "engine/centroids/centres.h"
+#include "pg/backend.h"
 #include "segment/run/meaning.h"
 
 #include <math.h>
@@ -73,35 +74,44 @@ static Model part_way(const Model *from, const double *to, double share)
     return model;
 }
 
-/* Move the centres to their means, if one of them lies far enough off. */
-static bool step_to_means(Model *summary, double least_offset)
+/* Whether a centre lies far enough off its mean.  If so, and next is given, it gets the means. */
+static bool step_to_means(const Model *summary, double least_offset, double *next)
 {
+    MemoryContext caller = begin_work();
     const size_t bytes = cell_count(summary) * sizeof(double);
     double *means = memcpy(palloc(bytes), summary->centres, bytes);
 
     tally_move_centres(&summary->features.space, &summary->tally, means);
 
     const Model moved = part_way(summary, means, 1);
+    const bool is_off = furthest_shift(summary, &moved) > least_offset * sqrt(mean_square(summary));
 
-    pfree(means);
-    if (!(furthest_shift(summary, &moved) > least_offset * sqrt(mean_square(summary))))
-        return false;
-    *summary = moved;
-    return true;
+    if (is_off && next != NULL)
+        memcpy(next, moved.centres, bytes);
+    end_work(caller, NULL);
+    return is_off;
 }
 
-/* Returns the iterations, and leaves the model's labels in LABEL_TRIAL. */
+/*
+ * Moves the centres of a model in today's space, but leaves its tally.  Returns the iterations, and
+ * leaves the model's labels in LABEL_TRIAL.
+ */
 static int iterate(Reading *reading, Model *model, int most)
 {
+    double *centres = palloc(cell_count(model) * sizeof(double));
     int iterations = 0;
 
     find_outliers(reading, model);
     for (LabelSet set = LABEL_WANTED; iterations < most; set = LABEL_TRIAL) {
-        Model next = summarise(reading, model, set, false);
+        MemoryContext caller = begin_work();
+        const Model summary = summarise(reading, model, set, false);
+        const bool has_moved =
+            step_to_means(&summary, iterations == 0 ? OFFSET_TO_START : OFFSET_TO_GO_ON, centres);
 
-        if (!step_to_means(&next, iterations == 0 ? OFFSET_TO_START : OFFSET_TO_GO_ON))
+        end_work(caller, NULL);
+        if (!has_moved)
             break;
-        *model = next;
+        model->centres = centres;
         iterations++;
         label_rows_by(reading, model, LABEL_TRIAL);
         restore_limits(reading, model, LABEL_TRIAL);
@@ -174,9 +184,8 @@ void follow_data(Reading *reading, const Model *named, Following *following)
     Model model = start;
 
     /* Most nights end here, at no cost. */
-    if (!step_to_means(&model, OFFSET_TO_START))
+    if (!step_to_means(&start, OFFSET_TO_START, NULL))
         return;
-    model = start;
 
     const bool is_quiet = has_few_changes(reading);
     const int iterations = iterate(reading, &model, is_quiet ? 1 : MOST_ITERATIONS);

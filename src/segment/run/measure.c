@@ -304,10 +304,10 @@ static void tally_batch(const Reading *reading, int index, Model *summary, Label
     }
     points.count = kept;
     if (kept > 0) {
-        const Tally tally =
-            tally_points(host, &points, summary->tally.k, summary->centres, points.origins);
+        const PointView view = view_of_points(host, &points);
 
-        tally_merge(space, &summary->tally, &tally);
+        tally_add(host, &summary->tally, &view,
+                  centres_prepare(host, space, summary->tally.k, summary->centres), points.origins);
     }
     host_join_threads(host);
     end_work(caller, NULL);
@@ -354,6 +354,7 @@ static bool nearly_equal(const void *a, const void *b, size_t bytes)
     return true;
 }
 
+/* Packed moments are rounded, so then the totals alone tell: any change moves a cluster's SSE. */
 bool same_summary(const Model *a, const Model *b)
 {
     const Space *space = &a->features.space;
@@ -361,7 +362,9 @@ bool same_summary(const Model *a, const Model *b)
 
     return same_predictor(a, b) &&
            nearly_equal(a->tally.totals, b->tally.totals, k * sizeof(ClusterTotals)) &&
-           nearly_equal(a->tally.moments, b->tally.moments, k * space->numbers * sizeof(Moments)) &&
+           (a->tally.packed != NULL || b->tally.packed != NULL ||
+            nearly_equal(a->tally.moments, b->tally.moments,
+                         k * space->numbers * sizeof(Moments))) &&
            nearly_equal(a->tally.level_weights, b->tally.level_weights,
                         k * space_levels(space) * sizeof(double));
 }

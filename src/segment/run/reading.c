@@ -413,8 +413,19 @@ static void choose_levels(Reading *reading, const Model *model)
     reading->level_start = fits ? starts : space->level_start;
 }
 
+/*
+ * A run holds two tallies, a labeller, and copies of the centres and of the stored models.  The
+ * figure is the peak of a refit of 1,000 segments of 1,536 numbers.
+ */
+#define RUN_BYTES_PER_CELL 256
+
 Reading *read_table(const Segmentation *segmentation, const Model *model)
 {
+    if (model != NULL)
+        host_require_memory(backend_host("Or use a smaller k, or fewer features."),
+                            (double)RUN_BYTES_PER_CELL * model->tally.k *
+                                space_centre_width(&model->features.space));
+
     MemoryContext caller = begin_work();
     Reading *reading = palloc0(sizeof(Reading));
     Reader reader = {reading, .layout = {.weight = {.attribute = -1}}};
