@@ -56,18 +56,6 @@ KERNEL_INLINE int measure_next(const Centres *centres, const double *position, i
     return 1;
 }
 
-KERNEL_INLINE double least_lane(Doubles vector)
-{
-    double lanes[DOUBLE_LANES];
-
-    doubles_store(lanes, vector);
-    for (int half = DOUBLE_LANES / 2; half > 0; half /= 2) {
-        for (int lane = 0; lane < half; lane++)
-            lanes[lane] = lanes[lane] < lanes[lane + half] ? lanes[lane] : lanes[lane + half];
-    }
-    return lanes[0];
-}
-
 static int nearest(const Centres *centres, const double *position, double *squared_distance)
 {
     static const double lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};

@@ -142,6 +142,18 @@ KERNEL_INLINE void narrow_numbers(float *to, const double *from, const double *o
     }
 }
 
+KERNEL_INLINE double least_lane(Doubles vector)
+{
+    double lanes[DOUBLE_LANES];
+
+    doubles_store(lanes, vector);
+    for (int half = DOUBLE_LANES / 2; half > 0; half /= 2) {
+        for (int lane = 0; lane < half; lane++)
+            lanes[lane] = lanes[lane] < lanes[lane + half] ? lanes[lane] : lanes[lane + half];
+    }
+    return lanes[0];
+}
+
 /* A bit per lane, lane 0 lowest. */
 KERNEL_INLINE uint32_t ints_bits(Ints mask)
 {

@@ -96,6 +96,7 @@ static void iterate(Search *search, Candidate *candidate, int most_iterations, d
     double *prices = search->rows.transport.prices;
 
     memcpy(prices, candidate->prices, search->k * sizeof(double));
+    search->rows.transport.reach = INFINITY;
     candidate->sse = INFINITY;
     for (candidate->iterations = 0;; candidate->iterations++) {
         allot(search->host, &search->rows, candidate->centres);

@@ -13,11 +13,14 @@
  */
 #include "engine/sizes/transport.h"
 
-#include "engine/sizes/prices.h"
+#include "engine/sizes/sift.h"
 
 #include <string.h>
 
-#define LEAST_QUOTA 2
+#define LEAST_QUOTA 4
+
+/* The next reach, over how far the prices have just moved apart. */
+#define REACH_FACTOR 2
 
 typedef struct Visit {
     double distance;
@@ -31,16 +34,22 @@ typedef struct Visit {
 void transport_init(Host *host, Transport *transport)
 {
     const size_t k = transport->k;
+    const size_t lanes = centres_stride(transport->k + 1); /* the sink has a price too */
 
     transport->labels = host_alloc(host, transport->count, sizeof(int32_t));
     transport->least = host_alloc(host, 4 * k, sizeof(int64_t));
     transport->most = transport->least + k;
     transport->loads = transport->most + k;
     transport->targets = transport->loads + k;
-    transport->prices = host_alloc_zero(host, 2 * k * k + 2 * k + 1, sizeof(double));
-    transport->costs = transport->prices + k + 1;
-    transport->bounds = transport->costs + k;
-    transport->cheapest = transport->bounds + k * k;
+    transport->lanes = (int)lanes;
+    transport->reach = INFINITY;
+    transport->prices = host_alloc_zero(host, (2 * k + SIFT_ROWS + 2) * lanes, sizeof(double));
+    transport->costs = transport->prices + lanes;
+    transport->bounds = transport->costs + SIFT_ROWS * lanes;
+    transport->cheapest = transport->bounds + k * lanes;
+    transport->guess = transport->cheapest + k * k;
+    for (size_t i = 0; i < SIFT_ROWS * lanes; i++)
+        transport->costs[i] = INFINITY;
     transport->lists = host_alloc_zero(host, k * k, sizeof(Shortlist));
     transport->visits = host_alloc(host, k + 1, sizeof(Visit));
 }
@@ -74,11 +83,20 @@ static inline int64_t held(const Transport *transport, int64_t row, int cluster)
     return label == cluster ? transport_mass(transport, row) : 0;
 }
 
-static inline void measure(Transport *transport, int64_t row)
+/* Returns the row's cost in each cluster, which it keeps at a place in the batch. */
+static inline const double *measure(Transport *transport, int64_t row, int place)
 {
-    centres_distances(transport->centres, transport->positions[row], transport->costs);
+    double *costs = transport->costs + (size_t)place * transport->lanes;
+
+    centres_distances(transport->centres, transport->positions[row], costs);
     if (transport->incumbents != NULL && transport->incumbents[row] >= 0)
-        transport->costs[transport->incumbents[row]] -= transport->loyalty;
+        costs[transport->incumbents[row]] -= transport->loyalty;
+    return costs;
+}
+
+static inline double *bounds_of(const Transport *transport, int from)
+{
+    return transport->bounds + (size_t)from * transport->lanes;
 }
 
 static int64_t values_per_row(const Transport *transport)
@@ -87,28 +105,27 @@ static int64_t values_per_row(const Transport *transport)
            (transport->centres->numbers + transport->centres->categories + 8);
 }
 
-static void open_lists(Transport *transport, int from)
+static void open_lists(Transport *transport, int from, double reach)
 {
-    const int k = transport->k;
+    const double *prices = transport->prices;
 
-    for (int to = 0; to < k; to++) {
-        transport->lists[from * k + to].count = 0;
-        transport->bounds[from * k + to] = to == from ? -INFINITY : INFINITY;
+    for (int to = 0; to < transport->k; to++) {
+        transport->lists[from * transport->k + to].count = 0;
+        bounds_of(transport, from)[to] = to == from ? -INFINITY : prices[from] - prices[to] + reach;
     }
 }
 
-/* Offer the moves of the row that was just measured. */
-static inline void offer_moves(Host *host, Transport *transport, int64_t row, int from)
+static inline void offer_moves(Host *host, Transport *transport, int32_t row, int from,
+                               const double *costs)
 {
     const int k = transport->k;
-    const double *costs = transport->costs;
     const double own = costs[from];
-    double *bounds = transport->bounds + (size_t)from * k;
+    double *bounds = bounds_of(transport, from);
 
     for (int to = 0; to < k; to++) {
         if (__builtin_expect(costs[to] - own < bounds[to], 0))
-            shortlist_offer(host, &transport->lists[from * k + to],
-                            (Move){costs[to] - own, (int32_t)row}, &bounds[to]);
+            shortlist_offer(host, &transport->lists[from * k + to], (Move){costs[to] - own, row},
+                            &bounds[to]);
     }
 }
 
@@ -122,7 +139,8 @@ static void update_cheapest(Transport *transport, int from, int to)
         shortlist_pop(list);
         list->taken++;
     }
-    transport->cheapest[pair] = list->count > 0 ? list->moves[0].cost : transport->bounds[pair];
+    transport->cheapest[pair] =
+        list->count > 0 ? list->moves[0].cost : bounds_of(transport, from)[to];
 }
 
 static void close_lists(Host *host, Transport *transport, int from)
@@ -147,45 +165,81 @@ static void start(Host *host, Transport *transport)
         transport->split_rows[slot] = -1;
     for (int cluster = 0; cluster < k; cluster++) {
         transport->loads[cluster] = 0;
-        open_lists(transport, cluster);
+        open_lists(transport, cluster, transport->reach);
     }
-    for (int64_t row = 0; row < transport->count; row++) {
-        host_check_at(host, row, values);
-        measure(transport, row);
+    for (int64_t first = 0; first < transport->count; first += SIFT_ROWS) {
+        const int rows = (int)smaller(SIFT_ROWS, transport->count - first);
+        int32_t *labels = transport->labels + first;
 
-        const int cluster = cheapest_cluster(transport->costs, transport->prices, k);
+        host_check_at(host, first / SIFT_ROWS, SIFT_ROWS * values);
+        for (int i = 0; i < rows; i++) {
+            __builtin_prefetch(
+                transport->positions[smaller(first + i + SIFT_ROWS, transport->count - 1)]);
+            measure(transport, first + i, i);
+        }
 
-        transport->labels[row] = cluster;
-        transport->loads[cluster] += transport_mass(transport, row);
-        offer_moves(host, transport, row, cluster);
+        uint32_t listed = SIMD_PICK(sift_kernels)
+                              ->sift(transport->costs, rows, transport->lanes, transport->prices,
+                                     transport->bounds, labels);
+
+        for (int i = 0; i < rows; i++)
+            transport->loads[labels[i]] += transport_mass(transport, first + i);
+        for (; listed != 0; listed &= listed - 1) {
+            const int i = __builtin_ctz(listed);
+
+            offer_moves(host, transport, (int32_t)first + i, labels[i],
+                        transport->costs + (size_t)i * transport->lanes);
+        }
     }
     for (int cluster = 0; cluster < k; cluster++)
         close_lists(host, transport, cluster);
     transport->work += (double)transport->count * (double)values;
 }
 
-/* A list has run out.  Make it longer, and fill all those of its cluster again. */
-static void refill(Host *host, Transport *transport, int from, int to)
+/* Write the next rows that a cluster has some of, and start to fetch them.  Returns how many. */
+static int next_members(Host *host, const Transport *transport, int cluster, int32_t *next,
+                        int32_t *members)
 {
-    const int64_t values = values_per_row(transport);
-    const int64_t usual_size = transport->count / transport->k;
-    Shortlist *list = &transport->lists[from * transport->k + to];
-    int64_t members = 0;
+    int count = 0;
+    int32_t row = *next;
 
-    /* Prices from a sample miss a size by a few times its root. */
-    list->quota = larger(4 * list->quota, 4 * (int64_t)sqrt((double)usual_size));
-    list->quota = smaller(list->quota, transport->count + 1);
-    open_lists(transport, from);
-    for (int64_t row = 0; row < transport->count; row++) {
+    for (; row < transport->count && count < SIFT_ROWS; row++) {
+        const int32_t label = transport->labels[row];
+
         host_check_at(host, row, 1);
-        if (held(transport, row, from) == 0)
-            continue;
-        host_check_at(host, members++, values);
-        measure(transport, row);
-        offer_moves(host, transport, row, from);
+        members[count] = row;
+        count += label == cluster || (label < 0 && held(transport, row, cluster) > 0);
+    }
+    for (int i = 0; i < count; i++)
+        __builtin_prefetch(transport->positions[members[i]]);
+    *next = row;
+    return count;
+}
+
+/* A list has run out.  Fill all those of its cluster again, and lengthen any that was short. */
+static void refill(Host *host, Transport *transport, int from)
+{
+    const int k = transport->k;
+    const int64_t usual_size = transport->count / k;
+    int32_t members[SIFT_ROWS];
+
+    for (Shortlist *list = &transport->lists[(size_t)from * k];
+         list < &transport->lists[(size_t)(from + 1) * k]; list++) {
+        /* Prices from a sample miss a size by a few times its root. */
+        if (2 * list->taken >= list->quota)
+            list->quota = larger(4 * list->taken, 4 * (int64_t)sqrt((double)usual_size));
+    }
+    open_lists(transport, from, INFINITY);
+    for (int32_t next = 0; next < transport->count;) {
+        const int count = next_members(host, transport, from, &next, members);
+
+        host_check(host);
+        for (int i = 0; i < count; i++)
+            offer_moves(host, transport, members[i], from, measure(transport, members[i], 0));
+        transport->work += (double)(count * values_per_row(transport));
     }
     close_lists(host, transport, from);
-    transport->work += (double)(transport->count + members * values);
+    transport->work += (double)transport->count;
 }
 
 /* Give a whole row a slot for its pieces. */
@@ -221,12 +275,13 @@ static void split(Host *host, Transport *transport, int32_t row)
 
 static void list_arrival(Host *host, Transport *transport, int32_t row, int cluster)
 {
-    measure(transport, row);
+    const double *costs = measure(transport, row, 0);
+
     for (int to = 0; to < transport->k; to++) {
         const int pair = cluster * transport->k + to;
-        const double cost = transport->costs[to] - transport->costs[cluster];
+        const double cost = costs[to] - costs[cluster];
 
-        if (cost < transport->bounds[pair]) {
+        if (cost < bounds_of(transport, cluster)[to]) {
             shortlist_push(host, &transport->lists[pair], (Move){cost, row});
             transport->cheapest[pair] = transport->lists[pair].moves[0].cost;
         }
@@ -364,7 +419,7 @@ static int64_t load_path(Host *host, Transport *transport, int source, int end)
         const Shortlist *list = &transport->lists[from * k + to];
 
         if (list->count == 0) {
-            refill(host, transport, from, to);
+            refill(host, transport, from);
             return 0;
         }
         visits[from].row = list->moves[0].row;
@@ -381,7 +436,10 @@ void transport_solve(Host *host, Transport *transport)
     const int k = transport->k;
     const Visit *visits = transport->visits;
     double *prices = transport->prices;
+    double lowest = INFINITY;
+    double highest = -INFINITY;
 
+    memcpy(transport->guess, prices, k * sizeof(double));
     start(host, transport);
     prices[k] = 0;
     for (int j = 0; j < k; j++) {
@@ -405,8 +463,12 @@ void transport_solve(Host *host, Transport *transport)
                 transport_move(host, transport, visits[from].row, from, to, mass);
         }
     }
-    for (int j = 0; j < k; j++)
+    for (int j = 0; j < k; j++) {
         prices[j] -= prices[k];
+        lowest = fmin(lowest, prices[j] - transport->guess[j]);
+        highest = fmax(highest, prices[j] - transport->guess[j]);
+    }
+    transport->reach = highest > lowest ? REACH_FACTOR * (highest - lowest) : INFINITY;
 }
 
 /*
@@ -419,6 +481,14 @@ void transport_clear_borders(Host *host, Transport *transport, double reach)
     const int k = transport->k;
     double *distances = host_alloc(host, (size_t)k * k, sizeof(double));
 
+    /* The bound of an empty list may be close, where no row is. */
+    for (int pair = 0; pair < k * k; pair++) {
+        const int from = pair / k;
+
+        if (from != pair % k && transport->lists[pair].count == 0 &&
+            arc_length(transport, from, pair % k) < reach)
+            refill(host, transport, from);
+    }
     for (int from = 0; from < k; from++) {
         for (int to = 0; to < k; to++)
             distances[from * k + to] =

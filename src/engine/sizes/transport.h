@@ -23,7 +23,13 @@ typedef struct Transport {
     const Centres *centres;
     int64_t *least; /* [k] */
     int64_t *most;
-    double *prices; /* [k + 1]: the first k are a guess, and then the answer */
+    double *prices; /* k that are a guess, and then the answer; and room for more */
+
+    /*
+     * A guess at how far the prices will move apart, or infinity.  Dearer moves are listed only if
+     * they prove needed.  Each solution sets it for a next one that is like it.
+     */
+    double reach;
 
     /* The answer. */
     int32_t *labels; /* below 0 for a row that is split */
@@ -34,11 +40,13 @@ typedef struct Transport {
     double work;         /* steps so far */
 
     /* Private. */
+    int lanes;        /* k, padded for vectors */
     Shortlist *lists; /* [from][to] */
-    double *bounds;   /* [from][to]: no move that is not listed costs less */
+    double *bounds;   /* [from][lanes]: no move that is not listed costs less */
     double *cheapest; /* [from][to]: nor does any move */
     int64_t *targets;
-    double *costs;
+    double *costs; /* [SIFT_ROWS][lanes] */
+    double *guess;
     struct Visit *visits;
 } Transport;
 
