@@ -48,6 +48,11 @@ SELECT id, CASE WHEN id > 300 THEN 80 ELSE 10 * (id % 3) END + noise(id, 1) AS x
 SELECT is(sizes_of(kmeans_fit('strays', 3, '{x, y}', '{"scale": "none"}')), '{3, 100, 200}', 'outliers have a cluster');
 SELECT is(sizes_of(kmeans_fit('strays', 3, '{x, y}', '{"scale": "none", "min_size": 30}')), '{100, 100, 103}', 'a floor does not just pad it');
 
+SELECT is(count(*), 0::bigint, 'a row very far away does not blur the other borders')
+FROM (SELECT id, kmeans(ARRAY[CASE WHEN id < 400 THEN id / 400.0 ELSE -1e9 END], 4, '{"balanced": true, "scale": "none"}') OVER () AS label
+      FROM generate_series(1, 400) id) l
+WHERE label <> 1 + id % 400 / 100;
+
 -- Ties.
 SELECT is(array_agg(cluster ORDER BY id::int), '{1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3}', 'equal rows are parted by key')
 FROM kmeans_labels('SELECT id, 7 AS x FROM generate_series(1, 12) id ORDER BY noise(id, 1)', 'id', 3, '{x}', '{"balanced": true}');
@@ -131,6 +136,13 @@ SELECT is(moved, 0::bigint, 'a quiet night moves none') FROM segment_refresh('ac
 UPDATE accounts SET revenue = 2 * revenue WHERE segment = 1;
 SELECT is(n, 2500::bigint, 'rows of no weight are labelled too') FROM segment_refresh('accounts');
 SELECT ok(min(w) / sum(w) >= 0.23, 'and the floor holds') FROM (SELECT sum(revenue) AS w FROM accounts GROUP BY segment) s;
+
+CREATE TABLE many AS SELECT id, noise(id, 1) AS x, id % 4 AS y FROM generate_series(1, 30000) id;
+SET cluster.max_memory = '6MB';
+SELECT is(count(*), 3::bigint, 'a table that is read in several batches') FROM segment_table('many', 3, '{x, y}', key => 'id', options => '{"balanced": true}');
+DELETE FROM many WHERE id <= 600 AND y < 2;
+SELECT ok(moved < 300, 'is refreshed') FROM segment_refresh('many');
+SELECT is(column_sizes('many'), '{9900, 9900, 9900}', 'within the limits');
 
 -- Refusals.
 SELECT error_of(format('SELECT kmeans_fit(''line'', 3, ''{x}'', %L)', options))

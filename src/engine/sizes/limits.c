@@ -17,6 +17,7 @@
 #define SEARCH_ROWS 2048
 #define SEARCH_ROWS_PER_CLUSTER 100
 #define SAMPLE_GROWTH 8
+#define SMALL_SHARE 0.005
 #define FINALISTS 3
 #define MOST_FINALIST_ROWS 50000
 
@@ -32,7 +33,8 @@
 static const struct {
     int trials;
     double work;
-} budgets[] = {[EFFORT_FAST] = {4, 1e8}, [EFFORT_NORMAL] = {40, 2e8}, [EFFORT_BEST] = {600, 2e10}};
+} budgets[] = {
+    [EFFORT_FAST] = {4, 3e7}, [EFFORT_NORMAL] = {40, 1.2e8}, [EFFORT_BEST] = {600, 2e10}};
 
 typedef struct Candidate {
     double *centres; /* one block, with the prices last */
@@ -220,6 +222,13 @@ static int64_t first_count(int64_t all, int k)
     return 3 * count > 2 * all ? all : count;
 }
 
+/* Clusters that the search's sample may miss.  The free fit has them, so it stays in the running.
+ */
+static bool allows_small_clusters(const Allotment *rows)
+{
+    return (double)rows->least < SMALL_SHARE * (double)rows->total;
+}
+
 /* Leaves the rows as all the points, with the labels of the first candidate. */
 static void find_best(Search *search, const Points *points, SizeLimits limits)
 {
@@ -227,13 +236,10 @@ static void find_best(Search *search, const Points *points, SizeLimits limits)
     const KmeansSettings *settings = search->settings;
     const bool searches = settings->start == NULL && settings->max_iterations > 0;
 
-    /* A sample misses a few far rows, which can keep their own cluster unless there is a floor. */
-    const bool follows_free = !searches || limits.least <= (limits.by_weight ? 0 : SEARCH_ROWS);
-
     for (int64_t count = first_count(points->count, search->k);;
          count = next_count(count, points->count)) {
         search->rows = allotment_create(host, points, count, search->k, limits);
-        if (follows_free || search->count == 0)
+        if (search->count == 0 || allows_small_clusters(&search->rows))
             iterate(search, &search->free, 0, 0);
         if (searches && search->count == 0) {
             copy_to_trial(search, &search->free);
@@ -248,7 +254,8 @@ static void find_best(Search *search, const Points *points, SizeLimits limits)
             break;
         allotment_free(host, &search->rows);
     }
-    if (follows_free && search->free.sse < search->best[0].sse) {
+    if (!searches ||
+        (allows_small_clusters(&search->rows) && search->free.sse < search->best[0].sse)) {
         swap(&search->free, &search->best[0]);
         iterate(search, &search->best[0], settings->max_iterations, final_gain(search));
     }

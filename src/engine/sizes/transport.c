@@ -431,6 +431,29 @@ static int64_t load_path(Host *host, Transport *transport, int source, int end)
     return mass;
 }
 
+/*
+ * The price to count from.  It is the sink's, unless the limits leave the sink no say.  Then it is
+ * the median, so that one cluster far away cannot make all other prices too large to be precise.
+ */
+static double base_price(const Transport *transport)
+{
+    const double *prices = transport->prices;
+    const int k = transport->k;
+    double median = -INFINITY;
+
+    if (transport->most[0] - transport->least[0] >
+        (transport->masses != NULL ? transport->count : 1))
+        return prices[k];
+    for (int j = 0; j < k; j++) {
+        int cheaper = 0;
+
+        for (int other = 0; other < k; other++)
+            cheaper += prices[other] < prices[j];
+        median = cheaper <= k / 2 && prices[j] > median ? prices[j] : median;
+    }
+    return median;
+}
+
 void transport_solve(Host *host, Transport *transport)
 {
     const int k = transport->k;
@@ -463,8 +486,11 @@ void transport_solve(Host *host, Transport *transport)
                 transport_move(host, transport, visits[from].row, from, to, mass);
         }
     }
+
+    const double base = base_price(transport);
+
     for (int j = 0; j < k; j++) {
-        prices[j] -= prices[k];
+        prices[j] -= base;
         lowest = fmin(lowest, prices[j] - transport->guess[j]);
         highest = fmax(highest, prices[j] - transport->guess[j]);
     }
