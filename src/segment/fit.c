@@ -9,7 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "kmeans/options.h"
+#include "kmeans/size_limits.h"
 #include "pg/backend.h"
 #include "pg/results.h"
 #include "segment/renumber.h"
@@ -417,9 +417,11 @@ void label_and_record(Writer writer)
 
     /* Prices alone leave tied rows on one side.  The model stays as it was fitted. */
     Model repriced = run.model;
+    const bool is_reassigned = restore_limits(run.reading, &repriced, LABEL_WANTED);
 
-    restore_limits(run.reading, &repriced, LABEL_WANTED);
     settle_labels(&run);
+    if (is_reassigned)
+        report_excess(run.reading->limits, &run.summary.tally);
 
     ArrayType *names = record->names;
 

@@ -220,9 +220,10 @@ static void test_width_and_threads_change_nothing(void)
 
         const KmeansFit fit = fit_within(&points, 9, limits, 1);
 
-        CHECK(memcmp(fit.labels, first.labels, points.count * sizeof(int32_t)) == 0 &&
-                  memcmp(fit.prices, first.prices, 9 * sizeof(double)) == 0,
-              "level %d", level);
+        CHECK(memcmp(fit.labels, first.labels, points.count * sizeof(int32_t)) == 0, "level %d",
+              level);
+        for (int cluster = 0; cluster < 9; cluster++)
+            CHECK(fit.prices[cluster] == first.prices[cluster], "level %d", level);
     }
     simd_level = usual;
     test_host_clear(&test);

@@ -50,7 +50,7 @@ static double total_weight(const double *weights, int64_t count)
     double total = 0;
 
     for (int64_t i = 0; i < count; i++)
-        total += weights[i];
+        total += weights != NULL ? weights[i] : 1;
     return total;
 }
 
@@ -96,7 +96,8 @@ static int64_t *weigh(Host *host, Allotment *allotment, const Points *points, in
     allotment->total = 0;
     for (int64_t i = 0; i < view->count; i++) {
         host_check_at(host, i, 1);
-        masses[i] = larger((int64_t)(view->weights[i] / sampled * (double)(1LL << MASS_BITS)), 1);
+        masses[i] =
+            larger((int64_t)(view_weight(view, i) / sampled * (double)(1LL << MASS_BITS)), 1);
         allotment->total += masses[i];
         allotment->heaviest = larger(allotment->heaviest, masses[i]);
     }

@@ -221,7 +221,7 @@ static void refill(Host *host, Transport *transport, int from)
 {
     const int k = transport->k;
     const int64_t usual_size = transport->count / k;
-    int32_t members[SIFT_ROWS];
+    int32_t members[SIFT_ROWS] = {0};
 
     for (Shortlist *list = &transport->lists[(size_t)from * k];
          list < &transport->lists[(size_t)(from + 1) * k]; list++) {
