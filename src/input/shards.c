@@ -1,4 +1,5 @@
-/* Finding the partitions of a source that postgres_fdw can run this extension's passes on. */
+/* Finding the partitions of a source that postgres_fdw or Citus can run this extension's passes on.
+ */
 #include "input/shards.h"
 
 #include "catalog/pg_class.h"
@@ -11,6 +12,11 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/varlena.h"
+
+#include "input/citus.h"
+
+/* Each pass opens a connection for each shard of Citus, which takes longer than fetching these. */
+#define MOST_FETCHED_ROWS 1000000
 
 /* postgres_fdw ships the functions of the extensions that the server's option lists. */
 static bool is_shard(Oid relation)
@@ -43,17 +49,17 @@ static bool is_wholly_readable(Oid relation)
 }
 
 /* A partition may have its columns in another order. */
-static char *from_item(const Source *source, Oid partition)
+FromPattern source_from_pattern(const Source *source)
 {
-    StringInfoData from;
+    StringInfoData before;
 
-    initStringInfo(&from);
+    initStringInfo(&before);
     for (int i = 0; i < source->input.count; i++)
-        appendStringInfo(&from, "%s %s", i == 0 ? "(SELECT" : ",",
+        appendStringInfo(&before, "%s %s", i == 0 ? "(SELECT" : ",",
                          quote_identifier(source->input.names[i]));
-    appendStringInfo(&from, " FROM ONLY %s) AS source%s", qualified_name(partition),
-                     source_aliases(source->input.count));
-    return from.data;
+    appendStringInfoString(&before, " FROM ");
+    return (FromPattern){before.data,
+                         psprintf(") AS source%s", source_aliases(source->input.count))};
 }
 
 List *source_shards(const Source *source)
@@ -71,12 +77,28 @@ List *source_shards(const Source *source)
         has_shard |= is_shard(lfirst_oid(cell));
     if (!has_shard)
         return NIL;
+
+    const FromPattern from = source_from_pattern(source);
+
     foreach (cell, family) {
         if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
             continue;
         if (!is_wholly_readable(lfirst_oid(cell)))
             return NIL;
-        items = lappend(items, from_item(source, lfirst_oid(cell)));
+        items = lappend(items, psprintf("%sONLY %s%s", from.before,
+                                        qualified_name(lfirst_oid(cell)), from.after));
     }
     return items;
+}
+
+bool source_is_on_workers(const Source *source)
+{
+    return OidIsValid(source->relation) && is_citus_table(source->relation) &&
+           is_wholly_readable(source->relation) && citus_workers_see_our_rows();
+}
+
+bool source_is_best_left_on_shards(const Source *source)
+{
+    return source_shards(source) != NIL ||
+           (source_is_on_workers(source) && citus_row_count(source->relation) > MOST_FETCHED_ROWS);
 }

@@ -63,7 +63,7 @@ SourcePoints source_points(FunctionCallInfo fcinfo, const Signature *signature, 
     MemoryContext caller = begin_work();
     SourcePoints result = {.call = source_call_open(fcinfo, signature)};
 
-    if (source_shards(&result.call.source) == NIL && read_whole_source(&result, memory)) {
+    if (!source_is_best_left_on_shards(&result.call.source) && read_whole_source(&result, memory)) {
         MemoryContextSwitchTo(caller);
         result.is_in_memory = true;
         return result;

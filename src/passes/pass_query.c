@@ -5,6 +5,8 @@
  *
  * $1 is the request, and the rest are the models.  Each part gives a row of findings, which are
  * merged. So privileges, row security, parallel workers and postgres_fdw all work as for any query.
+ *
+ * Citus would fetch the rows for such an aggregate, so its shards are sent the query as text.
  */
 #include "passes/pass_query.h"
 
@@ -12,17 +14,23 @@
 
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_func.h"
+#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "input/citus.h"
 #include "input/ids.h"
-#include "input/shards.h"
 #include "passes/pass_message.h"
+
+#include <math.h>
 
 /* An aggregate has one argument fewer than a function, and ours has two before the columns. */
 #define MOST_ARGUMENTS (FUNC_MAX_ARGS - 3)
+
+/* No snapshot spans the passes on Citus, so a table in use may grow or shrink by this share. */
+#define MOST_CHANGE 0.01
 
 #define AS_TEXT "kmeans_pass_text"
 
@@ -74,16 +82,23 @@ PassQuery pass_query_create(PassAggregate aggregate, const Source *source, const
     return (PassQuery){
         .aggregate = aggregate,
         .parts = shards != NIL ? shards : list_make1(unconstify(char *, source->from)),
+        .citus_table = source_is_on_workers(source) ? source->relation : InvalidOid,
+        .citus_from = source_from_pattern(source),
         .columns = count > MOST_ARGUMENTS ? psprintf("ROW(%s)", columns.data) : columns.data,
         .layout = *layout,
         .snapshot = source->snapshot,
     };
 }
 
+static const char *aggregate_name(const PassQuery *query)
+{
+    return quote_qualified_identifier(get_namespace_name(query->aggregate.schema),
+                                      query->aggregate.name);
+}
+
 static char *query_text(const PassQuery *query, int count)
 {
-    const char *aggregate = quote_qualified_identifier(get_namespace_name(query->aggregate.schema),
-                                                       query->aggregate.name);
+    const char *aggregate = aggregate_name(query);
     StringInfoData text;
     ListCell *part;
 
@@ -158,16 +173,70 @@ static void absorb_findings(void *context, const Datum *values, const bool *null
     }
 }
 
+/* A shard's findings come in base64, each followed by a comma. */
+static void absorb_shard(void *context, char *result)
+{
+    const PassScan *scan = context;
+    Datum *values = palloc(scan->count * sizeof(Datum));
+    bool *nulls = palloc(scan->count * sizeof(bool));
+
+    for (int i = 0; i < scan->count; i++) {
+        const char *encoded = strsep(&result, ",");
+
+        message_expect(result != NULL);
+        nulls[i] = *encoded == '\0';
+        values[i] = DirectFunctionCall2(binary_decode, CStringGetTextDatum(encoded),
+                                        CStringGetTextDatum("base64"));
+    }
+    absorb_findings(context, values, nulls);
+}
+
+static char *literal(const ParamExternData *parameter)
+{
+    Oid output;
+    bool is_varlena;
+
+    getTypeOutputInfo(parameter->ptype, &output, &is_varlena);
+    return psprintf("%s::%s", quote_literal_cstr(OidOutputFunctionCall(output, parameter->value)),
+                    format_type_be_qualified(parameter->ptype));
+}
+
+static void run_on_citus(const PassQuery *query, ParamListInfo parameters, PassScan *scan)
+{
+    const char *request = literal(&parameters->params[0]);
+    const char *local = query_text(query, scan->count);
+    StringInfoData text;
+
+    check_aggregates(linitial(pg_analyze_and_rewrite_withcb(linitial(pg_parse_query(local)), local,
+                                                            parameters->parserSetup,
+                                                            parameters->parserSetupArg, NULL)),
+                     scan);
+    initStringInfo(&text);
+    appendStringInfoString(&text, "SELECT ''");
+    for (int i = 0; i < scan->count; i++)
+        appendStringInfo(&text,
+                         " OPERATOR(pg_catalog.||) COALESCE(pg_catalog.encode(%s(%s, %s, %s),"
+                         " 'base64'), '') OPERATOR(pg_catalog.||) ','",
+                         aggregate_name(query), literal(&parameters->params[i + 1]), request,
+                         query->columns);
+    appendStringInfo(&text, " FROM %s", query->citus_from.before);
+    citus_query_shards(query->citus_table, text.data, query->citus_from.after, absorb_shard, scan);
+}
+
 static void check_same_rows(PassQuery *query, const Pass *pass)
 {
-    if (query->has_checksum &&
-        !checksums_match(&query->checksum, &pass->checksum, pass->features->space.numbers))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("the source gave different rows when it was read again"),
-                errdetail("It does not fit in cluster.max_memory, so it is read several times."),
-                errhint("Store its rows in a table first, or raise cluster.max_memory."));
+    const double rows = (double)query->checksum.rows;
+
     if (!query->has_checksum)
         query->checksum = pass->checksum;
+    else if (OidIsValid(query->citus_table)
+                 ? fabs((double)pass->checksum.rows - rows) > MOST_CHANGE * rows
+                 : !checksums_match(&query->checksum, &pass->checksum,
+                                    pass->features->space.numbers))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the source gave different rows when it was read again"),
+                errdetail("It is large, or lies on shards, so it is read several times."),
+                errhint("Store its rows in a table first, or raise cluster.max_memory."));
     query->has_checksum = true;
 }
 
@@ -188,11 +257,14 @@ void pass_query_run(PassQuery *query, bytea *request, const PassCall *calls, int
     for (int i = 0; i < count; i++)
         parameters->params[i + 1] =
             (ParamExternData){calls[i].model, false, PARAM_FLAG_CONST, types[0]};
-    source_scan((Selection){.query = query_text(query, count),
-                            .count = count,
-                            .snapshot = query->snapshot,
-                            .parameters = parameters,
-                            .check = check_aggregates},
-                absorb_findings, &scan);
+    if (OidIsValid(query->citus_table))
+        run_on_citus(query, parameters, &scan);
+    else
+        source_scan((Selection){.query = query_text(query, count),
+                                .count = count,
+                                .snapshot = query->snapshot,
+                                .parameters = parameters,
+                                .check = check_aggregates},
+                    absorb_findings, &scan);
     check_same_rows(query, calls[0].pass);
 }

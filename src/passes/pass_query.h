@@ -3,6 +3,7 @@
 #define PASSES_PASS_QUERY_H
 
 #include "features/selection.h"
+#include "input/shards.h"
 #include "passes/pass.h"
 
 /* An aggregate of (model, request bytea, VARIADIC columns) that returns what pass_write wrote. */
@@ -14,7 +15,9 @@ typedef struct PassAggregate {
 
 typedef struct PassQuery {
     PassAggregate aggregate;
-    List *parts;         /* FROM items whose rows together are the source's */
+    List *parts;     /* FROM items whose rows together are the source's */
+    Oid citus_table; /* if valid, the passes run on its shards instead */
+    FromPattern citus_from;
     const char *columns; /* the aggregate's arguments after the model and the request */
     Layout layout;       /* with the source's attributes */
     SourceSnapshot *snapshot;

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "input/citus.h"
 #include "segment/store/give_way.h"
 #include "segment/store/side_tables.h"
 
@@ -221,6 +222,10 @@ void check_rows(const Segmentation *segmentation)
                     errhint("Give the column its name back, or call segment_table() with another "
                             "key."));
     }
+    if (key == NIL && is_citus_table(segmentation->target))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("table %s has no key by which to find its rows on the workers", table),
+                errhint("Give it a primary key, or name a unique column, as key => 'id'."));
     if (key == NIL && OidIsValid(segmentation->source))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("table %s has no key on which to join the source", table),

@@ -15,6 +15,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "input/citus.h"
 #include "input/ids.h"
 #include "pg/backend.h"
 #include "segment/run/members.h"
@@ -138,15 +139,14 @@ static bool is_keyed(Oid relation, const List *key)
     return is_covered;
 }
 
-static void refuse_repeats(const Segmentation *segmentation, Oid relation, const char *rows,
-                           const char *condition)
+static void refuse_repeats(const Segmentation *segmentation, Oid relation, const char *rows)
 {
     const char *key = sql_list("t.%s", segmentation->record.key);
     const char *repeated = sql_text(
-        sql_run(psprintf("SELECT ROW(%s)::pg_catalog.text FROM %s WHERE ROW(%s) IS NOT NULL AND %s"
+        sql_run(psprintf("SELECT ROW(%s)::pg_catalog.text FROM %s WHERE ROW(%s) IS NOT NULL"
                          " GROUP BY %s HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>)"
                          " 1::pg_catalog.int8 LIMIT 1",
-                         key, rows, key, condition, key),
+                         key, rows, key, key),
                 NULL),
         0, 0);
 
@@ -165,7 +165,7 @@ void check_keys(const Segmentation *segmentation)
     bool is_loose = false;
 
     if (key != NIL && !is_keyed(segmentation->target, key))
-        refuse_repeats(segmentation, segmentation->target, psprintf("%s t", target), "true");
+        refuse_repeats(segmentation, segmentation->target, psprintf("%s t", target));
     if (!OidIsValid(segmentation->source))
         return;
 
@@ -178,16 +178,18 @@ void check_keys(const Segmentation *segmentation)
         is_loose |= OidIsValid(collation) && !get_collation_isdeterministic(collation);
     }
     if (is_loose)
-        refuse_repeats(segmentation, segmentation->source, from_clause(segmentation, "INNER"),
-                       "true");
+        refuse_repeats(segmentation, segmentation->source, from_clause(segmentation, "INNER"));
 
     /* The planner leaves out an outer join that cannot add rows, such as a view grouped by the key.
      */
-    else if (!is_keyed(segmentation->source, key))
-        refuse_repeats(segmentation, segmentation->source, joined,
-                       psprintf("(SELECT pg_catalog.count(*) FROM %s) OPERATOR(pg_catalog.>)"
-                                " (SELECT pg_catalog.count(*) FROM %s)",
-                                joined, target));
+    else if (!is_keyed(segmentation->source, key) &&
+             sql_run(
+                 psprintf("SELECT WHERE (SELECT pg_catalog.count(*) FROM %s) OPERATOR(pg_catalog.>)"
+                          " (SELECT pg_catalog.count(*) FROM %s)",
+                          joined, target),
+                 NULL)
+                     .count > 0)
+        refuse_repeats(segmentation, segmentation->source, joined);
 }
 
 /* What the query gives after the features and the weight.  The key's columns come last. */
@@ -356,10 +358,14 @@ static char *select_rest(Reader *reader, const Segmentation *segmentation, bool 
         fmgr_info(output, &reader->key_outputs[i]);
     }
     return psprintf(
-        "%s, %s, t.tableoid, t.xmin, t.ctid%s%s FROM %s",
+        "%s, %s, %s%s%s FROM %s",
         OidIsValid(label_type) ? psprintf("t.%s", quote_identifier(segmentation->column)) : "NULL",
         with_source ? psprintf("%s IS NOT NULL", input_column(segmentation, linitial(key), &type))
                     : "true",
+        reader->reading->is_on_citus
+            ? psprintf("'%u'::pg_catalog.oid, '0'::pg_catalog.xid, '(0,1)'::pg_catalog.tid",
+                       segmentation->target)
+            : "t.tableoid, t.xmin, t.ctid",
         key != NIL ? ", " : "", sql_list("t.%s", key),
         with_source ? from_clause(segmentation, "LEFT")
                     : psprintf("%s t", qualified_name(segmentation->target)));
@@ -428,6 +434,9 @@ Reading *read_table(const Segmentation *segmentation, const Model *model)
 
     MemoryContext caller = begin_work();
     Reading *reading = palloc0(sizeof(Reading));
+
+    reading->is_on_citus = is_citus_table(segmentation->target);
+
     Reader reader = {reading, .layout = {.weight = {.attribute = -1}}};
     const char *features = model != NULL ? select_features(&reader, segmentation, model) : "";
     const char *rest =

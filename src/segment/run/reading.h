@@ -19,7 +19,8 @@ typedef struct Reading {
     Spool *rows;
     Spool *deleted; /* the keys that the last run labelled, and that are gone */
     List *partitions;
-    int64 labelled; /* rows that have a value in the segment column */
+    bool is_on_citus; /* then every row has the table as its partition, and no address */
+    int64 labelled;   /* rows that have a value in the segment column */
 
     uint64 digest; /* of the keys and labels, as they were read */
 

@@ -26,6 +26,7 @@
 
 #include "pg/backend.h"
 
+#include "segment/run/write_by_key.h"
 #include "segment/store/give_way.h"
 
 /* Past 64 subtransactions that have written, every other session's snapshots get slower. */
@@ -46,6 +47,7 @@
 typedef struct WriteGroup {
     Writer *writer;
     const Reading *reading;
+    const Batch *batch;
     RowState **rows; /* in the order of partitions and addresses */
     int64 count;
     Parameter segments; /* an array of 1 to k */
@@ -226,7 +228,14 @@ static void write_partition(WriteGroup *group, Relation target, RowState **rows,
         return;
     }
 
+    if (group->reading->is_on_citus) {
+        write_by_key(segmentation, group->batch, rows, count);
+        group->is_exact = false;
+        return;
+    }
+
     Relation table = table_open(partition, RowExclusiveLock);
+
     const AttrNumber column = get_attnum(partition, segmentation->column);
     const bool is_whole = reacts_to_statements(target);
     const bool is_quiet = !is_whole && !has_update_trigger(table, true);
@@ -354,7 +363,7 @@ static bool write_batch(Writer *writer, const Reading *reading, const Batch *bat
                      : Max(SMALLEST_GROUP, reading->rows->count / MOST_GROUPS + 1);
 
     for (int64 first = 0; first < count;) {
-        const WriteGroup group = {writer,   reading, stale + first, Min(size, count - first),
+        const WriteGroup group = {writer,   reading, batch, stale + first, Min(size, count - first),
                                   segments, true};
         const TimestampTz start = GetCurrentTimestamp();
         const double lost = writer->seconds_lost;

@@ -1,0 +1,26 @@
+/* Tables of Citus, whose rows lie on its workers.  Nothing here needs Citus to be installed. */
+#ifndef INPUT_CITUS_H
+#define INPUT_CITUS_H
+
+#include "input/source.h"
+
+bool is_citus_table(Oid relation);
+
+/*
+ * Whether a new connection to a worker would see what this transaction sees.  It would miss this
+ * transaction's own writes, and wait for its locks for ever.
+ */
+bool citus_workers_see_our_rows(void);
+
+int64 citus_row_count(Oid relation);
+
+typedef void (*ShardReceiver)(void *context, char *result);
+
+/*
+ * On all the shards at once, run the query that is made of before, the shard's name, and after.  It
+ * must give one text value.  It is an error if any shard fails.
+ */
+void citus_query_shards(Oid relation, const char *before, const char *after, ShardReceiver receive,
+                        void *context);
+
+#endif
