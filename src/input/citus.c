@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_collation.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -37,6 +38,20 @@ static List *citus_tables(void)
 bool is_citus_table(Oid relation)
 {
     return list_member_oid(citus_tables(), relation);
+}
+
+bool reads_citus_table(Oid relation)
+{
+    const List *tables = citus_tables();
+    List *read;
+    List *functions;
+    bool has_row_security;
+
+    if (tables == NIL || !OidIsValid(relation))
+        return false;
+    extract_query_dependencies((Node *)rewritten_scan(relation), &read, &functions,
+                               &has_row_security);
+    return list_length(list_difference_oid(read, tables)) < list_length(read);
 }
 
 static void read_int64(void *context, const Datum *values, const bool *nulls)

@@ -6,6 +6,9 @@
 
 bool is_citus_table(Oid relation);
 
+/* Whether it is one, or a view over one.  False for InvalidOid. */
+bool reads_citus_table(Oid relation);
+
 /*
  * Whether a new connection to a worker would see what this transaction sees.  It would miss this
  * transaction's own writes, and wait for its locks for ever.

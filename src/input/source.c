@@ -8,6 +8,7 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "parser/parser.h"
+#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -195,6 +196,14 @@ Source source_open(const char *text)
     appendStringInfo(&from, " AS source%s", source_aliases(source.input.count));
     source.from = from.data;
     return source;
+}
+
+List *rewritten_scan(Oid relation)
+{
+    const char *query = psprintf("SELECT FROM %s", qualified_name(relation));
+
+    return pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(query)), query, NULL, 0,
+                                              NULL);
 }
 
 char *required_text(FunctionCallInfo fcinfo, int argument, const char *name)

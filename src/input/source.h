@@ -42,6 +42,9 @@ bool has_schema_usage(Oid schema);
 char *qualified_name(Oid relation);
 _Noreturn void refuse_dropped_relation(void);
 
+/* The Query nodes of a SELECT from a relation, with its views expanded. */
+List *rewritten_scan(Oid relation);
+
 /* "(c1, c2, ...)", after the alias of a FROM item with so many columns. */
 char *source_aliases(int count);
 

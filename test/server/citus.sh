@@ -9,7 +9,7 @@ source test/server/segment_support.sh
 
 if [ ! -e "$("$PG_CONFIG" --sharedir)/extension/citus.control" ]; then
     skip "the tests on Citus, which is not installed"
-    echo "1..0 # SKIP"
+    
     exit
 fi
 
@@ -31,7 +31,7 @@ SELECT citus_add_node('$scratch/west', 5432);
 CREATE EXTENSION cluster;
 CREATE EXTENSION pgtap;
 SQL
-[ -z "${HOLD:-}" ] || { echo $scratch; sleep $HOLD; }
+
 
 PGOPTIONS='-c client_min_messages=warning' sql -f test/server/citus.sql
 

@@ -6,6 +6,7 @@
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -125,11 +126,15 @@ typedef struct Opening {
     Segmentation *found;
 } Opening;
 
+/* Planning a query takes the locks of all that it would read. */
 void lock_source(Oid source)
 {
-    /* Planning a query takes the locks of all that it would read. */
-    if (OidIsValid(source))
-        sql_run(psprintf("EXPLAIN SELECT FROM %s", qualified_name(source)), NULL);
+    if (!OidIsValid(source))
+        return;
+
+    push_new_snapshot();
+    pg_plan_queries(rewritten_scan(source), "", 0, NULL);
+    PopActiveSnapshot();
 }
 
 static void take_turn(void *argument)

@@ -435,7 +435,8 @@ Reading *read_table(const Segmentation *segmentation, const Model *model)
     MemoryContext caller = begin_work();
     Reading *reading = palloc0(sizeof(Reading));
 
-    reading->is_on_citus = is_citus_table(segmentation->target);
+    reading->is_on_citus =
+        is_citus_table(segmentation->target) || reads_citus_table(segmentation->source);
 
     Reader reader = {reading, .layout = {.weight = {.attribute = -1}}};
     const char *features = model != NULL ? select_features(&reader, segmentation, model) : "";

@@ -19,7 +19,7 @@ typedef struct Reading {
     Spool *rows;
     Spool *deleted; /* the keys that the last run labelled, and that are gone */
     List *partitions;
-    bool is_on_citus; /* then every row has the table as its partition, and no address */
+    bool is_on_citus; /* it or its source; rows then have no address, and one partition */
     int64 labelled;   /* rows that have a value in the segment column */
 
     uint64 digest; /* of the keys and labels, as they were read */

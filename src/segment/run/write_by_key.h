@@ -1,4 +1,4 @@
-/* Writing labels to a table of Citus, whose rows have no address that the coordinator could use. */
+/* Writing labels by key, since a query that Citus runs gives no row's address. */
 #ifndef SEGMENT_RUN_WRITE_BY_KEY_H
 #define SEGMENT_RUN_WRITE_BY_KEY_H
 
