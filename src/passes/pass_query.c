@@ -184,7 +184,7 @@ static void absorb_shard(void *context, char *result)
         const char *encoded = strsep(&result, ",");
 
         message_expect(result != NULL);
-        nulls[i] = *encoded == '\0';
+        nulls[i] = result == encoded + 1;
         values[i] = DirectFunctionCall2(binary_decode, CStringGetTextDatum(encoded),
                                         CStringGetTextDatum("base64"));
     }
