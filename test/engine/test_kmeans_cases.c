@@ -1,6 +1,8 @@
 /* Fits whose right answer is known: by hand, by construction, or by trying everything. */
 #include "naive_kmeans.h"
 
+#include "engine/kmeans/kmeans_1d.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -168,6 +170,78 @@ static void a_long_line_is_solved_exactly(void)
     }
 }
 
+/* The table of the least SSEs from first to last, by divide and conquer over the last cut. */
+static void fill_least(const long double (*sums)[3], const long double *before, long double *least,
+                       const int ends[2], const int starts[2])
+{
+    const int end = (ends[0] + ends[1]) / 2;
+    int best = starts[0];
+
+    if (ends[0] > ends[1])
+        return;
+    least[end] = INFINITY;
+    for (int start = starts[0]; start <= starts[1] && start < end; start++) {
+        const long double sum = sums[end][1] - sums[start][1];
+        const long double sse = before[start] + sums[end][2] - sums[start][2] -
+                                sum * sum / (sums[end][0] - sums[start][0]);
+
+        if (sse < least[end]) {
+            least[end] = sse;
+            best = start;
+        }
+    }
+    fill_least(sums, before, least, (int[]){ends[0], end - 1}, (int[]){starts[0], best});
+    fill_least(sums, before, least, (int[]){end + 1, ends[1]}, (int[]){best, starts[1]});
+}
+
+/* Enough values for a sketch to rule out cuts: even, in clumps, with a long tail, and weighted. */
+static void ruling_out_cuts_keeps_the_optimum(void)
+{
+    const int count = 40000;
+    double *values = host_alloc(host, count, sizeof(double));
+    double *weights = host_alloc(host, count, sizeof(double));
+    long double(*sums)[3] = host_alloc_zero(host, count + 1, sizeof *sums);
+
+    for (int shape = 0; shape < 4; shape++) {
+        long double *least = host_alloc(host, count + 1, sizeof(long double));
+        Random random = {shape + 1};
+        double value = 0;
+
+        for (int i = 0; i < count; i++) {
+            const double gap = exp(random_normal(&random) * (shape == 1 ? 3 : 0.5));
+
+            values[i] = value += shape == 2 ? gap * exp(i / 4000.0) : gap;
+            weights[i] = shape == 3 ? exp(2 * random_normal(&random)) : 1;
+            for (int power = 0; power < 3; power++)
+                sums[i + 1][power] = sums[i][power] + weights[i] * powl(value, power);
+        }
+        for (int end = 0; end <= count; end++)
+            least[end] = end == 0 ? 0 : INFINITY;
+        for (int k = 1; k <= 9; k++) {
+            const long double *before = least;
+
+            least = host_alloc_zero(host, count + 1, sizeof(long double));
+            fill_least((const long double(*)[3])sums, before, least, (int[]){1, count},
+                       (int[]){0, count - 1});
+
+            /* With no iteration after it, a cut that is one value off would stay. */
+            const SortedValues sorted = {host_alloc(host, count, sizeof(WeightedValue)), count};
+            double centres[9];
+            double sse = 0;
+
+            for (int i = 0; i < count; i++)
+                sorted.values[i] = (WeightedValue){values[i], weights[i]};
+            kmeans_1d(host, &sorted, k, centres);
+            for (int i = 0, c = 0; i < count; i++) {
+                while (c + 1 < k && centres[c + 1] - values[i] < values[i] - centres[c])
+                    c++;
+                sse += weights[i] * (values[i] - centres[c]) * (values[i] - centres[c]);
+            }
+            CHECK(is_close(sse, (double)least[count], 1e-11), "shape %d, k = %d", shape, k);
+        }
+    }
+}
+
 /* Rows in turn from the blobs of a square grid, which lie 10 standard deviations apart. */
 static double *grid_of_blobs(int count, int side, uint64_t seed)
 {
@@ -314,6 +388,7 @@ int main(void)
     RUN(the_observer_sees_each_step);
     RUN(one_feature_is_solved_exactly);
     RUN(a_long_line_is_solved_exactly);
+    RUN(ruling_out_cuts_keeps_the_optimum);
     RUN(the_search_finds_every_blob);
     RUN(far_rows_are_not_lost_to_sampling);
     RUN(tiny_groups_mostly_get_their_optimum);

@@ -16,13 +16,19 @@
 #include <string.h>
 
 /*
- * Many values are first merged into a sketch of about so many, to find the penalty cheaply.  That
- * halves the time for a million values.
+ * Many values are first merged into a sketch of about so many, which finds the penalty cheaply and
+ * rules out most places for a cut.
  */
 #define SKETCH_VALUES 4096
 #define SKETCH_VALUES_PER_CLUSTER 32
+/* With shorter bins, a sketch could take more memory than solving for every value. */
+#define SHORTEST_RUN 8
+/* With more clusters, the sketch of a million normal or uniform values rules out too few cuts. */
+#define MOST_BOUNDED_CLUSTERS 32
 /* So many penalties are extrapolated, before the search falls back on the slope of the SSE. */
 #define GUESSES 4
+/* Far more than rounding can add to a cost, as a share of the values' sum of squares. */
+#define ROUNDING_SHARE 1e-9
 
 /* What the values before some index add up to, measured from the middle of their range. */
 typedef struct Prefix {
@@ -254,52 +260,178 @@ static size_t solver_bytes(int64_t count, int k)
            3 * ((size_t)k + 1) * sizeof(int32_t);
 }
 
-static void solve(Host *host, const SortedValues *sorted, int k, double *penalty, double *centres)
+static Solver solver_create(Host *host, const SortedValues *sorted, int k)
 {
     Solver solver = {host, sorted->values, sorted->count,
                      .prefixes = host_alloc(host, solver_bytes(sorted->count, k), 1)};
+
+    solver.queue = (Candidate *)(solver.prefixes + sorted->count + 1);
+    solver.last_starts = (int32_t *)(solver.queue + sorted->count + 1);
+    return solver;
+}
+
+/* Returns the SSE. */
+static double solve(Host *host, const SortedValues *sorted, int k, double *penalty, double *centres)
+{
+    Solver solver = solver_create(host, sorted, k);
     double sse = 0;
 
     assert(sorted->count >= k);
-    solver.queue = (Candidate *)(solver.prefixes + sorted->count + 1);
-    solver.last_starts = (int32_t *)(solver.queue + sorted->count + 1);
 
     const int32_t *cuts = find_cuts(&solver, k, penalty, solver.last_starts + sorted->count + 1);
 
     for (int c = 0; c < k; c++)
         centres[c] = merge_range(host, sorted->values, cuts[c], cuts[c + 1], &sse).value;
     host_free(host, solver.prefixes);
+    return sse;
 }
 
-/* Merge ranges of so many values, and shorter ones towards the ends, where outliers lie. */
-static SortedValues sketch_of(Host *host, const SortedValues *sorted, int32_t run)
+/* The values merged into bins. */
+typedef struct Sketch {
+    SortedValues bins;
+    int32_t *starts; /* per bin, and one more */
+    double slack;    /* no less than the SSE rises if the best cuts move to their bins' starts */
+} Sketch;
+
+/*
+ * A bin has up to so many values, and fewer where they lie far apart or towards the ends.
+ *
+ * A best cut lies midway between two centres.  So moving it to its bin's start costs at most the
+ * bin's weight times its width, times twice the centres' gap; and the gaps sum to under the range.
+ */
+static Sketch sketch_of(Host *host, const SortedValues *sorted, int32_t run, bool limits_area)
 {
-    const int32_t tapering = 2 * 16 * 32; /* the most ranges that are shorter */
-    SortedValues sketch = {
-        .values = host_alloc(host, sorted->count / run + tapering, sizeof(WeightedValue))};
+    const WeightedValue *values = sorted->values;
+    const int32_t runs = sorted->count / run + 1;
+    const double range = values[sorted->count - 1].value - values[0].value;
     double sse = 0;
+    const double most_area =
+        limits_area ? merge_range(host, values, 0, sorted->count, &sse).weight * range / runs / runs
+                    : INFINITY;
+    const int32_t tapering = 2 * 16 * 32; /* the most bins that the ends shorten */
+    const int32_t room = (limits_area ? 3 : 1) * runs + tapering;
+    Sketch sketch = {.bins.values = host_alloc(host, room, sizeof(WeightedValue)),
+                     .starts = host_alloc(host, room + 1, sizeof(int32_t))};
 
     for (int32_t first = 0, end; first < sorted->count; first = end) {
-        end = first + (int32_t)smaller(run, 1 + smaller(first, sorted->count - first) / 16);
-        sketch.values[sketch.count++] = merge_range(host, sorted->values, first, end, &sse);
+        const int32_t last = (int32_t)smaller(
+            sorted->count, first + smaller(run, 1 + smaller(first, sorted->count - first) / 16));
+        const bool may_end_early = sketch.bins.count < 2 * runs;
+        double weight = values[first].weight;
+
+        for (end = first + 1; end < last; end++) {
+            weight += values[end].weight;
+            if (weight * (values[end].value - values[first].value) > most_area && may_end_early)
+                break;
+        }
+
+        const WeightedValue bin = merge_range(host, values, first, end, &sse);
+
+        sketch.slack = fmax(sketch.slack,
+                            2 * range * bin.weight * (values[end - 1].value - values[first].value));
+        sketch.starts[sketch.bins.count] = first;
+        sketch.bins.values[sketch.bins.count++] = bin;
     }
+    sketch.starts[sketch.bins.count] = sorted->count;
     return sketch;
+}
+
+/* Write the least SSE plus penalties of the values before each index.  Returns their squares. */
+static double cheapest_prefixes(Host *host, const SortedValues *sorted, double penalty,
+                                double *costs)
+{
+    Solver solver = solver_create(host, sorted, 0);
+    const double middle = sorted->values[sorted->count / 2].value;
+    double squares = 0;
+
+    solve_range(&solver, 0, sorted->count, penalty);
+    costs[0] = 0;
+    for (int32_t i = 0; i < sorted->count; i++) {
+        const WeightedValue value = sorted->values[i];
+
+        squares += value.weight * (value.value - middle) * (value.value - middle);
+        costs[i + 1] = solver.prefixes[i + 1].cost + squares;
+    }
+    host_free(host, solver.prefixes);
+    return squares;
+}
+
+/*
+ * Which bins may hold a cut of a best partition.  Such a cut could move to its bin's start, and
+ * leave a partition of the sketch that costs at most the bound and the slack.
+ */
+static bool *find_open_bins(Host *host, const Sketch *sketch, double penalty, double bound)
+{
+    const int32_t count = sketch->bins.count;
+    const SortedValues mirrored = {host_alloc(host, count, sizeof(WeightedValue)), count};
+    double *before = host_alloc(host, 2 * ((size_t)count + 1), sizeof(double));
+    double *after = before + count + 1;
+    bool *is_open = host_alloc(host, count, sizeof(bool));
+
+    for (int32_t bin = 0; bin < count; bin++) {
+        mirrored.values[count - 1 - bin] = sketch->bins.values[bin];
+        mirrored.values[count - 1 - bin].value *= -1;
+    }
+
+    const double squares = cheapest_prefixes(host, &sketch->bins, penalty, before) +
+                           cheapest_prefixes(host, &mirrored, penalty, after);
+
+    bound += sketch->slack + ROUNDING_SHARE * (squares + bound);
+    for (int32_t bin = 0; bin < count; bin++)
+        is_open[bin] = !(before[bin] + after[count - bin] > bound);
+    host_free_all(host, mirrored.values, before);
+    return is_open;
+}
+
+/* The values of the open bins, and the other bins whole.  None, if that would not halve them. */
+static SortedValues merge_closed_bins(Host *host, const SortedValues *sorted, const Sketch *sketch,
+                                      const bool *is_open)
+{
+    int32_t count = 0;
+
+    for (int32_t bin = 0; bin < sketch->bins.count; bin++)
+        count += is_open[bin] ? sketch->starts[bin + 1] - sketch->starts[bin] : 1;
+    if (count > sorted->count / 2)
+        return (SortedValues){0};
+
+    SortedValues fewer = {.values = host_alloc(host, count, sizeof(WeightedValue))};
+
+    for (int32_t bin = 0; bin < sketch->bins.count; bin++) {
+        const int32_t length = is_open[bin] ? sketch->starts[bin + 1] - sketch->starts[bin] : 1;
+
+        memcpy(fewer.values + fewer.count,
+               is_open[bin] ? &sorted->values[sketch->starts[bin]] : &sketch->bins.values[bin],
+               length * sizeof(WeightedValue));
+        fewer.count += length;
+        host_check_at(host, bin, length);
+    }
+    return fewer;
 }
 
 int kmeans_1d(Host *host, const SortedValues *sorted, int k, double *centres)
 {
     const int64_t run =
         sorted->count / larger(SKETCH_VALUES, SKETCH_VALUES_PER_CLUSTER * (int64_t)k);
+    SortedValues fewer = {0};
     double penalty = 0;
 
     k = (int)smaller(k, sorted->count);
     if (run >= 3) {
-        SortedValues sketch = sketch_of(host, sorted, (int32_t)run);
+        const bool bounds_cuts = k <= MOST_BOUNDED_CLUSTERS;
+        const Sketch sketch = sketch_of(
+            host, sorted, (int32_t)(bounds_cuts ? larger(run, SHORTEST_RUN) : run), bounds_cuts);
+        const double sse = solve(host, &sketch.bins, k, &penalty, centres);
 
-        solve(host, &sketch, k, &penalty, centres);
-        host_free(host, sketch.values);
+        if (bounds_cuts) {
+            const bool *is_open = find_open_bins(host, &sketch, penalty, sse + k * penalty);
+
+            fewer = merge_closed_bins(host, sorted, &sketch, is_open);
+            host_free(host, is_open);
+        }
+        host_free_all(host, sketch.bins.values, sketch.starts);
     }
-    solve(host, sorted, k, &penalty, centres);
+    solve(host, fewer.values != NULL ? &fewer : sorted, k, &penalty, centres);
+    host_free(host, fewer.values);
     return k;
 }
 
