@@ -25,12 +25,15 @@ customers_sql() {
 }
 
 # A session that calls gate(), or fires the trigger function pause(), waits while the gate is shut.
+# A fit's trial of the trigger, which has a depth of 0, does not.
+
 # shellcheck disable=SC2034 # for the tests
 gate_sql="CREATE TABLE gate (is_shut boolean);
 INSERT INTO gate VALUES (false);
 CREATE FUNCTION gate() RETURNS void LANGUAGE plpgsql
 AS 'BEGIN WHILE (SELECT is_shut FROM gate) LOOP PERFORM pg_sleep(0.01); END LOOP; END';
-CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM gate(); RETURN NEW; END';"
+CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql
+AS 'BEGIN PERFORM gate() WHERE pg_trigger_depth() > 0; RETURN NEW; END';"
 
 # held STATEMENT: starts it, and returns once it waits at the gate. Its output goes to $scratch/held.
 held() {
