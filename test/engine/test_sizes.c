@@ -174,7 +174,7 @@ static void test_prices_prove_larger_fits(void)
 
 static void test_weights_miss_by_under_a_row(void)
 {
-    for (uint64_t seed = 0; seed < 300; seed++) {
+    for (uint64_t seed = 0; seed < 1000; seed++) {
         const int k = 2 + (int)(seed % 11);
         const Points points = random_points(seed, 2 * k + 4 + (int64_t)(seed * seed % 400), true);
         const bool is_skewed = seed % 4 == 3;

@@ -22,9 +22,13 @@
 /* The next reach, over how far the prices have just moved apart. */
 #define REACH_FACTOR 2
 
+/* A length below this share of the prices is their rounding. */
+#define PRICE_ROUNDING 1e-14
+
 typedef struct Visit {
     double distance;
     int64_t excess;
+    int arcs;
     int previous; /* -1 at the start of a path */
     int next;
     int32_t row; /* that goes to the next */
@@ -332,11 +336,13 @@ static inline double arc_length(const Transport *transport, int from, int to)
                                                              : INFINITY;
     const double length = cost + (transport->prices[to] - transport->prices[from]);
 
-    return length > 0 ? length : 0;
+    return length > PRICE_ROUNDING * (fabs(transport->prices[from]) + fabs(transport->prices[to]))
+               ? length
+               : 0;
 }
 
-/* Returns a node that has too much, or -1. */
-static int find_excesses(Transport *transport)
+/* Returns a node that has too much, or -1.  The last source stays until it is drained. */
+static int find_excesses(Transport *transport, int source)
 {
     const int k = transport->k;
     Visit *visits = transport->visits;
@@ -347,14 +353,24 @@ static int find_excesses(Transport *transport)
         visits[node].excess = transport->loads[node] - transport->targets[node];
         visits[k].excess -= visits[node].excess;
     }
+    if (source >= 0 && visits[source].excess > 0)
+        return source;
     for (int node = 0; node < k; node++)
         fullest = visits[node].excess > visits[fullest].excess ? node : fullest;
     return visits[fullest].excess > 0 ? fullest : -1;
 }
 
+static inline bool is_shorter(double distance, int arcs, double other_distance, int other_arcs)
+{
+    return (distance < other_distance) | ((distance == other_distance) & (arcs < other_arcs));
+}
+
 /*
  * Dijkstra's search for the nearest node with too little, which it returns.  The prices rise so
  * that the path to it is free.
+ *
+ * Of equal paths it takes that of fewest arcs, as Edmonds and Karp do.  Among tied rows, a sliver
+ * of weight could otherwise go to and fro for ever.
  */
 static int find_path(Transport *transport, int source)
 {
@@ -365,13 +381,16 @@ static int find_path(Transport *transport, int source)
 
     for (int node = 0; node < nodes; node++) {
         visits[node].distance = node == source ? 0 : INFINITY;
+        visits[node].arcs = 0;
         visits[node].previous = -1;
         visits[node].order = node;
     }
     while (visits[visits[nearest].order].excess >= 0) {
         const int from = visits[nearest].order;
         const double base = visits[from].distance;
+        const int arcs = visits[from].arcs + 1;
         double least = INFINITY;
+        int fewest = 0;
 
         visits[nearest].order = visits[--open].order;
         visits[open].order = from;
@@ -380,10 +399,17 @@ static int find_path(Transport *transport, int source)
             const double distance = base + arc_length(transport, from, to);
             Visit *visit = &visits[to];
 
-            visit->previous = distance < visit->distance ? from : visit->previous;
-            visit->distance = distance < visit->distance ? distance : visit->distance;
-            nearest = visit->distance < least ? i : nearest;
-            least = visit->distance < least ? visit->distance : least;
+            if (is_shorter(distance, arcs, visit->distance, visit->arcs)) {
+                visit->distance = distance;
+                visit->arcs = arcs;
+                visit->previous = from;
+            }
+
+            const bool is_nearest = is_shorter(visit->distance, visit->arcs, least, fewest);
+
+            nearest = is_nearest ? i : nearest;
+            fewest = is_nearest ? visit->arcs : fewest;
+            least = is_nearest ? visit->distance : least;
         }
         assert(least < INFINITY);
         transport->work += 8.0 * open;
@@ -470,7 +496,7 @@ void transport_solve(Host *host, Transport *transport)
 
         transport->targets[j] = smaller(larger(wanted, transport->least[j]), transport->most[j]);
     }
-    for (int source; (source = find_excesses(transport)) >= 0;) {
+    for (int source = -1; (source = find_excesses(transport, source)) >= 0;) {
         const int end = find_path(transport, source);
         const int64_t mass = load_path(host, transport, source, end);
 
