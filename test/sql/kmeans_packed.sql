@@ -30,6 +30,12 @@ SELECT ok(near(explained, 1 - sse / (SELECT sum(s) FROM (SELECT var_pop(x::float
           'the share explained is not rounded')
 FROM models, kmeans_summary(model) WHERE name = 'plain';
 
+CREATE TABLE skewed AS SELECT exp(id % 130 / 8.0) * (1 + id / 400.0) AS spend, v FROM wide;
+CREATE TABLE logged AS SELECT kmeans_fit('skewed', 130, '{spend, v}', '{"effort": "fast", "scale": {"spend": "log"}}') AS model;
+CREATE TABLE means AS SELECT kmeans_predict((TABLE logged), skewed) AS cluster, avg(spend) AS mean FROM skewed GROUP BY 1;
+SELECT ok(bool_and(near(centroid[1], mean, 1e-4)), 'the small means of a logged number keep their digits')
+FROM kmeans_centroids((TABLE logged)) JOIN means USING (cluster);
+
 CREATE TABLE steps AS
 SELECT (SELECT kmeans_step_agg(model, v) FROM holed) AS whole,
        (SELECT kmeans_merge_agg(step) FROM (SELECT kmeans_step_agg(model, v) AS step FROM holed GROUP BY id % 4) s) AS merged

@@ -25,13 +25,24 @@ static double centre_in_units(const Space *space, const PackedMoments *packed, i
     return fabs(value) <= MAX_MAGNITUDE ? value : 0;
 }
 
+/* A logged number's offsets and deviations grow with its size, so they are relative to that. */
+static double unit_of(const Space *space, const PackedMoments *packed, int cluster, int number)
+{
+    const double log_unit = space->log_unit[number];
+
+    return log_unit > 0 ? fmax(log_unit + fabs(centre_in_units(space, packed, cluster, number)),
+                               1 / MAX_MAGNITUDE)
+                        : 1;
+}
+
 static double offset_of(const Space *space, const PackedMoments *packed, int cluster, int number,
                         Moments moments)
 {
     const double length = packed->factors[cluster].mean_length;
 
     return moments.weight > 0
-               ? moments.mean - length * centre_in_units(space, packed, cluster, number)
+               ? (moments.mean - length * centre_in_units(space, packed, cluster, number)) /
+                     unit_of(space, packed, cluster, number)
                : 0;
 }
 
@@ -61,14 +72,15 @@ Moments tally_unpack_cell(const Space *space, const Tally *tally, int cluster, i
     const ClusterFactors factors = packed->factors[cluster];
     const NumberRanges ranges = packed->ranges[number];
     const PackedCell cell = packed->cells[index];
+    const double unit = unit_of(space, packed, cluster, number);
     const double offset =
-        ranges.offset * ((cell.offset_high * 256 + cell.offset_low) * (1.0 / MOST_OFFSET));
+        unit * ranges.offset * ((cell.offset_high * 256 + cell.offset_low) * (1.0 / MOST_OFFSET));
     const bool is_linear =
         space->metric != METRIC_COSINE && space->log_unit[number] == 0 && space->low == NULL;
 
     return (Moments){
         weight, factors.mean_length * centre_in_units(space, packed, cluster, number) + offset,
-        squares_of(cell.deviation, ranges.deviation, weight),
+        squares_of(cell.deviation, unit * ranges.deviation, weight),
         factors.position_length * coordinate_of(space, packed, cluster, number) +
             (is_linear ? offset * space->scale[number] : 0),
         factors.position_squares * squares_of(cell.deviation, ranges.position_deviation, weight)};
@@ -118,7 +130,8 @@ static void widen_ranges(const Space *space, const Tally *tally, const PackedMom
         NumberRanges *ranges = &packed->ranges[j];
 
         ranges->offset = fmax(ranges->offset, fabs(offset_of(space, packed, cluster, j, moments)));
-        ranges->deviation = fmax(ranges->deviation, deviation_of(moments.squares, moments.weight));
+        ranges->deviation = fmax(ranges->deviation, deviation_of(moments.squares, moments.weight) /
+                                                        unit_of(space, packed, cluster, j));
         ranges->position_deviation = fmax(ranges->position_deviation,
                                           deviation_of(moments.position_squares, moments.weight));
     }
@@ -135,7 +148,8 @@ static void pack_cluster(const Space *space, const Tally *tally, const PackedMom
         const Moments moments = tally_cell(space, tally, cluster, j);
         const NumberRanges ranges = packed->ranges[j];
         const double offset = offset_of(space, packed, cluster, j, moments);
-        const double deviation = deviation_of(moments.squares, moments.weight);
+        const double deviation =
+            deviation_of(moments.squares, moments.weight) / unit_of(space, packed, cluster, j);
         const int steps = offset != 0 ? (int)rint(offset / ranges.offset * MOST_OFFSET) : 0;
         const uint8_t code =
             deviation > 0
