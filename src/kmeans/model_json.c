@@ -274,7 +274,7 @@ static Model read_whole(Json document)
     Json clusters = json_member(document, "clusters");
     const Space *space = &model.features.space;
     const int width = space_centre_width(space);
-    const size_t k = json_length(clusters, 1, Min(MAX_CLUSTERS, MAX_WHOLE_CELLS / width));
+    const size_t k = json_length(clusters, 1, Min(MAX_CLUSTERS, MAX_WHOLE_CELLS / Max(width, 1)));
     double *centres = palloc(k * width * sizeof(double));
 
     model.stays_whole = true;
