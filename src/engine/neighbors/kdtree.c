@@ -26,6 +26,7 @@
 /* A larger one, up to this, is split just once in a task. */
 #define SPLIT_TASK_POINTS (1 << 19)
 
+#define TASK_LEAVES 256
 #define MOST_PIVOT_DRAWS 32
 
 /*
@@ -479,28 +480,43 @@ void kdtree_remove(Host *host, KdTree *tree, int32_t point)
         update_inverse_weights(tree, leaf, tree->nodes[leaf->node].inverse_weight);
 }
 
-static int32_t set_leaf_components(KdLeaf *leaf, const int32_t *components)
-{
-    bool mixed = false;
+typedef struct ComponentJob {
+    const KdTree *tree;
+    const int32_t *components;
+} ComponentJob;
 
-    for (int slot = 0; slot < __builtin_popcountll(leaf->occupied); slot++) {
-        leaf->components[slot] = components[leaf->points[slot]];
-        mixed |= leaf->components[slot] != leaf->components[0];
+static void set_leaf_components(void *job, int64_t task, int worker)
+{
+    const KdTree *tree = ((const ComponentJob *)job)->tree;
+    const int32_t *components = ((const ComponentJob *)job)->components;
+    const int64_t end = smaller((task + 1) * TASK_LEAVES, tree->leaf_count);
+
+    for (KdLeaf *leaf = &tree->leaves[task * TASK_LEAVES]; leaf < &tree->leaves[end]; leaf++) {
+        const int count = __builtin_popcountll(leaf->occupied);
+        const int32_t first = components[leaf->points[0]];
+        int32_t differences = 0;
+
+        for (int slot = 0; slot < count; slot++) {
+            const int32_t component = components[leaf->points[slot]];
+
+            leaf->components[slot] = component;
+            differences |= component ^ first;
+        }
+        tree->nodes[leaf->node].component = differences != 0 ? MIXED_COMPONENTS : first;
     }
-    return mixed ? MIXED_COMPONENTS : leaf->components[0];
 }
 
 void kdtree_set_components(Host *host, KdTree *tree, const int32_t *components)
 {
     assert(tree->count == tree->points->count);
+    host_run(host, set_leaf_components, &(ComponentJob){tree, components},
+             divide_up(tree->leaf_count, TASK_LEAVES), 2.0 * tree->count);
     for (int32_t index = 2 * tree->leaf_count - 2; index >= 0; index--) {
         KdNode *node = &tree->nodes[index];
 
-        if (node->upper == 0)
-            node->component = set_leaf_components(&tree->leaves[node->leaf], components);
-        else if (node[1].component == tree->nodes[node->upper].component)
+        if (node->upper != 0 && node[1].component == tree->nodes[node->upper].component)
             node->component = node[1].component;
-        host_check(host);
+        host_check_at(host, index, 1);
     }
 }
 

@@ -15,16 +15,27 @@ KERNEL_INLINE void set_best(const KdTree *tree, Packet *packet, int lane, Neighb
 /* The slot with the least estimate.  Its exact cost, taken first, rules out most of the others. */
 KERNEL_INLINE int nearest_slot(const float *estimates, uint64_t slots)
 {
+    Ints numbers = {0};
+    Ints lane_bits = {0};
+    int32_t keys[LEAF_SLOTS];
     int32_t least = INT32_MAX;
 
-    /* A float's bits sort as it does, and the lowest six are replaced by the slot's number. */
-    for (; slots != 0; slots &= slots - 1) {
-        int32_t key;
-
-        memcpy(&key, &estimates[__builtin_ctzll(slots)], sizeof key);
-        key = (key & INT32_MAX & -LEAF_SLOTS) | __builtin_ctzll(slots);
-        least = key < least ? key : least;
+    if ((slots & (slots - 1)) == 0)
+        return __builtin_ctzll(slots);
+    for (int lane = 0; lane < FLOAT_LANES; lane++) {
+        numbers[lane] = lane;
+        lane_bits[lane] = 1 << lane;
     }
+
+    /* A float's bits sort as it does, and the lowest six are replaced by the slot's number. */
+    for (int i = 0; i < LEAF_SLOTS; i += FLOAT_LANES) {
+        const Ints is_left_out = (ints_all((int32_t)(slots >> i & 0xffff)) & lane_bits) == 0;
+        const Ints own = ((Ints)floats_load(estimates + i) & -LEAF_SLOTS) | (numbers + i);
+
+        ints_store(keys + i, (own | is_left_out) & INT32_MAX);
+    }
+    for (int i = 0; i < LEAF_SLOTS; i++)
+        least = keys[i] < least ? keys[i] : least;
     return least % LEAF_SLOTS;
 }
 
