@@ -128,6 +128,48 @@ KERNEL_INLINE uint64_t guess_nearest(const KdLeaf *leaf, const float *estimates,
     return slots_up_to(estimates, limit);
 }
 
+/*
+ * Start an empty heap from a few slots.  Pushes would mispredict a branch for each, so instead rank
+ * them by counting.  An array sorted farthest first is a heap.
+ */
+KERNEL_INLINE void start_heap(const KdTree *tree, Packet *packet, int lane, int32_t leaf,
+                              uint64_t slots)
+{
+    const Quorum quorum = ((const KNearestJob *)packet->job)->quorum;
+    const int count = __builtin_popcountll(slots);
+    Neighbour *heap = lane_heap(packet, lane);
+    double costs[LEAF_SLOTS + DOUBLE_LANES];
+    Neighbour sorted[LEAF_SLOTS];
+    int64_t shortfall = packet->shortfall[lane];
+    uint64_t left = slots;
+    int size = 0;
+
+    for (int i = 0; i < count; i++, left &= left - 1)
+        costs[i] = exact_dissimilarity(tree, packet->queries[lane],
+                                       leaf * LEAF_SLOTS + __builtin_ctzll(left));
+    doubles_store(costs + count, doubles_all(INFINITY));
+    for (int i = 0; i < count; i++, slots &= slots - 1) {
+        uint64_t nearer = 0;
+        uint64_t equal = 0;
+
+        for (int j = 0; j < count; j += DOUBLE_LANES) {
+            nearer |= longs_bits(doubles_load(costs + j) < doubles_all(costs[i])) << j;
+            equal |= longs_bits(doubles_load(costs + j) == doubles_all(costs[i])) << j;
+        }
+        sorted[__builtin_popcountll(nearer | (equal & (bit(i) - 1)))] =
+            (Neighbour){costs[i], leaf * LEAF_SLOTS + __builtin_ctzll(slots)};
+    }
+    for (; size < count && shortfall > 0; size++)
+        shortfall -= quorum_weight(&quorum, sorted[size].point);
+    for (int i = 0; i < size; i++)
+        heap[i] = sorted[size - 1 - i];
+    packet->work += count;
+    packet->found[lane] = size;
+    packet->shortfall[lane] = shortfall;
+    if (shortfall <= 0)
+        packet->bounds[lane] = heap[0].cost * packet->margin;
+}
+
 static void visit_own_leaf(const KdTree *tree, Packet *packet, int32_t index, uint64_t lanes)
 {
     const int32_t wanted = ((const KNearestJob *)packet->job)->quorum.enough_points;
@@ -143,7 +185,7 @@ static void visit_own_leaf(const KdTree *tree, Packet *packet, int32_t index, ui
         const int lane = __builtin_ctzll(lanes);
         const uint64_t others = leaf->occupied & ~bit(packet->queries[lane] % LEAF_SLOTS);
 
-        offer_slots(tree, packet, lane, index, others & guesses[lane]);
+        start_heap(tree, packet, lane, index, others & guesses[lane]);
         offer_within_bound(tree, packet, lane, index, others & ~guesses[lane]);
     }
 }
