@@ -115,16 +115,26 @@ double assigner_memory(const Host *host, const Space *space, int64_t count, int 
            centres_memory(space, capacity) + filter_memory(space, capacity);
 }
 
-Assigner assigner_create(Host *host, const PointView *view, int capacity)
+double assigner_screened_memory(const Host *host, const Space *space, int64_t count, int capacity)
+{
+    Assigner plan = {.method = ASSIGN_SCREEN, .capacity = capacity};
+
+    return (double)lay_out(&plan, NULL, space, count, host->threads) +
+           centres_memory(space, capacity) + screen_memory(space, capacity, host->threads);
+}
+
+static Assigner create(Host *host, const PointView *view, int capacity, AssignMethod method)
 {
     const Space *space = view->space;
     Assigner assigner = {.view = view,
                          .centres = centres_create(host, space, capacity),
-                         .method = choose_method(space, view->count, capacity),
+                         .method = method,
                          .capacity = capacity};
     char *memory = host_alloc(host, lay_out(&assigner, NULL, space, view->count, host->threads), 1);
 
-    if (assigner.method != ASSIGN_EXACT)
+    if (method == ASSIGN_SCREEN)
+        assigner.screen = screen_create(host, view, capacity, host->threads);
+    else if (method != ASSIGN_EXACT)
         assigner.filter = filter_create(host, view, capacity);
     lay_out(&assigner, memory, space, view->count, host->threads);
 
@@ -135,8 +145,19 @@ Assigner assigner_create(Host *host, const PointView *view, int capacity)
     return assigner;
 }
 
+Assigner assigner_create(Host *host, const PointView *view, int capacity)
+{
+    return create(host, view, capacity, choose_method(view->space, view->count, capacity));
+}
+
+Assigner assigner_create_screened(Host *host, const PointView *view, int capacity)
+{
+    return create(host, view, capacity, ASSIGN_SCREEN);
+}
+
 void assigner_free(Host *host, Assigner *assigner)
 {
+    screen_free(host, &assigner->screen);
     filter_free(host, &assigner->filter);
     host_free_all(host, assigner->workers, assigner->centres);
 }
@@ -170,6 +191,23 @@ static void assign_exactly(void *argument, int64_t task, int worker)
         for (int i = 0; i < walk.count; i++)
             set_label(assigner, worker, walk.first + i,
                       exact_label(assigner, worker, walk.positions[i]));
+    }
+}
+
+static void assign_screening(void *argument, int64_t task, int worker)
+{
+    const Assigner *assigner = argument;
+    int32_t labels[WALK_BATCH];
+    Walk walk;
+
+    walk_start(&walk, assigner->view, worker, NULL, task * assigner->task_rows,
+               task_end(assigner, task));
+    while (walk_next(&walk)) {
+        screen_label(&assigner->screen, worker, walk.positions, walk.count, labels);
+        for (int i = 0; i < walk.count; i++)
+            set_label(assigner, worker, walk.first + i,
+                      labels[i] != UNDECIDED ? labels[i]
+                                             : exact_label(assigner, worker, walk.positions[i]));
     }
 }
 
@@ -217,7 +255,8 @@ double measure_costs(Host *host, const Assigner *assigner, double *costs)
 
 static void run_task(void *argument, int64_t task, int worker)
 {
-    static const Task methods[] = {assign_exactly, assign_scanning, assign_hamerly, assign_elkan};
+    static const Task methods[] = {assign_exactly, assign_screening, assign_scanning,
+                                   assign_hamerly, assign_elkan};
     const Assigner *assigner = argument;
 
     if (assigner->is_first_pass) {
@@ -277,7 +316,9 @@ int64_t assign(Host *host, Assigner *assigner, int k, const double *centres, dou
     if (k == assigner->k && costs == NULL && memcmp(centres, assigner->previous, bytes) == 0)
         return 0;
     centres_load(host, assigner->centres, k, centres);
-    if (assigner->method != ASSIGN_EXACT)
+    if (assigner->method == ASSIGN_SCREEN)
+        screen_load(host, &assigner->screen, assigner->centres);
+    else if (assigner->method != ASSIGN_EXACT)
         filter_load(host, &assigner->filter, centres, assigner->centres);
     if (assigner->method >= ASSIGN_HAMERLY)
         measure_drifts(host, assigner, k, centres);

@@ -3,10 +3,12 @@
 #define ENGINE_CENTROIDS_ASSIGN_H
 
 #include "engine/centroids/pack.h"
+#include "engine/centroids/screen.h"
 
 /* The methods give the same labels, and differ in speed and memory alone. */
 typedef enum AssignMethod {
     ASSIGN_EXACT,   /* float8 throughout, for a few rows */
+    ASSIGN_SCREEN,  /* screen every row, and keep nothing: for long vectors and many centres */
     ASSIGN_SCAN,    /* filter every row of a float32 copy */
     ASSIGN_HAMERLY, /* filter only the rows that the centres' moves may have relabelled */
     ASSIGN_ELKAN    /* keep a bound per row and centre, and no copy: for many numbers */
@@ -38,6 +40,7 @@ typedef struct Assigner {
     int64_t task_rows;
     WorkerScratch *workers;
     Filter filter;
+    Screen screen;
     double *previous; /* the centres of the pass before */
     float *drifts;    /* how far each has moved since; for Hamerly, what its rows' margins lose */
     float *copy;      /* in blocks for ASSIGN_SCAN, and row by row for ASSIGN_HAMERLY */
@@ -53,6 +56,11 @@ typedef struct Assigner {
 Assigner assigner_create(Host *host, const PointView *view, int capacity);
 void assigner_free(Host *host, Assigner *assigner);
 double assigner_memory(const Host *host, const Space *space, int64_t count, int capacity);
+
+/* The same with ASSIGN_SCREEN, which is the quickest for a few passes and takes the least memory.
+ */
+Assigner assigner_create_screened(Host *host, const PointView *view, int capacity);
+double assigner_screened_memory(const Host *host, const Space *space, int64_t count, int capacity);
 
 /*
  * Label every row, and return how many labels changed.  Unless costs is NULL it gets each row's

@@ -15,9 +15,6 @@
 /* Filtering a row against so many centres takes as long as measuring one pair. */
 #define CENTRES_PER_PAIR 4
 
-/* Adding squares in another order moves their sum by far less than this share. */
-#define NEAR_TIE 1e-10
-
 typedef struct RowList {
     int32_t rows[MAX_TASK_ROWS];
     int count;

@@ -78,6 +78,9 @@ SIMD_DECLARE(CentresKernels, centres_kernels);
  */
 #define centres_own_distances SIMD_PICK(centres_kernels)->own_distances
 
+/* Adding squares in another order moves their sum by far less than this share. */
+#define NEAR_TIE 1e-10
+
 /* The squared distance between two centres. */
 double centre_sqdist(const Space *space, const double *a, const double *b);
 

@@ -5,12 +5,15 @@
  *   plain   a given or random start, an observer, or k = 1: Lloyd's iterations and nothing else
  *   1-D     one number: the exact optimum, from kmeans_1d.c
  *   tiny    up to 256 rows: Hartigan's method on their distance matrix, in tiny_kernels.c
+ *   coded   long vectors and many clusters: coded_search.c
  *   search  everything else: search.c
  *
- * The choice depends on the points and the settings alone, never on the machine.
+ * The choice depends on the points and the settings alone, never on the machine.  One exception:
+ * rows that codes do not suit go to the search only if the memory limit has room for it.
  */
 #include "engine/kmeans/fit.h"
 
+#include "engine/kmeans/coded_search.h"
 #include "engine/kmeans/finish.h"
 #include "engine/kmeans/hartigan.h"
 #include "engine/kmeans/kmeans_1d.h"
@@ -105,6 +108,53 @@ static bool is_tiny(const Space *space, int64_t count, int k)
            (double)(count * count * columns) <= TINY_STEPS;
 }
 
+/* The bytes of a fit whose Lloyd keeps bounds, by any route but the coded one. */
+static double bounded_fit_memory(const Host *host, const Space *space, int64_t count, int k)
+{
+    const double width = space_centre_width(space);
+    const double matrix =
+        is_tiny(space, count, k) ? (double)tiny_doubles(count, k) * sizeof(double) : 0;
+
+    /* Adding up the parts would take a good share of such a fit's time. */
+    if (count <= QUICK_BOUND_SIZE && k <= QUICK_BOUND_SIZE && width <= QUICK_BOUND_SIZE)
+        return matrix +
+               (double)(count + 4 * (int64_t)k + 32) * (width + 8) * (48 + 16 * host->threads);
+
+    const double route = matrix + fmax(search_memory(host, space, count, (int)smaller(k, count)),
+                                       is_1d(space) ? kmeans_1d_memory(count, k) : 0);
+
+    /* The running sums over all the rows are made only once the route's own memory is freed. */
+    return ALLOCATION_OVERHEADS + view_memory(host, space) + lloyd_memory(host, space, count, k) +
+           fmax(route - sums_memory(space, count, k), finish_memory(host, space, count, k));
+}
+
+/* Judged for the most threads, so that their number cannot change the route. */
+static bool has_room_for_bounds(const Host *host, const Points *points, int k)
+{
+    Host widest = *host;
+
+    widest.threads = HOST_MAX_THREADS;
+    return host_has_memory(host, bounded_fit_memory(&widest, points->space, points->count, k));
+}
+
+static KmeansFit fit_by_codes(Host *host, Lloyd *all, const KmeansSettings *settings,
+                              Random *random, bool may_search)
+{
+    const CodedOutcome outcome = coded_search(host, all, settings, random);
+    KmeansSettings polish = *settings;
+
+    if (!outcome.is_faithful && may_search) {
+        lloyd_free(host, all);
+        *all = lloyd_create(host, all->view, settings->k);
+        return fit_by_search(host, all, settings, random);
+    }
+
+    /* Even the fast effort must then iterate on the rows themselves. */
+    if (!outcome.is_faithful)
+        polish.effort = EFFORT_NORMAL;
+    return polish_fit(host, all, outcome.sse, &polish);
+}
+
 typedef KmeansFit (*Route)(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random);
 
 static Route choose_route(const Points *points, const KmeansSettings *settings)
@@ -137,9 +187,17 @@ KmeansFit kmeans_fit_points(Host *host, const Points *points, const KmeansSettin
     if (settings.start == NULL)
         settings.k = (int)smaller(settings.k, points->count);
 
+    /* Where codes apply, kmeans_fit_memory promises no room for bounds, but there may be some. */
+    const Route route = choose_route(points, &settings);
+    const bool suits_codes = coded_search_applies(points->space, points->count, settings.k);
+    const bool has_room = !suits_codes || has_room_for_bounds(host, points, settings.k);
+    const bool uses_codes =
+        suits_codes && route == fit_by_search && !(points->has_missing && has_room);
     PointView view = view_of_points(host, points);
-    Lloyd all = lloyd_create(host, &view, settings.k);
-    const KmeansFit fit = choose_route(points, &settings)(host, &all, &settings, &random);
+    Lloyd all = uses_codes || !has_room ? lloyd_create_screened(host, &view, settings.k)
+                                        : lloyd_create(host, &view, settings.k);
+    const KmeansFit fit = uses_codes ? fit_by_codes(host, &all, &settings, &random, has_room)
+                                     : route(host, &all, &settings, &random);
 
     lloyd_free(host, &all);
     view_free(host, &view);
@@ -156,19 +214,13 @@ void kmeans_fit_free(Host *host, KmeansFit *fit)
 
 double kmeans_fit_memory(const Host *host, const Space *space, int64_t count, int k)
 {
-    const double width = space_centre_width(space);
-    const double matrix =
-        is_tiny(space, count, k) ? (double)tiny_doubles(count, k) * sizeof(double) : 0;
+    if (!coded_search_applies(space, count, k))
+        return bounded_fit_memory(host, space, count, k);
 
-    /* Adding up the parts would take a good share of such a fit's time. */
-    if (count <= QUICK_BOUND_SIZE && k <= QUICK_BOUND_SIZE && width <= QUICK_BOUND_SIZE)
-        return matrix +
-               (double)(count + 4 * (int64_t)k + 32) * (width + 8) * (48 + 16 * host->threads);
+    const double route =
+        fmax(coded_search_memory(host, space, count, k), seeding_memory(space, count, k));
 
-    const double route = matrix + fmax(search_memory(host, space, count, (int)smaller(k, count)),
-                                       is_1d(space) ? kmeans_1d_memory(count, k) : 0);
-
-    /* The running sums over all the rows are made only once the route's own memory is freed. */
-    return ALLOCATION_OVERHEADS + view_memory(host, space) + lloyd_memory(host, space, count, k) +
+    return ALLOCATION_OVERHEADS + view_memory(host, space) +
+           lloyd_screened_memory(host, space, count, k) +
            fmax(route - sums_memory(space, count, k), finish_memory(host, space, count, k));
 }

@@ -20,7 +20,7 @@
 #define NEGLIGIBLE_GAIN 1e-26
 #define NEGLIGIBLE_FROM_ROWS 1000
 
-Lloyd lloyd_create(Host *host, const PointView *view, int capacity)
+static Lloyd create(Host *host, const PointView *view, int capacity, Assigner assigner)
 {
     const size_t width = space_centre_width(view->space);
 
@@ -28,7 +28,17 @@ Lloyd lloyd_create(Host *host, const PointView *view, int capacity)
                    .capacity = capacity,
                    .width = width,
                    .centres = host_alloc(host, capacity + 1, width * sizeof(double)),
-                   .assigner = assigner_create(host, view, capacity)};
+                   .assigner = assigner};
+}
+
+Lloyd lloyd_create(Host *host, const PointView *view, int capacity)
+{
+    return create(host, view, capacity, assigner_create(host, view, capacity));
+}
+
+Lloyd lloyd_create_screened(Host *host, const PointView *view, int capacity)
+{
+    return create(host, view, capacity, assigner_create_screened(host, view, capacity));
 }
 
 void lloyd_free(Host *host, Lloyd *lloyd)
@@ -39,10 +49,21 @@ void lloyd_free(Host *host, Lloyd *lloyd)
     host_free(host, lloyd->centres);
 }
 
-double lloyd_memory(const Host *host, const Space *space, int64_t count, int capacity)
+static double own_memory(const Space *space, int64_t count, int capacity)
 {
     return (capacity + 1.0) * space_centre_width(space) * sizeof(double) +
-           assigner_memory(host, space, count, capacity) + sums_memory(space, count, capacity);
+           sums_memory(space, count, capacity);
+}
+
+double lloyd_memory(const Host *host, const Space *space, int64_t count, int capacity)
+{
+    return own_memory(space, count, capacity) + assigner_memory(host, space, count, capacity);
+}
+
+double lloyd_screened_memory(const Host *host, const Space *space, int64_t count, int capacity)
+{
+    return own_memory(space, count, capacity) +
+           assigner_screened_memory(host, space, count, capacity);
 }
 
 void lloyd_set_centres(Lloyd *lloyd, int k, const double *centres)

@@ -49,6 +49,10 @@ Lloyd lloyd_create(Host *host, const PointView *view, int capacity);
 void lloyd_free(Host *host, Lloyd *lloyd);
 double lloyd_memory(const Host *host, const Space *space, int64_t count, int capacity);
 
+/* The same with a screened assigner. */
+Lloyd lloyd_create_screened(Host *host, const PointView *view, int capacity);
+double lloyd_screened_memory(const Host *host, const Space *space, int64_t count, int capacity);
+
 static inline double *lloyd_centre(const Lloyd *lloyd, int cluster)
 {
     return lloyd->centres + cluster * lloyd->width;

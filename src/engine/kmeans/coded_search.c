@@ -1,0 +1,195 @@
+/*
+ * Searching on codes.  The clusters grow from one by splitting, on a sample that grows with them.
+ * Then they breathe: some more are split, and as many removed.  Only a survey measures every row
+ * against every centre.  The other steps take a few passes over the codes, whatever k is.
+ */
+#include "engine/kmeans/coded_search.h"
+
+#include "engine/kmeans/coded_clusters.h"
+
+#include <math.h>
+
+/*
+ * The constants were checked on Fashion-MNIST, with k from 100 to 4,000, and are not finely tuned.
+ * Below so many terms in a pass, or clusters, search.c is quick enough.
+ */
+#define LEAST_PASS_TERMS 5e8
+#define LEAST_CLUSTERS 200
+#define LEAST_ROWS_PER_CLUSTER 4
+
+/* Each round of growth adds this share of clusters, and has at least so many rows for each. */
+#define GROWTH 0.6
+#define GROWTH_ROWS 24
+
+/* The first breath adds this share of k, and the last that. */
+#define DEEPEST_BREATH 0.25
+#define SHALLOWEST_BREATH 0.04
+
+/* A breath that gains this share of the SSE has parted true clusters, and is taken again. */
+#define REPEAT_GAIN 0.02
+#define MOST_REPEATS 12
+
+/* Iterations end once they move less than this share of the rows. */
+#define SETTLED_SHARE 1e-3
+
+/* Codes are too coarse if rounding the centres adds this share to the SSE. */
+#define COARSE_SHARE 0.02
+
+typedef struct CodedEffort {
+    int breaths;
+    int breaths_per_survey;
+    int iterations; /* after each split and each removal */
+    int surveys;    /* at the end, */
+    int settling;   /* each with up to so many iterations */
+} CodedEffort;
+
+static const CodedEffort efforts[] = {
+    [EFFORT_FAST] = {1, 1, 1, 1, 3},
+    [EFFORT_NORMAL] = {8, 4, 2, 2, 10},
+    [EFFORT_BEST] = {60, 3, 4, 6, 20},
+};
+
+bool coded_search_applies(const Space *space, int64_t count, int k)
+{
+    return codes_apply(space) && k >= LEAST_CLUSTERS &&
+           count >= LEAST_ROWS_PER_CLUSTER * (int64_t)k &&
+           (double)count * k * space->numbers >= LEAST_PASS_TERMS;
+}
+
+static int capacity_for(int k)
+{
+    return (int)smaller(k + (int)(DEEPEST_BREATH * k), MAX_CLUSTERS);
+}
+
+double coded_search_memory(const Host *host, const Space *space, int64_t count, int k)
+{
+    return coded_memory(host, space, count, capacity_for(k));
+}
+
+static void iterate(Host *host, CodedClusters *coded, int most)
+{
+    for (int i = 0; i < most; i++) {
+        if ((double)coded_iterate(host, coded) < SETTLED_SHARE * (double)coded->active)
+            return;
+    }
+}
+
+/* To k clusters of all the rows, or as many as will split. */
+static void grow(Host *host, CodedClusters *coded, int k, int iterations, Random *random)
+{
+    const int64_t count = coded->view->count;
+
+    for (int round = 0; coded->centres.k < k && round < 64; round++) {
+        const int wanted = (int)smaller(k - coded->centres.k, 1 + (int)(GROWTH * coded->centres.k));
+        const bool is_stuck = coded_split(host, coded, wanted, random_bits(random)) == 0;
+        const int64_t rows = GROWTH_ROWS * (int64_t)coded->centres.k;
+
+        if (is_stuck && coded->active == count)
+            return;
+        if (is_stuck || (coded->active < count && coded->centres.k * (1 + GROWTH) >= k))
+            coded_survey(host, coded, count);
+        else if (coded->active < smaller(2 * rows, count))
+            coded_survey(host, coded, smaller(4 * rows, count));
+        else
+            coded_iterate(host, coded);
+        iterate(host, coded, iterations);
+    }
+    if (coded->active < count)
+        coded_survey(host, coded, count);
+}
+
+static CodedOutcome judge(Host *host, const CodedClusters *coded)
+{
+    const double zoom = coded->frame.magnification;
+    double sse = 0;
+    double rounding = 0;
+
+    for (int64_t index = 0; index < coded->active; index++) {
+        const CodedRow *row = &coded->rows[index];
+        const double weight = view_weight(coded->view, index);
+        const double step = coded->centres.steps[row->label];
+
+        /* A row on its own is a cluster that rounding cannot blur. */
+        if (coded->clusters[row->label].count > 1) {
+            sse += weight * row->cost;
+            rounding += weight * step * step * coded->frame.numbers / 12;
+        }
+        host_check_at(host, index, 4);
+    }
+    return (CodedOutcome){sse / zoom / zoom, rounding < COARSE_SHARE * sse};
+}
+
+static void breathe(Host *host, CodedClusters *coded, int k, const CodedEffort *spend,
+                    Random *random)
+{
+    double sse = judge(host, coded).sse;
+
+    for (int breath = 0, repeats = 0; breath < spend->breaths;) {
+        const double last_sse = sse;
+        const double left = 1 - (double)breath / spend->breaths;
+        const double depth = SHALLOWEST_BREATH + (DEEPEST_BREATH - SHALLOWEST_BREATH) * left * left;
+        const int most = (int)smaller(k + (int)(depth * k), coded->capacity);
+
+        coded_split(host, coded, most - coded->centres.k, random_bits(random));
+        if (breath % spend->breaths_per_survey == 0)
+            coded_survey(host, coded, coded->active);
+        iterate(host, coded, spend->iterations);
+        for (int before = INT32_MAX; coded->centres.k > k && coded->centres.k < before;) {
+            before = coded->centres.k;
+            coded_prune(host, coded, k);
+            iterate(host, coded, spend->iterations);
+        }
+        if (coded->centres.k > k)
+            return;
+        sse = judge(host, coded).sse;
+        if (sse > (1 - REPEAT_GAIN) * last_sse || repeats++ >= MOST_REPEATS)
+            breath++;
+    }
+}
+
+static void write_centres(Host *host, const CodedClusters *coded, Lloyd *all, int k)
+{
+    const Frame *frame = &coded->frame;
+    const double unit = 1 / frame->magnification;
+    float *mean = coded->workers[0].values;
+
+    all->k = 0;
+    for (int c = 0; c < coded->centres.k && all->k < k; c++) {
+        const CodedCluster *cluster = &coded->clusters[c];
+        double *centre = lloyd_centre(all, all->k);
+
+        if (cluster->count == 0)
+            continue;
+        coded_mean(coded, coded->order + cluster->first, cluster->count, mean);
+        for (int j = 0; j < frame->numbers; j++)
+            centre[j] = frame->origin[j] + mean[j] * unit;
+        centre_normalise(coded->view->space, centre);
+        all->k++;
+        host_check(host);
+    }
+}
+
+CodedOutcome coded_search(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random)
+{
+    const CodedEffort *spend = &efforts[settings->effort];
+    const int k = settings->k;
+
+    host->stage = "searching";
+
+    CodedClusters coded = coded_create(host, all->view, capacity_for(k),
+                                       smaller(all->view->count, 16 * (int64_t)GROWTH_ROWS));
+
+    grow(host, &coded, k, spend->iterations - 1, random);
+    breathe(host, &coded, k, spend, random);
+    for (int survey = 0; survey < spend->surveys; survey++) {
+        coded_survey(host, &coded, coded.active);
+        iterate(host, &coded, spend->settling);
+    }
+
+    CodedOutcome outcome = judge(host, &coded);
+
+    outcome.is_faithful &= coded.centres.k <= k && !all->view->has_missing;
+    write_centres(host, &coded, all, k);
+    coded_free(host, &coded);
+    return outcome;
+}
