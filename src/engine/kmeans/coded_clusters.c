@@ -309,11 +309,13 @@ static void iterate_task(void *job, int64_t task, int worker)
         int count = 0;
 
         prefetch_code(coded, coded->order[smaller(at + 3, end - 1)]);
+
         for (int i = 0; i < row->nearby_count; i++) {
             listed[count++] = row->nearby[i];
             listed[count] = coded->clusters[row->nearby[i]].twin;
             count += listed[count] != NO_CLUSTER;
         }
+        assert(count > 0);
         SIMD_PICK(code_kernels)->multiply(&bytes, 1, &coded->centres, listed, count, products);
         for (int i = 0; i < count; i++)
             costs[i] = coded_sqdist(&coded->centres, listed[i], row->code, products[i]);
