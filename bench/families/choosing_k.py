@@ -40,7 +40,10 @@ def sweep(shape: Shape) -> Iterator[Result]:
     by_k = [peers.estimators(rows, k) for k in range(1, MAX_K + 1)]
     peer = fastest({name: partial(fit_each, [fits[name] for fits in by_k]) for name in by_k[0]})
     theirs = np.median([[sse(rows, centres) for centres in run] for run in peer.values], axis=0)
-    excess = np.array([total for (total,) in ours.values[0]]) / theirs - 1
+    # The default scaling caps far values, which changes the unit of the SSE that it reports.
+    standard = '{"exclude": ["id"], "scale": "standard"}'
+    totals = db.run(f"SELECT sse FROM kmeans_elbow('{table}', {MAX_K}, options => '{standard}')")
+    excess = np.array(totals).ravel() / theirs - 1
     note = f"SSE {excess.mean():+.2%} on average, {excess.max():+.2%} at worst"
     yield Result(
         ours.seconds, peer.name, peer.seconds, Faster(5), note=note, holds=excess.mean() <= 1e-3

@@ -16,11 +16,14 @@ SHARDED = Shape("sharded", 8_000_000, 8, 8)
 LIMIT_MEGABYTES = 256
 SHARDS = 2
 POLL_SECONDS = 0.002
+# The default scaling takes its caps from a sample, so two routes' SSEs would differ in their unit.
+STANDARD = '{"scale": "standard"}'
 
 
 def fit_query(table: str, shape: Shape) -> str:
     columns = ",".join(shape.columns)
-    return f"SELECT sse FROM kmeans_summary(kmeans_fit('{table}', {shape.k}, '{{{columns}}}'))"
+    fit = f"kmeans_fit('{table}', {shape.k}, '{{{columns}}}', '{STANDARD}')"
+    return f"SELECT sse FROM kmeans_summary({fit})"
 
 
 def private_megabytes(pid: int) -> float:
