@@ -28,13 +28,13 @@ typedef struct ColumnShape {
     ColumnFacts facts;
     double log_unit; /* above 0 if the column is skewed: see Space */
 
-    double fences[2];  /* the bulk lies between them */
-    double edges[2];   /* the last values seen in the bulk or a far group */
+    double fences[2]; /* the bulk lies between them */
+    double edges[2];  /* the last values seen in the bulk or a far group */
+    double flag_step; /* if nearly all rows have one of two values, their difference; or 0 */
+    double mode;      /* a value that most rows have, and its share of them; or 0 and 0 */
+    double mode_share;
     bool has_fences;   /* false with too few rows or values to tell a stray by */
     bool has_group[2]; /* a far group lies past that fence */
-    double flag_step;  /* if nearly all rows have one of two values, their difference; or 0 */
-    double mode;       /* a value that most rows have, and its share of them; or 0 and 0 */
-    double mode_share;
     int placeholder_count;
     double placeholders[MOST_PLACEHOLDERS]; /* some strays that can hardly be real values */
 } ColumnShape;
