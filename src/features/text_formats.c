@@ -9,6 +9,8 @@
 #include "regex/regex.h"
 #include "utils/builtins.h"
 
+#include "features/units.h"
+
 /* Up to so many different values are taken for codes, bands, or the months of a year. */
 #define MOST_NUMBER_LABELS 20
 #define MOST_DATE_LABELS 12
@@ -34,6 +36,15 @@
     "substring(regexp_replace(translate(%s, '(" from "', '-" to "'), '[^-0-9.]', '', 'g') from "   \
     "'^-?[0-9]*[.]?[0-9]+$')::numeric"
 
+/* A unit has no digit but a last power, and does not start as the rest of a code or a range would.
+ */
+#define UNIT "[^-0-9[:space:].,:/(_#][^0-9]{0,11}[23]?"
+#define QUANTITY(mark, point)                                                                      \
+    "[-+]?([0-9]{1,3}([" mark " ][0-9]{3})+|[0-9]+)(" FRACTION(point) ")?( ?" UNIT ")?"
+#define QUANTITY_CAST(mark, point, from, to)                                                       \
+    "translate(substring(%s from '-?[0-9][0-9" mark                                                \
+    " ]*(?:" FRACTION(point) ")?'), '" from " ', '" to "')::numeric"
+
 #define YEAR "[1-9][0-9]{3}"
 #define SHORT_YEAR "([0-9]{2}){1,2}"
 #define MONTH "(0?[1-9]|1[0-2])"
@@ -52,34 +63,46 @@
     "-?[0-9]+:[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?|"                                               \
     "([0-9]+ (second|minute|hour|day|week|month|mon|year)s? ?)+([0-9]{2}:[0-5][0-9]:[0-5][0-9])?"
 
+/* What a format's cast can be given. */
+typedef enum CastInput {
+    MATCHING_TEXT,
+    ANY_TEXT,
+    ANY_TEXT_WITH_UNITS /* the cast gives the number alone */
+} CastInput;
+
 struct TextFormat {
     const char *content;
     int most_labels;
-    bool cast_takes_anything;
+    CastInput input;
     const char *pattern; /* NULL for what strtod reads */
-    const char *cast;    /* of text that matches, or is NULL */
+    const char *cast;
 };
 
 /* Of two that match as many levels, the earlier wins. */
 static const TextFormat formats[] = {
-    {"dates", MOST_NUMBER_LABELS, false, "(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])",
-     "%s::date"},
-    {"numbers", MOST_NUMBER_LABELS, false, NULL, "%s::numeric"},
-    {"numbers", MOST_NUMBER_LABELS, true, AMOUNT(",", "."), AMOUNT_CAST("", "")},
-    {"numbers", MOST_NUMBER_LABELS, true, AMOUNT(".", ","), AMOUNT_CAST(",.", ".")},
-    {"dates", MOST_NUMBER_LABELS, false, YEAR "[-/](0[1-9]|1[0-2])", "to_date(%s, 'YYYY-MM')"},
-    {"dates", MOST_DATE_LABELS, false, YMD "|" NAMED_DATE, "%s::date"},
-    {"dates", MOST_DATE_LABELS, false, "(" YMD "|" NAMED_DATE ")(,?[ T]" TIME ")?",
+    {"dates", MOST_NUMBER_LABELS, MATCHING_TEXT,
+     "(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])", "%s::date"},
+    {"numbers", MOST_NUMBER_LABELS, MATCHING_TEXT, NULL, "%s::numeric"},
+    {"numbers", MOST_NUMBER_LABELS, ANY_TEXT, AMOUNT(",", "."), AMOUNT_CAST("", "")},
+    {"numbers", MOST_NUMBER_LABELS, ANY_TEXT, AMOUNT(".", ","), AMOUNT_CAST(",.", ".")},
+    {"dates", MOST_NUMBER_LABELS, MATCHING_TEXT, YEAR "[-/](0[1-9]|1[0-2])",
+     "to_date(%s, 'YYYY-MM')"},
+    {"dates", MOST_DATE_LABELS, MATCHING_TEXT, YMD "|" NAMED_DATE, "%s::date"},
+    {"dates", MOST_DATE_LABELS, MATCHING_TEXT, "(" YMD "|" NAMED_DATE ")(,?[ T]" TIME ")?",
      "%s::timestamp"},
-    {"dates", MOST_DATE_LABELS, false, YMD "([ T]" TIME "(" ZONE ")?)?", "%s::timestamptz"},
-    {"dates", MOST_DATE_LABELS, false, MDY, "to_date(%s, 'MM/DD/YY')"},
-    {"dates", MOST_DATE_LABELS, false, DMY, "to_date(%s, 'DD/MM/YY')"},
-    {"dates", MOST_DATE_LABELS, false, MDY "( " TIME ")?", WITH_TIME("MM/DD/YY")},
-    {"dates", MOST_DATE_LABELS, false, DMY "( " TIME ")?", WITH_TIME("DD/MM/YY")},
-    {"dates", MOST_DATE_LABELS, false, DAY "-[a-z]{3}-(?<=" MONTH_NAME "-)[0-9]{2}",
+    {"dates", MOST_DATE_LABELS, MATCHING_TEXT, YMD "([ T]" TIME "(" ZONE ")?)?", "%s::timestamptz"},
+    {"dates", MOST_DATE_LABELS, MATCHING_TEXT, MDY, "to_date(%s, 'MM/DD/YY')"},
+    {"dates", MOST_DATE_LABELS, MATCHING_TEXT, DMY, "to_date(%s, 'DD/MM/YY')"},
+    {"dates", MOST_DATE_LABELS, MATCHING_TEXT, MDY "( " TIME ")?", WITH_TIME("MM/DD/YY")},
+    {"dates", MOST_DATE_LABELS, MATCHING_TEXT, DMY "( " TIME ")?", WITH_TIME("DD/MM/YY")},
+    {"dates", MOST_DATE_LABELS, MATCHING_TEXT, DAY "-[a-z]{3}-(?<=" MONTH_NAME "-)[0-9]{2}",
      "to_date(%s, 'DD-Mon-YY')"},
-    {"times", MOST_NUMBER_LABELS, false, TIME, "%s::time"},
-    {"durations", MOST_NUMBER_LABELS, false, DURATION, "%s::interval"},
+    {"times", MOST_NUMBER_LABELS, MATCHING_TEXT, TIME, "%s::time"},
+    {"durations", MOST_NUMBER_LABELS, MATCHING_TEXT, DURATION, "%s::interval"},
+    {"numbers", MOST_NUMBER_LABELS, ANY_TEXT_WITH_UNITS, QUANTITY(",", "."),
+     QUANTITY_CAST(",", ".", ",", "")},
+    {"numbers", MOST_NUMBER_LABELS, ANY_TEXT_WITH_UNITS, QUANTITY(".", ","),
+     QUANTITY_CAST(".", ",", ",.", ".")},
 };
 
 /* How every format begins.  One look at this rules them all out for labels such as 'store 12'. */
@@ -103,8 +126,12 @@ bool text_is_number(const char *text)
            end[strspn(end, BLANKS)] == '\0';
 }
 
-/* Of every stride-th level, how many match.  Levels that only rows of weight 0 have may count. */
-static int count_matches(const TextFormat *format, const Levels *levels, int stride, bool all_count)
+/*
+ * Of every stride-th level, how many match.  Levels that only rows of weight 0 have may count. They
+ * are listed in found, unless that is NULL.
+ */
+static int find_matches(const TextFormat *format, const Levels *levels, int stride, bool all_count,
+                        const char **found)
 {
     text *pattern = NULL;
     int matches = 0;
@@ -115,6 +142,8 @@ static int count_matches(const TextFormat *format, const Levels *levels, int str
         CHECK_FOR_INTERRUPTS();
         if (!(all_count || levels->levels[i].weighs))
             continue;
+        if (found != NULL)
+            found[matches] = label.bytes;
         if (format->pattern == NULL)
             matches += text_is_number(label.bytes);
         else if (strpbrk(label.bytes, "0123456789") != NULL &&
@@ -127,9 +156,22 @@ static int count_matches(const TextFormat *format, const Levels *levels, int str
     return matches;
 }
 
+static Units units_in(const TextFormat *format, const Levels *levels, bool all_count)
+{
+    const char **found = palloc(levels->count * sizeof(char *));
+
+    return units_of(found, find_matches(format, levels, 1, all_count, found));
+}
+
+static int count_matches(const TextFormat *format, const Levels *levels, bool all_count)
+{
+    return format->input == ANY_TEXT_WITH_UNITS ? units_in(format, levels, all_count).values
+                                                : find_matches(format, levels, 1, all_count, NULL);
+}
+
 static bool fits_a_probe(const TextFormat *format, const Levels *levels)
 {
-    return count_matches(format, levels, Max(levels->count / PROBED_LEVELS, 1), true) > 0;
+    return find_matches(format, levels, Max(levels->count / PROBED_LEVELS, 1), true, NULL) > 0;
 }
 
 const TextFormat *text_format_of(const Levels *levels, bool is_mostly_distinct)
@@ -146,7 +188,7 @@ const TextFormat *text_format_of(const Levels *levels, bool is_mostly_distinct)
             continue;
 
         /* Plain numbers count even among many words, but not among ids such as 7590E12. */
-        const int matches = count_matches(format, levels, 1, false);
+        const int matches = count_matches(format, levels, false);
         const bool is_enough =
             matches > count / 2 || (format->pattern == NULL && !is_mostly_distinct);
 
@@ -166,16 +208,26 @@ const char *text_format_content(const TextFormat *format)
 const char *text_format_cast(const TextFormat *format, const char *column, const Levels *levels,
                              bool has_all_levels)
 {
-    int usable = count_matches(format, levels, 1, true);
+    int usable = count_matches(format, levels, true);
 
     for (int i = 0; i < levels->count; i++) {
         const Label label = levels->levels[i].label;
 
         usable += (int)strspn(label.bytes, " ") == label.length;
     }
-    return psprintf(format->cast,
-                    format->cast_takes_anything ? column
-                    : has_all_levels && usable == levels->count
-                        ? psprintf("nullif(trim(%s), '')", column)
-                        : psprintf("substring(%s from '%s')", column, whole_pattern(format)));
+
+    const bool is_clean = has_all_levels && usable == levels->count;
+
+    if (format->input == ANY_TEXT_WITH_UNITS) {
+        const Units units = units_in(format, levels, false);
+        const char *number = psprintf(format->cast, column);
+
+        return is_clean && units.count == 1 && units_in(format, levels, true).count == 1
+                   ? number
+                   : psprintf("%s * %s", number, units_factor(&units, column));
+    }
+    return psprintf(format->cast, format->input == ANY_TEXT ? column
+                                  : is_clean ? psprintf("nullif(trim(%s), '')", column)
+                                             : psprintf("substring(%s from '%s')", column,
+                                                        whole_pattern(format)));
 }

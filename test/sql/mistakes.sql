@@ -41,6 +41,14 @@ FROM (VALUES
     ('francs', 'numbers', $$'CHF ' || translate(to_char(v, 'FM999,990.00'), ',', '''')$$, 'v'),
     ('pounds', 'numbers', $$'£' || i / 4.0::float8$$, 'i / 4.0'),
     ('percentages', 'numbers', $$i % 60 / 2.0::float8 || '%'$$, 'i % 60 / 2.0'),
+    ('a unit', 'numbers', $$v::numeric(9, 2) || ' kg'$$, 'v'),
+    ('a unit that seldom varies', 'numbers', $$i % 30 || 'm2'$$, 'i % 30'),
+    ('a unit in several spellings', 'numbers', $$to_char(i * 10, 'FM9,990') || (ARRAY[' lb', 'lbs', ' LB '])[1 + i % 3]$$, 'i * 10'),
+    ('a unit and a decimal comma', 'numbers', $$translate(to_char(v, 'FM999,990.00'), ',.', ' ,') || chr(160) || '°C'$$, 'v'),
+    ('inches', 'numbers', $$i / 4.0::float8 || '"'$$, 'i / 4.0'),
+    ('at least so many', 'numbers', $$to_char(i % 30 * 500, 'FM99,990') || '+'$$, 'i % 30 * 500'),
+    ('units of two sizes', 'numbers', $$i || CASE WHEN i % 7 = 0 THEN ' g' ELSE ' kg' END$$, 'CASE WHEN i % 7 > 0 THEN i END'),
+    ('thousands as k', 'numbers', $$i || CASE WHEN i % 7 = 0 THEN 'k' ELSE '' END$$, 'CASE WHEN i % 7 > 0 THEN i END'),
     ('ISO dates', 'dates', $$to_char(d, 'YYYY-MM-DD')$$, 'd::date'),
     ('18 dates', 'dates', $$to_char(date '2026-12-31' - i % 2 * 400 - i % 9, 'YYYY/MM/DD')$$, $$date '2026-12-31' - i % 2 * 400 - i % 9$$),
     ('dates as digits', 'dates', $$to_char(d, 'YYYYMMDD')$$, 'd::date'),
@@ -62,11 +70,14 @@ FROM (VALUES
 ) cases (name, content, written, truth);
 SELECT is(cast_verdict($$CASE WHEN i > 11000 THEN v::money::text ELSE '$' || i / 100.0 END$$, 'CASE WHEN i > 11000 THEN v ELSE i / 100.0 END', 12000, ''),
           'numbers', 'the cast also suits rows that were never read');
+SELECT alike(fit_error($$SELECT i || CASE WHEN i % 7 = 0 THEN ' g' ELSE ' kg' END AS mass FROM n$$),
+             $$%WHEN 'kg' THEN 1 WHEN 'g' THEN NULL /* put its factor here */ END%$$, 'the cast asks for the size of a second unit');
 SELECT is(cast_verdict($$to_char(d, 'YYYY-MM-DD')$$, 'd::date', 200, '0000-00-00'), 'dates', 'the zero date is no date');
 
 SELECT is(fit_error(format('SELECT %s AS c, x FROM n', labels)), 'no error', 'a category: ' || labels)
 FROM unnest(ARRAY[$$'store ' || i % 50$$, $$'$' || i % 5 * 10$$, $$i % 30 || '-' || i % 30 + 4$$, $$'A' || i % 40$$, $$'店' || i % 40$$,
-                  $$make_date(2026, 1 + i % 12, 1)::text$$, $$'1.2.' || i % 30$$]) labels;
+                  $$make_date(2026, 1 + i % 12, 1)::text$$, $$'1.2.' || i % 30$$, $$i % 20 || chr(65 + i / 70)$$,
+                  $$to_char(i % 40, 'FM90th') || ' floor'$$, $$i % 40 || ' ' || chr(65 + i % 20) || ' Street'$$, $$i % 9 || ' kg'$$]) labels;
 
 -- Ids.
 SELECT is(ARRAY[substring(error from '^[^|]*\w'), fit_error(query, substring(error from 'options ''(.*)'''))],
