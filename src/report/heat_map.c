@@ -115,10 +115,11 @@ static void write_omissions(StringInfo out, const HeatMap *map)
                          figure_count(features - map->features, "feature"));
     for (int i = 0; i < map->row_count; i++) {
         const Feature *feature = map->rows[i].feature;
+        const bool is_first = i == 0 || map->rows[i - 1].feature != feature;
+        const int unmeasured = is_first ? unmeasured_levels(map->report->profile, feature) : 0;
 
-        if (unmeasured_levels(feature) > 0 && (i == 0 || map->rows[i - 1].feature != feature))
-            appendStringInfo(left_out, "; %s of %s",
-                             figure_count(unmeasured_levels(feature), "less telling value"),
+        if (unmeasured > 0)
+            appendStringInfo(left_out, "; %s of %s", figure_count(unmeasured, "less telling value"),
                              feature->name);
     }
     if (map->repeats > 0)

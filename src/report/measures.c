@@ -16,6 +16,10 @@
  */
 #define TELLING_GAPS 0.1
 
+/* A level is a slip if it has fewer rows than this, and under this share of each cluster. */
+#define FEWEST_LEVEL_ROWS 5
+#define LEAST_LEVEL_SHARE 0.01
+
 /* The level of a flag that says yes, or else the rarer. */
 static int level_of_flag(const Profile *profile, const Feature *flag)
 {
@@ -54,6 +58,19 @@ static int *rank_telling_levels(const Profile *profile, const Feature *category)
     return rank_largest_first(largest, count);
 }
 
+static bool is_slip(const Profile *profile, const Feature *category, int level)
+{
+    bool is_rare = level_share(profile, ALL_CLUSTERS, category, level) *
+                       profile_totals(profile, ALL_CLUSTERS)->rows <
+                   FEWEST_LEVEL_ROWS - 0.5;
+
+    for (int cluster = 0; is_rare && cluster < profile->summary.tally.k; cluster++) {
+        CHECK_FOR_INTERRUPTS();
+        is_rare = !(level_share(profile, cluster, category, level) >= LEAST_LEVEL_SHARE);
+    }
+    return is_rare;
+}
+
 static int level_measures(const Profile *profile, const Feature *category, Measure *measures)
 {
     const int *telling = rank_telling_levels(profile, category);
@@ -62,7 +79,8 @@ static int level_measures(const Profile *profile, const Feature *category, Measu
 
     for (int i = 0; i < category->level_count; i++) {
         for (int j = 0; j < Min(category->level_count, MOST_MEASURED_LEVELS); j++) {
-            if (telling[j] == commonest[i])
+            if (telling[j] == commonest[i] &&
+                (count == 0 || !is_slip(profile, category, commonest[i])))
                 measures[count++] = (Measure){profile, category, commonest[i]};
         }
     }
@@ -96,9 +114,13 @@ int feature_measures(const Profile *profile, const Feature *feature,
     return count;
 }
 
-int unmeasured_levels(const Feature *feature)
+int unmeasured_levels(const Profile *profile, const Feature *feature)
 {
-    return Max(feature->level_count - MOST_MEASURED_LEVELS, 0);
+    Measure measures[MOST_FEATURE_MEASURES];
+
+    return feature->level_count > 2
+               ? feature->level_count - level_measures(profile, feature, measures)
+               : 0;
 }
 
 bool measure_is_share(Measure measure)

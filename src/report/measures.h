@@ -20,7 +20,7 @@ int feature_measures(const Profile *profile, const Feature *feature,
                      Measure measures[MOST_FEATURE_MEASURES]);
 
 /* How many levels of a category those leave unsaid. */
-int unmeasured_levels(const Feature *feature);
+int unmeasured_levels(const Profile *profile, const Feature *feature);
 
 bool measure_is_share(Measure measure);
 const char *measure_name(Measure measure);

@@ -245,11 +245,12 @@ void write_outcomes(StringInfo out, const Report *report)
     appendStringInfoString(out, "</div>\n");
     for (const Feature *outcome = findings->outcomes->features;
          outcome < findings->outcomes->features + shown; outcome++) {
-        if (unmeasured_levels(outcome) > 0)
+        const int unmeasured = unmeasured_levels(findings->outcomes, outcome);
+
+        if (unmeasured > 0)
             html_element(out, "p", "footnote",
                          psprintf("Not shown: %s of %s.",
-                                  figure_count(unmeasured_levels(outcome), "less telling value"),
-                                  outcome->name));
+                                  figure_count(unmeasured, "less telling value"), outcome->name));
     }
     if (shown < findings->outcome_count)
         html_element(out, "p", "footnote",

@@ -145,6 +145,11 @@ SELECT alike((texts(:'page', '//span[@class="condition"]'))[1], '<u>fee</u> \%s:
 SELECT bag_has(format('SELECT cells(%L, ''profile'')', :'page'), $$VALUES ('{junior, 75%, 0%, 19%}'::text[]), ('{channel = telling, 20%, 0%, 5%}')$$,
                'the heat map has a flag as a percentage, and the rarest level if it tells');
 SELECT is(texts(:'page', '//section[@class="profile"]/p[@class="footnote"]'), '{"Not shown: 2 less telling values of channel."}', 'and says what it leaves out');
+ALTER TABLE accounts ADD town text;
+UPDATE accounts SET town = CASE WHEN id = 400 THEN '33333' WHEN id <= 2 THEN 'Hamlet' WHEN id % 2 = 0 THEN 'Leeds' ELSE 'York' END;
+SELECT is(texts(segment_report('accounts', options => '{"outcomes": "town"}'), '//section[@class="outcomes"]//*[self::h3 or @class="footnote"]'),
+          '{town = York, town = Leeds, town = Hamlet, Not shown: 1 less telling value of town.}',
+          'a level of one row gets no panel, unless it is a part of its segment');
 SELECT alike(error_of(format('SELECT segment_report(''accounts'', options => %L)', options)), error, options) FROM (VALUES
     ('{"outcome": "churn"}', '22023: unknown option "outcome"%outcomes%'), ('{"outcomes": ["chrun"]}', '42703: %chrun%churn%'),
     ('{"labels": {"fees": "x"}}', '42703: %fees%Fee%'), ('{"labels": {"fee": 1}}', '22023: %string%'), ('{"value": "churn"}', '42804: %cannot be totalled%'),
