@@ -11,6 +11,11 @@
 
 /* In standard deviations. */
 #define EXTREME 1.5
+#define SLIGHT 0.1
+
+/* A mean that is off by this share of the overall one does not look average, whatever the spread.
+ */
+#define VISIBLY_OFF 0.25
 
 #define LONGEST_LEVEL 60
 
@@ -164,6 +169,16 @@ static TraitWords word_place(const Profile *profile, int cluster, const PlaceSlo
             psprintf("+/- %.*f %s", unit > 1 && metres<9950, metres / unit, unit> 1 ? "km" : "m")};
 }
 
+static bool is_visibly_off(const Profile *profile, int cluster, const Feature *number,
+                           double z_score)
+{
+    const double overall = profile_robust_mean(profile, ALL_CLUSTERS, number);
+    const double difference = profile_robust_mean(profile, cluster, number) - overall;
+
+    return !kind_is_moment(number->column->kind) && fabs(z_score) >= SLIGHT &&
+           difference * z_score > 0 && fabs(difference) > VISIBLY_OFF * fabs(overall);
+}
+
 static TraitWords word_number(const Profile *profile, int cluster, Trait trait, const char *other)
 {
     static const char *const adjectives[][4] = {{"low", "high", "lower", "higher"},
@@ -177,7 +192,9 @@ static TraitWords word_number(const Profile *profile, int cluster, Trait trait, 
     const char *adjective = other != NULL              ? words[2 + (z_score > 0)]
                             : fabs(z_score) >= EXTREME ? psprintf("very %s", words[z_score > 0])
                             : fabs(z_score) >= NOTABLE ? words[z_score > 0]
-                                                       : "average";
+                            : is_visibly_off(profile, cluster, number, z_score)
+                                ? psprintf("fairly %s", words[z_score > 0])
+                                : "average";
 
     return (TraitWords){psprintf("%s %s%s", adjective, number->name, than),
                         psprintf("%s%s", adjective, than),

@@ -20,6 +20,11 @@ SELECT unalike(description, '%high spend%', 'a mean that looks ordinary is not c
 FROM kmeans_centroids(kmeans_fit('SELECT CASE WHEN i <= 80 THEN 10 WHEN i <= 92 THEN 100 ELSE 950 END AS spend FROM generate_series(1, 100) i',
                                  3, NULL, '{"scale": "log"}')) WHERE cluster = 2;
 
+-- One row in 25 pays a toll, and none of the vans does: a fifth of a deviation, and all of the mean.
+SELECT is(split_part(description, '), ', 2), 'fairly low toll (0 vs 0.24)', 'nor one that is far off called average')
+FROM kmeans_centroids(kmeans_fit('SELECT CASE WHEN i <= 20 THEN 8 ELSE 1 END AS seats, CASE WHEN i > 192 THEN 6 ELSE 0 END AS toll
+                                  FROM generate_series(1, 200) i', 3, NULL, '{"scale": "standard"}')) WHERE cluster = 3;
+
 -- Outliers. Within each of two clusters, x varies by 1 either way and y by 10.
 CREATE TABLE crowd AS
 SELECT 20 * (i % 2) + (i / 2 % 2 * 2 - 1)::float8 AS x, 200 * (i % 2) + 10 * (i / 4 % 2 * 2 - 1)::float8 AS y FROM generate_series(0, 399) i;
