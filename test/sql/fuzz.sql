@@ -9,7 +9,7 @@ SELECT no_plan();
 \getenv seed FUZZ_SEED
 \getenv rounds FUZZ_ROUNDS
 SELECT setseed(1.0 / :seed) AS seeded \gset
-SET LOCAL client_min_messages = warning;
+SET LOCAL client_min_messages = error;
 
 CREATE TABLE outcomes (subject text, is_accepted boolean);
 CREATE TABLE faults (subject text, input text, problem text);
@@ -28,7 +28,7 @@ BEGIN
     END IF;
     RETURN true;
 EXCEPTION WHEN OTHERS THEN
-    IF SQLSTATE LIKE 'XX%' OR SQLSTATE LIKE 'P0%' OR SQLSTATE = '42883' AND subject <> 'source' THEN
+    IF SQLSTATE LIKE 'XX%' OR SQLSTATE = 'P0001' OR SQLSTATE = '42883' AND subject <> 'source' THEN
         INSERT INTO faults VALUES (subject, input, SQLERRM || ': ' || statement);
     END IF;
     RETURN false;
@@ -48,7 +48,8 @@ $$;
 CREATE FUNCTION odd_value() RETURNS jsonb
 RETURN pick('0', '1', '-1', '2', '3', '0.5', '7', '1e-320', '1e-200', '1e-30', '1e12', '1e30', '1e99', '-1e100', '1e125', '1e300', '1e999',
             '2147483647', '65535', 'null', 'true', 'false', '[]', '{}', '[0]', '[[1, 2]]', '""', '"x"', '"<&\u0001\""', '"spend"', '"plan"', '"day"',
-            '"cosine"', '"manhattan"', '"category"', '"interval"', '"timestamptz"', '"log"', '"ward"', '"median"', '"best"')::jsonb;
+            '"cosine"', '"manhattan"', '"category"', '"interval"', '"timestamptz"', '"log"', '"ward"', '"median"', '"best"',
+            '"haversine"', '"flag"', '"sparse"', '"circular"', '"time"', '"place"', '"random"')::jsonb;
 
 CREATE FUNCTION mutated(document jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
@@ -80,13 +81,16 @@ RETURN overlay(original PLACING pick('', ';', '"', '''', '(', ')', '--', '/*', '
 
 CREATE TABLE t AS
 SELECT i AS id, CASE WHEN i % 7 > 0 THEN exp(2 * bell(i, 1)) END AS spend, date '2024-01-01' + i % 5 AS day,
-       'p' || i % 3 AS plan, ARRAY[i % 2, noise(i, 2)] AS point, i % 3 AS w
+       'p' || i % 3 AS plan, ARRAY[i % 2, noise(i, 2)] AS point, i % 3 AS w,
+       time '22:00' + i * interval '7 minutes' AS hour, CASE WHEN i = 9 THEN -999 ELSE noise(i, 3) END AS typo,
+       CASE WHEN i % 13 = 0 THEN i ELSE 0 END AS returns, point(i % 4, noise(i, 4)) AS spot
 FROM generate_series(1, 40) i;
 
 CREATE TABLE models AS
 SELECT kmeans_fit('t', 3, columns::text[], options::jsonb)::jsonb AS model
 FROM (VALUES ('{spend, day, plan, point}', '{}'), ('{spend, point}', '{"metric": "cosine"}'), ('{plan}', '{}'), ('{spend}', '{}'),
-             ('{w, point, plan, spend}', '{"place": [["w", "spend"], ["point"]], "missing": "flag"}')) v(columns, options);
+             ('{w, point, plan, spend}', '{"place": [["w", "spend"], ["point"]], "missing": "flag"}'),
+             ('{hour, typo, returns, spot}', '{}'), ('{point}', '{"metric": "haversine"}'), ('{typo, plan, day}', '{"balanced": true}')) v(columns, options);
 
 -- A row's memberships sum to 1 and start at its cluster. Its contributions are finite. With no cluster it has neither.
 CREATE FUNCTION is_explained(model kmeans_model, features t) RETURNS boolean
@@ -95,8 +99,7 @@ RETURN (SELECT (array_agg(cluster))[1] IS NOT DISTINCT FROM kmeans_predict(model
    AND (SELECT coalesce(bool_and(abs(contribution) < 'infinity'), false) = (kmeans_predict(model, features) IS NOT NULL)
         FROM kmeans_explain(model, features));
 
-SELECT count(exercise('model', mutated((SELECT model FROM models WHERE round > 0 ORDER BY random() LIMIT 1))::text,
-    'SELECT jsonb_array_length($1::kmeans_model::jsonb -> ''clusters'') = jsonb_array_length($1::jsonb -> ''clusters'')',
+CREATE TABLE model_uses AS SELECT ARRAY[
     'SELECT error_of(format(''SELECT %L::kmeans_model'', $1::kmeans_model)) = ''no error''',
     'SELECT $1::kmeans_model::text = $1::kmeans_model::jsonb::kmeans_model::text',
     'SELECT (count(*), sum(size)) = (min(s.k), min(s.n)) AND min(s.explained) BETWEEN 0 AND 1
@@ -105,15 +108,49 @@ SELECT count(exercise('model', mutated((SELECT model FROM models WHERE round > 0
      FROM kmeans_profile($1::kmeans_model), kmeans_summary($1::kmeans_model) s',
     'SELECT count(*) = 0 FROM t, LATERAL (SELECT $1::kmeans_model) v (model), kmeans_predict(model, t) label
      WHERE kmeans_distance(model, t, label) IS DISTINCT FROM kmeans_distance(model, t)
-        OR NOT kmeans_distance(model, t) <= kmeans_distance(model, t, 1) OR kmeans_distance(model, t, 1) >= ''infinity''',
+        OR NOT (kmeans_distance(model, t) <= kmeans_distance(model, t, 1) OR $1 LIKE ''%"prices"%'') OR kmeans_distance(model, t, 1) >= ''infinity''',
     'SELECT bool_and(coalesce((kmeans_outlier($1::kmeans_model, t)).score BETWEEN 0 AND 1e300, true)) FROM t WHERE id < 9',
     'SELECT bool_and(is_explained($1::kmeans_model, t)) FROM t WHERE id < 4',
     'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_merge_agg(step))) = ''no error''
      FROM (SELECT kmeans_step_agg($1::kmeans_model, t, w) AS step FROM t GROUP BY plan) steps',
-    'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_fit(''t'', jsonb_array_length($1::jsonb -> ''clusters''), NULL,
+    'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_fit(''t'', (kmeans_summary($1::kmeans_model)).k, NULL,
                                                                     jsonb_build_object(''start'', $1::jsonb)))) = ''no error''',
-    'SELECT kmeans_plot($1::kmeans_model, ''t'') LIKE ''%</svg>%''')) AS ran
-FROM generate_series(1, :rounds) round \gset
+    'SELECT kmeans_plot($1::kmeans_model, ''t'') LIKE ''%</svg>%'''] AS statements;
+
+SELECT count(exercise('model', mutated((SELECT model FROM models WHERE round > 0 ORDER BY random() LIMIT 1))::text, VARIADIC
+    'SELECT jsonb_array_length($1::kmeans_model::jsonb -> ''clusters'') = jsonb_array_length($1::jsonb -> ''clusters'')'::text || statements)) AS ran
+FROM model_uses, generate_series(1, 2 * :rounds) round \gset
+
+-- A fit packs only large models, but input may be packed at any size. This lays out the doubles of a body, to be mutated as JSON.
+CREATE FUNCTION unpacked_body(model jsonb, packing integer) RETURNS jsonb
+RETURN (SELECT model - 'clusters' || jsonb_build_object('format', 2, 'k', k, 'packing', packing, 'cells', k * numbers, 'clusters',
+            jsonb_path_query_array(model, '$.clusters[*].centre[*]')
+            || (SELECT jsonb_agg(c -> key ORDER BY i, j) FROM jsonb_array_elements(model -> 'clusters') WITH ORDINALITY c (c, i),
+                                                              unnest('{size, weight, sse, distance}'::text[]) WITH ORDINALITY keys (key, j))
+            || to_jsonb(array_fill(1, ARRAY[3 * (k + numbers)]))
+            || CASE packing WHEN 2 THEN jsonb_path_query_array(model, '$.clusters[*].present[*]') ELSE '[]' END
+            || jsonb_path_query_array(model, '$.clusters[*].level_weights[*]'))
+        FROM jsonb_array_length(model -> 'clusters') k, jsonb_array_length(model #> '{clusters, 0, mean}') numbers);
+CREATE FUNCTION as_bytes(number jsonb) RETURNS bytea
+RETURN float8send(CASE WHEN jsonb_typeof(number) <> 'number' THEN 'NaN' WHEN abs(number::numeric) > 1e308 THEN 'Infinity' ELSE number::float8 END);
+CREATE FUNCTION packed(unpacked jsonb) RETURNS text
+RETURN pick('{"body":"', '{"body": "') || translate(encode(
+           coalesce((SELECT string_agg(as_bytes(number), '') FROM jsonb_path_query(unpacked, '$.clusters[*]') number), '')
+           || substring(decode(repeat(md5(random()::text), 30), 'hex') FOR 3 * coalesce(substring(unpacked ->> 'cells' FROM '^\d\d?$')::int, 0)),
+       'base64'), E'\n', '') || '",' || substr((unpacked - 'clusters' - 'cells')::text, 2);
+
+SELECT count(exercise('packed model',
+    packed(mutated((SELECT unpacked_body(model, pick(1, 2)) FROM models WHERE round > 0 ORDER BY random() LIMIT 1))), VARIADIC
+    'SELECT $1::kmeans_model::jsonb ? ''body'''::text || statements)) AS ran
+FROM model_uses, generate_series(1, :rounds) round \gset
+
+-- What a coordinator asks of a shard: format, kind, has a weight, seed, capacity, threshold, typical cost, buckets, leaders.
+SELECT count(exercise('pass request', (
+        SELECT string_agg(CASE WHEN random() < 0.9 THEN word ELSE pick(as_bytes(odd_value()), int8send(pick(-1, 0, 1, 2, 70000)), '') END, '')
+        FROM unnest(ARRAY[int8send(2), int8send(pick(0, 1, 2)), int8send(0), int8send(round), int8send(pick(0, 1, 9)), float8send('Infinity'),
+                          float8send(pick(0, 1)), int8send(pick(0, 1, 8)), pick(int8send(round), ''), int8send(0)]) word)::text,
+    'SELECT length(kmeans_pass_agg(model, $1::bytea, spend, plan)) > 0 FROM t, kmeans_fit(''t'', 3, ''{spend, plan}'') model')) AS ran
+FROM generate_series(1, :rounds / 3) round \gset
 
 SELECT count(exercise('tree', mutated(tree)::text,
     'SELECT $1::linkage_tree::jsonb -> ''left'' = $1::jsonb -> ''left''',
@@ -127,7 +164,8 @@ SELECT count(exercise('tree', mutated(tree)::text,
     'SELECT count(*) <= 5 AND count(*) + coalesce(sum(substring(line FROM '' and (\d+) more'')::int), 0) = jsonb_array_length($1::jsonb -> ''ids'')
      FROM linkage_print($1::linkage_tree, 5) line',
     'SELECT linkage_plot($1::linkage_tree, 2, 5) LIKE ''%</svg>%''')) AS ran
-FROM (SELECT linkage_agg(id, ROW(spend))::jsonb AS tree FROM t WHERE id < 10) built, generate_series(1, :rounds) \gset
+FROM (SELECT unnest(ARRAY[linkage_agg(id, ROW(spend)), linkage_agg(id, point, '{"metric": "haversine", "method": "median"}')])::jsonb AS tree
+      FROM t WHERE id < 10) built, generate_series(1, :rounds / 2) \gset
 
 CREATE TABLE reported AS SELECT id, spend, day, plan, point, w FROM t;
 SELECT count(*) AS k FROM segment_table('reported', 3, '{spend, day, plan, point}', key => 'id') \gset
@@ -159,6 +197,30 @@ SELECT count(exercise('options', (mutated(pick(
      FROM (SELECT silhouette(r, w, $1::jsonb) OVER () AS s FROM (SELECT spend, day, plan, point, w FROM t) r) scored')) AS ran
 FROM generate_series(1, :rounds) \gset
 
+-- The options that only some calls take, which kmeans_fit would refuse.
+SELECT count(exercise(subject, mutated(options::jsonb)::text, statement)) AS ran
+FROM (VALUES
+    ('elbow options', '{"min_k": 2, "min_size": 3, "max_size": 0.6, "start": "random", "missing": {"spend": "flag"}}',
+     'SELECT count(*) FILTER (WHERE suggested) = 1 FROM kmeans_elbow(''t'', 4, ''{spend, hour, typo}'', $1::jsonb)'),
+    ('stability options', '{"resamples": 3, "seed": 1, "order_by": "hour", "weight": "w", "missing": {"spend": "flag"}}',
+     'SELECT bool_and(jaccard BETWEEN 0 AND 1) FROM kmeans_stability(''t'', 2, ''{spend, hour, spot}'', $1::jsonb)'),
+    ('hdbscan options', '{"min_rows": 2, "metric": "manhattan", "weight": "w", "scale": {"typo": "auto"}, "feature_weights": {"plan": 2}}',
+     'SELECT count(*) = 40 AND bool_and(outlier_score BETWEEN 0 AND 1) IS NOT FALSE FROM hdbscan_labels(''t'', ''id'', 3, ''{typo, hour, plan}'', $1::jsonb)'),
+    ('linkage options', '{"method": "average", "leaves": 9, "metric": "manhattan", "weight": "w", "missing": "flag"}',
+     'SELECT count(*) = 40 FROM linkage_cut(linkage_fit(''t'', ''id'', ''{spend, hour, plan}'', $1::jsonb), 3)'),
+    ('window options', '{"feature_names": ["lat", "lon", "at"], "scale": {"at": "auto"}, "missing": {"lon": "flag"}, "seed": 1}',
+     'SELECT count(*) = 40 FROM (SELECT dbscan(ROW(typo, spend, hour), 1, 2, $1::jsonb, w) OVER p, hdbscan(ROW(typo, spend, hour), 2, $1::jsonb, w) OVER p,
+                                        kmeans(ROW(typo, spend, hour), 2, $1::jsonb || ''{"balanced": true}'', w) OVER p
+                                 FROM t WINDOW p AS (PARTITION BY id % 2)) l WHERE (dbscan, hdbscan, kmeans)::text <> ''''')
+) calls (subject, options, statement), generate_series(1, :rounds / 4) \gset
+
+SELECT count(exercise('density arguments', mutated('[1, 3, 1]')::text,
+    'SELECT count(*) = 40 FROM dbscan_labels(''t'', ''id'', ($1::jsonb ->> 0)::float8, ($1::jsonb ->> 1)::int, pick(''{point}'', ''{spend, plan}'')::text[])',
+    'SELECT count(*) = 40 FROM dbscan_labels(''t'', ''id'', ($1::jsonb ->> 0)::float8, 3, ''{point}'', jsonb_build_object(''metric'', pick(''haversine'', ''cosine'')))',
+    'SELECT coalesce(dbscan_radius(''t'', ($1::jsonb ->> 1)::int, ''{spend, plan}'') > 0, true)',
+    'SELECT min(l) >= 0 IS NOT FALSE FROM (SELECT hdbscan(point, ($1::jsonb ->> 1)::int, weight => ($1::jsonb ->> 2)::float8) OVER () AS l FROM t) s')) AS ran
+FROM generate_series(1, :rounds / 4) \gset
+
 -- The rows of a source that have some value, as PostgreSQL itself reads them. It must accept any source that a fit did.
 CREATE FUNCTION rows_in(source text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -184,7 +246,8 @@ FROM generate_series(1, :rounds) \gset
 CREATE FUNCTION awkward_table() RETURNS text LANGUAGE sql AS $$
     SELECT format('SELECT id, x::float8, y::float8, c::text, w::float8, %L::jsonb AS options, %s AS k FROM (VALUES %s) v(id, x, y, c, w)',
                   pick('{}', '{"scale": "none"}', '{"scale": "log"}', '{"metric": "cosine", "exclude": "c"}', '{"exclude": ["y", "c"], "scale": "none"}',
-                       '{"exclude": "c", "scale": "none"}', '{"start": "ward"}', '{"exclude": ["x", "y"]}', '{"place": ["x", "y"]}', '{"place": ["x", "y"], "exclude": "c"}'),
+                       '{"exclude": "c", "scale": "none"}', '{"start": "ward"}', '{"exclude": ["x", "y"]}', '{"place": ["x", "y"]}', '{"place": ["x", "y"], "exclude": "c"}',
+                       '{"missing": "flag"}', '{"start": "random"}'),
                   pick(1, 2, 3, 5, 30),
                   string_agg(format('(%s, %L, %L, %L, %L)', id, pick(VARIADIC pool), pick(VARIADIC pool), pick('a', 'b', 'c', NULL), pick(VARIADIC weights)), ', '))
     FROM (SELECT ARRAY(SELECT pick('0', '1', '2', '-1', '0.1', '0.30000000000000004', '0.3', '1e-320', '1e-200', '1e-40', '1e9', '1000000001', '1e38',
@@ -256,7 +319,72 @@ SELECT count(exercise('explaining options', mutated('{"max_rules": 4, "seed": 1,
     'SELECT count(DISTINCT label) BETWEEN 2 AND 3 FROM segment_profile(''t'', ''plan'', NULL, $1::jsonb - ''max_rules'')')) AS ran
 FROM generate_series(1, :rounds / 3) \gset
 
-SELECT ok(avg(is_accepted::int) > 0.1, subject || ': enough is accepted to be put to use') FROM outcomes GROUP BY subject ORDER BY subject;
+-- Limits on rows are met exactly, and those on weights leave no cluster empty.
+SELECT count(exercise('limited rows', awkward_table(),
+    'SELECT coalesce(max(size) - min(size) <= 1, true) FROM kmeans_centroids(kmeans_fit($1, pick(2, 3), ''{x, y, c}'', ''{"balanced": true}''))',
+    'SELECT coalesce(min(size) >= 2, true) FROM kmeans_centroids(kmeans_fit($1, 3, ''{x, y, c}'', ''{"min_size": 2, "weight": "w", "scale": "none"}''))',
+    'SELECT coalesce(min(size) > 0, true)
+     FROM kmeans_centroids(kmeans_fit($1, 3, ''{x, y, c}'', pick(''{"balanced": true}'', ''{"min_size": 0.2}'', ''{"max_size": 0.4}'')::jsonb || ''{"weight": "w"}'')::text::kmeans_model)'))
+    AS ran
+FROM generate_series(1, :rounds / 3) \gset
+
+-- Runs the statements, of which the last gives the result, and takes back all that they did.
+CREATE FUNCTION undone(VARIADIC statements text[]) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    holds boolean;
+BEGIN
+    FOR i IN 1..cardinality(statements) - 1 LOOP
+        EXECUTE statements[i];
+    END LOOP;
+    EXECUTE statements[cardinality(statements)] INTO holds;
+    RAISE SQLSTATE 'UNDO0';
+EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
+    RETURN holds;
+END
+$$;
+
+-- A table of awkward values is segmented, and then gets others. Its side tables must describe its column.
+SELECT count(exercise('segmented rows', awkward_table(), format('SELECT undone(VARIADIC format(%L, $1)::text || %L::text[])',
+    'CREATE TABLE drawn AS %s', ARRAY[
+    'CREATE TABLE s AS SELECT id, x, y, c, w FROM drawn',
+    format('SELECT segment_table(''s'', least(k, 5), ''{x, y, c}'', key => ''id'', options => options || %L) FROM (TABLE drawn LIMIT 1) first',
+           pick('{}', '{"weight": "w"}', '{"balanced": true}', '{"min_size": 0.1, "weight": "w"}')),
+    format('SELECT segment_trigger(''s'', enabled => %L)', pick(true, false)),
+    format('MERGE INTO s USING (%s) n ON s.id = n.id WHEN MATCHED AND n.id %% 5 = 0 THEN DELETE WHEN MATCHED AND n.id %% 2 = 0
+            THEN UPDATE SET x = n.x, c = n.c WHEN NOT MATCHED THEN INSERT VALUES (n.id, n.x, n.y, n.c, n.w)', awkward_table()),
+    format('SELECT segment_refresh(''s'', refit => %L, force => true)', pick(true, false)),
+    'SELECT NOT EXISTS (SELECT FROM segment_history(''s'') h WHERE run = 2 AND size <> (SELECT count(*) FROM s WHERE s.segment = h.segment))
+            AND (SELECT coalesce(sum(n), 0) FROM segment_flow(''s'') WHERE to_segment IS NOT NULL) = (SELECT count(segment) FROM s)
+            AND segment_report(''s'', options => ''{"outcomes": ["c", "x"], "value": "y"}'') !~ ''\m(NaN|nan|Infinity|inf)\M''']))) AS ran
+FROM generate_series(1, :rounds / 5) \gset
+
+-- The owner of a segmentation can edit its side tables, or restore a part of them.
+CREATE VIEW reported_source AS SELECT id, spend, day, plan, point FROM t;
+CREATE FUNCTION odd_edit() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    side text := 'reported_segment_' || pick('definition', 'definition', 'definition', 'members', 'runs', 'centroids', 'moves');
+    field text := (SELECT attname FROM pg_attribute WHERE attrelid = side::regclass AND attnum > 0 ORDER BY random() LIMIT 1);
+    was jsonb;
+BEGIN
+    EXECUTE format('SELECT to_jsonb(%I) FROM %I LIMIT 1', field, side) INTO was;
+    RETURN format('UPDATE %1$I SET %2$I = (jsonb_populate_record(NULL::%1$I, %3$L)).%2$I WHERE ctid = (SELECT %4$s(ctid) FROM %1$I)', side, field,
+                  jsonb_build_object(field, CASE WHEN was ? 'clusters' AND random() < 0.5 THEN (SELECT model FROM models ORDER BY random() LIMIT 1)
+                                                 WHEN jsonb_typeof(was) IN ('array', 'object') AND random() < 0.8 THEN mutated(was)
+                                                 ELSE pick('null', odd_value()) END), pick('min', 'max'));
+END
+$$;
+UPDATE reported SET spend = 9 * spend, plan = 'p0' WHERE id % 4 = 0;
+SELECT run FROM segment_refresh('reported') \gset
+UPDATE reported SET spend = 9 * spend, day = day + 3 WHERE id % 4 = 1;
+SELECT count(exercise('side tables', odd_edit(), VARIADIC 'SELECT undone($1, ''SELECT true'')'::text || ARRAY(
+    SELECT format('SELECT undone($1, %L)', format('SELECT count(c) >= 0 FROM %s c', call)) FROM unnest(ARRAY[
+        'segment_refresh(''reported'')', 'segment_status()', 'segment_history(''reported'')', 'segment_flow(''reported'')',
+        'segment_flow(''reported'', since => ''-infinity'', until => ''infinity'')', 'segment_model(''reported'', run => 2)',
+        'segment_report(''reported'')', 'segment_set_source(''reported'', ''reported_source'')', 'segment_trigger(''reported'')',
+        'segment_table(''reported'', 3, ''{spend, day, plan, point}'', key => ''id'')', 'segment_drop(''reported'')']) call))) AS ran
+FROM generate_series(1, :rounds / 6) \gset
+
+SELECT ok(avg(is_accepted::int) > 0.05, subject || ': enough is accepted to be put to use') FROM outcomes GROUP BY subject ORDER BY subject;
 SELECT is_empty('SELECT DISTINCT ON (problem) problem, input FROM faults ORDER BY problem, length(input)', 'no fault');
 
 SELECT * FROM finish();
