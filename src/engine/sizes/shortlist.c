@@ -44,15 +44,20 @@ static void select_rank(Host *host, Move *moves, int64_t count, int64_t rank)
     }
 }
 
-void shortlist_offer(Host *host, Shortlist *list, Move move, double *bound)
+void shortlist_trim(Host *host, Shortlist *list, double *bound)
 {
-    make_room(host, list);
-    list->moves[list->count++] = move;
     if (list->count < 2 * list->quota)
         return;
     select_rank(host, list->moves, list->count, list->quota);
     list->count = list->quota;
     *bound = list->moves[list->quota].cost;
+}
+
+void shortlist_offer(Host *host, Shortlist *list, Move move, double *bound)
+{
+    make_room(host, list);
+    list->moves[list->count++] = move;
+    shortlist_trim(host, list, bound);
 }
 
 static void sift_down(Shortlist *list, int64_t place, Move move)

@@ -20,6 +20,9 @@ typedef struct Shortlist {
 /* While it is being filled.  It may drop moves, and then lowers the bound to the least of them. */
 void shortlist_offer(Host *host, Shortlist *list, Move move, double *bound);
 
+/* Drop moves in that way, if it has twice its quota.  Close it afterwards. */
+void shortlist_trim(Host *host, Shortlist *list, double *bound);
+
 /* End the filling.  From then on it is a heap, with the cheapest move first. */
 void shortlist_close(Host *host, Shortlist *list);
 void shortlist_push(Host *host, Shortlist *list, Move move);

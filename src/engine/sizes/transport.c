@@ -139,10 +139,8 @@ static void update_cheapest(Transport *transport, int from, int to)
     const int pair = from * transport->k + to;
     Shortlist *list = &transport->lists[pair];
 
-    while (list->count > 0 && held(transport, list->moves[0].row, from) == 0) {
+    while (list->count > 0 && held(transport, list->moves[0].row, from) == 0)
         shortlist_pop(list);
-        list->taken++;
-    }
     transport->cheapest[pair] =
         list->count > 0 ? list->moves[0].cost : bounds_of(transport, from)[to];
 }
@@ -277,6 +275,21 @@ static void split(Host *host, Transport *transport, int32_t row)
     transport->labels[row] = -1 - slot;
 }
 
+/* Rows pass through a cluster on their way to others, and would fill every list of it. */
+static void prune(Host *host, Transport *transport, int from, int to)
+{
+    Shortlist *list = &transport->lists[from * transport->k + to];
+    int64_t kept = 0;
+
+    for (int64_t i = 0; i < list->count; i++) {
+        list->moves[kept] = list->moves[i];
+        kept += held(transport, list->moves[i].row, from) > 0;
+    }
+    list->count = kept;
+    shortlist_trim(host, list, &bounds_of(transport, from)[to]);
+    shortlist_close(host, list);
+}
+
 static void list_arrival(Host *host, Transport *transport, int32_t row, int cluster)
 {
     const double *costs = measure(transport, row, 0);
@@ -287,6 +300,8 @@ static void list_arrival(Host *host, Transport *transport, int32_t row, int clus
 
         if (cost < bounds_of(transport, cluster)[to]) {
             shortlist_push(host, &transport->lists[pair], (Move){cost, row});
+            if (transport->lists[pair].count >= 4 * transport->lists[pair].quota)
+                prune(host, transport, cluster, to);
             transport->cheapest[pair] = transport->lists[pair].moves[0].cost;
         }
     }
@@ -308,6 +323,7 @@ void transport_move(Host *host, Transport *transport, int32_t row, int from, int
         pieces_of(transport, *label)[from] -= mass;
         pieces_of(transport, *label)[to] += mass;
     }
+    transport->lists[from * transport->k + to].taken++;
     transport->loads[from] -= mass;
     transport->loads[to] += mass;
     if (was_there == 0)
