@@ -157,5 +157,11 @@ SELECT matches(error_of($$SELECT linkage_fit('line', 'id', '{x}', '{"balanced": 
 SET cluster.max_memory = '1MB';
 SELECT error_of($$SELECT kmeans_fit('SELECT i AS x FROM generate_series(1, 200000) i', 2, NULL, '{"balanced": true}')$$);
 
+-- Where most rows crowd together, each passes through many clusters before it settles.
+SET LOCAL cluster.max_memory = '24MB';
+SELECT is(array_agg(DISTINCT size), '{100}', 'many territories of a crowded town take little memory')
+FROM kmeans_centroids(kmeans_fit('SELECT noise(i, 1) ^ 4 AS x, noise(i, 2) ^ 4 AS y FROM generate_series(1, 10000) i', 100,
+                                 options => '{"balanced": true, "scale": "none", "effort": "fast"}'));
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -22,6 +22,15 @@
 /* The next reach, over how far the prices have just moved apart. */
 #define REACH_FACTOR 2
 
+/*
+ * Prices that miss the sizes by so many times their root are first corrected on a thinned sample,
+ * of at least so many rows a cluster.  Tuned on the places of 30,000 flats, in 8 to 200
+ * territories.
+ */
+#define FAR_OFF 1.5
+#define THINNING 4
+#define FEWEST_THINNED_ROWS 5
+
 /* A length below this share of the prices is their rounding. */
 #define PRICE_ROUNDING 1e-14
 
@@ -496,6 +505,69 @@ static double base_price(const Transport *transport)
     return median;
 }
 
+/* Whether the guess leaves more rows to move than the prices of a sample would. */
+static bool is_far_off(const Transport *transport)
+{
+    const int k = transport->k;
+    const double usual_size = (double)transport->count / k;
+    double total = 0;
+    double over = 0;
+    double under = 0;
+
+    for (int j = 0; j < k; j++) {
+        total += (double)transport->loads[j];
+        over += (double)larger(transport->loads[j] - transport->most[j], 0);
+        under += (double)larger(transport->least[j] - transport->loads[j], 0);
+    }
+    return usual_size >= FEWEST_THINNED_ROWS * THINNING &&
+           fmax(over, under) / total > FAR_OFF / sqrt(usual_size);
+}
+
+/* Take the prices from the same problem on every few rows. */
+static void solve_thinned(Host *host, Transport *transport)
+{
+    const Transport whole = *transport;
+    const int k = whole.k;
+    const int64_t count = whole.count / THINNING;
+    const double **positions = host_alloc(host, count, sizeof(double *));
+    int64_t *masses = whole.masses != NULL ? host_alloc(host, count, sizeof(int64_t)) : NULL;
+    int64_t *limits = host_alloc(host, 2 * (size_t)k, sizeof(int64_t));
+    int64_t total = 0;
+    int64_t kept = 0;
+
+    for (int64_t i = 0; i < count; i++) {
+        host_check_at(host, i, 1);
+        positions[i] = whole.positions[i * THINNING];
+        kept += transport_mass(&whole, i * THINNING);
+        if (masses != NULL)
+            masses[i] = whole.masses[i * THINNING];
+    }
+    for (int j = 0; j < k; j++)
+        total += whole.loads[j];
+
+    /* Rounded outwards, and past any error of the product, so that they still have room. */
+    for (int j = 0; j < k; j++) {
+        const double share = (double)kept / (double)total;
+
+        limits[j] = (int64_t)((double)whole.least[j] * share * (1 - 1e-12));
+        limits[k + j] = (int64_t)((double)whole.most[j] * share * (1 + 1e-12)) + 1;
+    }
+    transport->count = count;
+    transport->positions = positions;
+    transport->masses = masses;
+    transport->incumbents = NULL;
+    transport->least = limits;
+    transport->most = limits + k;
+    transport_solve(host, transport);
+    transport->count = whole.count;
+    transport->positions = whole.positions;
+    transport->masses = whole.masses;
+    transport->incumbents = whole.incumbents;
+    transport->least = whole.least;
+    transport->most = whole.most;
+    host_free_all(host, positions, masses, limits);
+}
+
 void transport_solve(Host *host, Transport *transport)
 {
     const int k = transport->k;
@@ -504,8 +576,12 @@ void transport_solve(Host *host, Transport *transport)
     double lowest = INFINITY;
     double highest = -INFINITY;
 
-    memcpy(transport->guess, prices, k * sizeof(double));
     start(host, transport);
+    if (is_far_off(transport)) {
+        solve_thinned(host, transport);
+        start(host, transport);
+    }
+    memcpy(transport->guess, prices, k * sizeof(double));
     prices[k] = 0;
     for (int j = 0; j < k; j++) {
         const int64_t wanted = prices[j] > 0 ? INT64_MAX : prices[j] < 0 ? 0 : transport->loads[j];
