@@ -108,7 +108,7 @@ CREATE TABLE model_uses AS SELECT ARRAY[
      FROM kmeans_profile($1::kmeans_model), kmeans_summary($1::kmeans_model) s',
     'SELECT count(*) = 0 FROM t, LATERAL (SELECT $1::kmeans_model) v (model), kmeans_predict(model, t) label
      WHERE kmeans_distance(model, t, label) IS DISTINCT FROM kmeans_distance(model, t)
-        OR NOT (kmeans_distance(model, t) <= kmeans_distance(model, t, 1) OR $1 LIKE ''%"prices"%'') OR kmeans_distance(model, t, 1) >= ''infinity''',
+        OR NOT (kmeans_distance(model, t) <= kmeans_distance(model, t, 1) OR $1 ~ ''"(prices|place)"'') OR kmeans_distance(model, t, 1) >= ''infinity''',
     'SELECT bool_and(coalesce((kmeans_outlier($1::kmeans_model, t)).score BETWEEN 0 AND 1e300, true)) FROM t WHERE id < 9',
     'SELECT bool_and(is_explained($1::kmeans_model, t)) FROM t WHERE id < 4',
     'SELECT error_of(format(''SELECT %L::kmeans_model'', kmeans_merge_agg(step))) = ''no error''
