@@ -15,13 +15,20 @@ AS 'MODULE_PATHNAME', 'cluster_pass_deserialize' LANGUAGE c IMMUTABLE STRICT PAR
 COMMENT ON FUNCTION kmeans_pass_deserialize(bytea, internal)
 IS 'supports kmeans_step_agg and kmeans_pass_agg';
 
+CREATE FUNCTION _kmeans_pass_support(internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'cluster_pass_support' LANGUAGE c STRICT;
+COMMENT ON FUNCTION _kmeans_pass_support(internal)
+IS 'supports kmeans_step_agg and kmeans_pass_agg: stops Citus from splitting them';
+
 -- The costs are what make the planner choose a parallel plan.
 CREATE FUNCTION kmeans_step_transition(internal, kmeans_model, "any") RETURNS internal
-AS 'MODULE_PATHNAME', 'cluster_step_transition' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10;
+AS 'MODULE_PATHNAME', 'cluster_step_transition'
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10 SUPPORT _kmeans_pass_support;
 COMMENT ON FUNCTION kmeans_step_transition(internal, kmeans_model, "any") IS 'supports kmeans_step_agg';
 
 CREATE FUNCTION kmeans_step_transition(internal, kmeans_model, "any", float8) RETURNS internal
-AS 'MODULE_PATHNAME', 'cluster_step_transition' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10;
+AS 'MODULE_PATHNAME', 'cluster_step_transition'
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10 SUPPORT _kmeans_pass_support;
 COMMENT ON FUNCTION kmeans_step_transition(internal, kmeans_model, "any", float8)
 IS 'supports kmeans_step_agg';
 
@@ -60,7 +67,8 @@ COMMENT ON AGGREGATE kmeans_merge_agg(kmeans_model)
 IS 'joins the results of kmeans_step_agg over separate rows';
 
 CREATE FUNCTION kmeans_pass_transition(internal, kmeans_model, bytea, VARIADIC "any") RETURNS internal
-AS 'MODULE_PATHNAME', 'cluster_pass_transition' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10;
+AS 'MODULE_PATHNAME', 'cluster_pass_transition'
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10 SUPPORT _kmeans_pass_support;
 COMMENT ON FUNCTION kmeans_pass_transition(internal, kmeans_model, bytea, VARIADIC "any")
 IS 'supports kmeans_pass_agg';
 

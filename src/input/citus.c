@@ -9,11 +9,15 @@
 #include "catalog/pg_collation.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 /* Its first column is the table's oid. */
 #define CITUS_TABLES "pg_dist_partition"
+
+/* Citus 13.2 has no such setting, and never sends them. */
+#define SENDS_INTERNAL_STATES "citus.allow_aggregate_worker_combine_on_internal_types"
 
 static List *citus_tables(void)
 {
@@ -67,7 +71,10 @@ static int64 query_int64(const char *query)
     return result;
 }
 
-/* A write to any table of Citus may have reached another, through a foreign key or a trigger. */
+/*
+ * A write to any table of Citus may have reached another, through a foreign key or a trigger.  The
+ * lock of VACUUM, which segmenting takes too, changes no row and keeps out no reader.
+ */
 bool citus_workers_see_our_rows(void)
 {
     return !IsolationUsesXactSnapshot() &&
@@ -75,7 +82,8 @@ bool citus_workers_see_our_rows(void)
                "SELECT pg_catalog.count(*) FROM pg_catalog.pg_locks, pg_catalog." CITUS_TABLES
                " WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid()"
                " AND relation OPERATOR(pg_catalog.=) logicalrelid::pg_catalog.oid"
-               " AND mode OPERATOR(pg_catalog.<>) 'AccessShareLock'::pg_catalog.text") == 0;
+               " AND mode OPERATOR(pg_catalog.<>) ALL"
+               " ('{AccessShareLock, ShareUpdateExclusiveLock}'::pg_catalog.text[])") == 0;
 }
 
 int64 citus_row_count(Oid relation)
@@ -83,21 +91,54 @@ int64 citus_row_count(Oid relation)
     return query_int64(psprintf("SELECT pg_catalog.count(*) FROM %s", qualified_name(relation)));
 }
 
+int citus_shard_count(Oid relation)
+{
+    return (int)query_int64(
+        psprintf("SELECT pg_catalog.count(*) FROM pg_catalog.pg_dist_shard WHERE"
+                 " logicalrelid::pg_catalog.oid OPERATOR(pg_catalog.=)"
+                 " '%u'::pg_catalog.oid",
+                 relation));
+}
+
+char *citus_distribution_column(Oid relation)
+{
+    const int64 number = query_int64(psprintf(
+        "SELECT attnum::pg_catalog.int8 FROM pg_catalog.pg_attribute, pg_catalog." CITUS_TABLES
+        " WHERE logicalrelid::pg_catalog.oid OPERATOR(pg_catalog.=) attrelid"
+        " AND attrelid OPERATOR(pg_catalog.=) '%u'::pg_catalog.oid"
+        " AND attname OPERATOR(pg_catalog.=)"
+        " pg_catalog.column_to_column_name(logicalrelid, partkey)",
+        relation));
+
+    return number > 0 ? get_attname(relation, (AttrNumber)number, false) : NULL;
+}
+
+void citus_keep_aggregates_local(void)
+{
+    const char *value = GetConfigOption(SENDS_INTERNAL_STATES, true, false);
+
+    if (value != NULL && strcmp(value, "on") == 0 && !IsInParallelMode())
+        set_config_option(SENDS_INTERNAL_STATES, "off", PGC_USERSET, PGC_S_SESSION,
+                          GUC_ACTION_LOCAL, true, 0, false);
+}
+
 typedef struct ShardQuery {
     Oid relation;
+    int answers;
     ShardReceiver receive;
     void *context;
 } ShardQuery;
 
 static void receive_shard(void *context, const Datum *values, const bool *nulls)
 {
-    const ShardQuery *query = context;
+    ShardQuery *query = context;
     char *result = nulls[1] ? pstrdup("") : TextDatumGetCString(values[1]);
 
     if (nulls[0] || !DatumGetBool(values[0]))
         ereport(ERROR, errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
                 errmsg("a shard of table %s failed: %s", qualified_name(query->relation), result),
                 errhint("Every worker must be up, and have the same version of the extension."));
+    query->answers++;
     query->receive(query->context, result);
 }
 
@@ -115,11 +156,19 @@ void citus_query_shards(Oid relation, const char *before, const char *after, Sha
                         void *context)
 {
     const char *command = psprintf("%s%%s%s", escape_percent(before), escape_percent(after));
+    ShardQuery query = {relation, .receive = receive, .context = context};
 
     source_scan((Selection){.query = psprintf(
                                 "SELECT success, result FROM pg_catalog.run_command_on_shards("
                                 "'%u'::pg_catalog.regclass, %s::pg_catalog.text, true)",
                                 relation, quote_literal_cstr(command)),
                             .count = 2},
-                receive_shard, &(ShardQuery){relation, receive, context});
+                receive_shard, &query);
+
+    /* Citus passes over a shard that has no active placement, with only a notice. */
+    if (query.answers != citus_shard_count(relation))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("only %d of the %d shards of table %s could be read", query.answers,
+                       citus_shard_count(relation), qualified_name(relation)),
+                errhint("Every worker must be active, and no shard may be split meanwhile."));
 }

@@ -16,6 +16,16 @@ bool reads_citus_table(Oid relation);
 bool citus_workers_see_our_rows(void);
 
 int64 citus_row_count(Oid relation);
+int citus_shard_count(Oid relation);
+
+/* NULL if it has none, as a reference table. */
+char *citus_distribution_column(Oid relation);
+
+/*
+ * Until the transaction ends, have Citus fetch the rows for an aggregate whose state is internal.
+ * Newer versions would send it to the workers, where it fails if an argument has the type "any".
+ */
+void citus_keep_aggregates_local(void);
 
 typedef void (*ShardReceiver)(void *context, char *result);
 

@@ -6,12 +6,15 @@
 
 #include "access/xact.h"
 #include "libpq/pqformat.h"
+#include "nodes/supportnodes.h"
 
+#include "input/citus.h"
 #include "kmeans/pass_kinds.h"
 #include "pg/backend.h"
 
 #include <math.h>
 
+PG_FUNCTION_INFO_V1(cluster_pass_support);
 PG_FUNCTION_INFO_V1(cluster_step_transition);
 PG_FUNCTION_INFO_V1(cluster_step_final);
 PG_FUNCTION_INFO_V1(cluster_pass_transition);
@@ -30,6 +33,14 @@ typedef struct PassState {
     uint64 model_key;
     Argument *features;
 } PassState;
+
+/* The planner asks for a transition's cost before Citus decides where the aggregate will run. */
+Datum cluster_pass_support(PG_FUNCTION_ARGS)
+{
+    if (IsA(PG_GETARG_POINTER(0), SupportRequestCost))
+        citus_keep_aggregates_local();
+    PG_RETURN_POINTER(NULL);
+}
 
 static MemoryContext aggregate_context(FunctionCallInfo fcinfo)
 {

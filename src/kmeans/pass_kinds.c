@@ -8,12 +8,17 @@
 
 #include "engine/runtime/random.h"
 #include "features/mistakes.h"
+#include "input/citus.h"
 
 #include <float.h>
 #include <math.h>
 
 /* Raise it with any change to a message, or to the hashes: shards may be upgraded one by one. */
 #define MESSAGE_FORMAT 2
+
+/* A shard first sends so many times its even share of a pilot, and a few rows more for chance. */
+#define SHARD_SPARE 4
+#define SHARD_EXTRA_ROWS 16
 
 /* A row's cost counts as at most so many typical ones, so that its key stays above 0. */
 #define MOST_RELATIVE_COST 1e100
@@ -129,9 +134,10 @@ static void write_survey(const Pass *base, StringInfo out)
         pq_sendint64(out, pass->column_stats[j].has_between);
     }
     for (int i = 0; i < pass->request.buckets; i++) {
-        pq_sendint64(out, pass->votes[i].leader);
-        pq_sendint64(out, pass->votes[i].lead);
-        pq_sendint64(out, pass->votes[i].total);
+        message_write_count(out, pass->votes[i].total);
+        message_write_count(out, pass->votes[i].lead);
+        if (pass->votes[i].lead > 0)
+            pq_sendint64(out, pass->votes[i].leader);
     }
     message_write_reservoir(out, &pass->sample);
 }
@@ -151,13 +157,14 @@ static void absorb_survey(Pass *base, StringInfo in)
         column_stats_merge(&pass->column_stats[j], &stats);
     }
     for (int i = 0; i < pass->request.buckets; i++) {
-        Vote vote = {.leader = message_read_bits(in)};
+        Vote vote = {.total = message_read_count(in)};
 
-        vote.lead = message_read_integer(in, 0, (int64)MOST_COUNT);
-        vote.total = message_read_integer(in, 0, (int64)MOST_COUNT);
+        vote.lead = message_read_count(in);
+        vote.leader = vote.lead > 0 ? message_read_bits(in) : 0;
         vote_merge(&pass->votes[i], vote);
     }
-    message_absorb_reservoir(base, in, &pass->sample);
+    pass->lowest_sent_threshold =
+        fmin(pass->lowest_sent_threshold, message_absorb_reservoir(base, in, &pass->sample));
 }
 
 /* A row's chance grows with its distance, so that a few far rows are all drawn. */
@@ -207,7 +214,10 @@ KmeansPass *kmeans_pass_create(Host *host, const Model *model, const PassRequest
     KmeansPass *pass = palloc(sizeof(KmeansPass));
     int leaders = 0;
 
-    *pass = (KmeansPass){.model = *model, .request = *request, .whole_weights = true};
+    *pass = (KmeansPass){.model = *model,
+                         .request = *request,
+                         .whole_weights = true,
+                         .lowest_sent_threshold = INFINITY};
     pass->base = pass_create(&kinds[request->kind], host, &pass->model.features);
     if (request->kind == PASS_STEP) {
         pass->tally = tally_create(host, space, model->tally.k);
@@ -226,22 +236,50 @@ KmeansPass *kmeans_pass_create(Host *host, const Model *model, const PassRequest
     return pass;
 }
 
-KmeansPass **kmeans_pass_run(PassQuery *query, Host *host, const Model *models, int count,
-                             PassRequest request)
+/* The aggregates draw samples of sent_capacity, which merge into one of the request's. */
+static KmeansPass **run_scan(PassQuery *query, Host *host, const Model *models, int count,
+                             PassRequest request, int sent_capacity)
 {
     KmeansPass **passes = palloc(count * sizeof(KmeansPass *));
     PassCall *calls = palloc(count * sizeof(PassCall));
     StringInfoData message;
 
     request.has_weight = query->layout.weight.attribute >= 0;
-    pq_begintypsend(&message);
-    pass_request_write(&request, &message);
     for (int i = 0; i < count; i++) {
         passes[i] = kmeans_pass_create(host, &models[i], &request);
         calls[i] = (PassCall){&passes[i]->base, PointerGetDatum(model_store(&models[i]))};
     }
+    request.capacity = sent_capacity;
+    pq_begintypsend(&message);
+    pass_request_write(&request, &message);
     pass_query_run(query, pq_endtypsend(&message), calls, count);
     return passes;
+}
+
+/*
+ * Each of many shards would send a whole pilot, most of which the merge drops.  So they first send
+ * a part.  The pilot is the same unless one of them held back a row below the merged threshold, as
+ * where it has most of the rows; then they are asked again.
+ */
+KmeansPass **kmeans_pass_run(PassQuery *query, Host *host, const Model *models, int count,
+                             PassRequest request)
+{
+    const int shards = OidIsValid(query->citus_table) ? citus_shard_count(query->citus_table) : 1;
+
+    if (request.kind == PASS_SURVEY && request.capacity > 0 && shards > SHARD_SPARE) {
+        const int part = request.capacity * SHARD_SPARE / shards + SHARD_EXTRA_ROWS;
+        KmeansPass **passes =
+            run_scan(query, host, models, count, request, Min(part, request.capacity));
+        KmeansPass *survey = passes[0];
+
+        Assert(count == 1);
+        if (survey->sample.threshold < survey->lowest_sent_threshold ||
+            isinf(survey->sample.threshold))
+            return passes;
+        reservoir_free(host, &survey->sample);
+        host_free(host, survey->votes);
+    }
+    return run_scan(query, host, models, count, request, request.capacity);
 }
 
 void pass_request_write(const PassRequest *request, StringInfo out)

@@ -42,6 +42,7 @@ typedef struct KmeansPass {
     bool whole_weights;
     Vote *votes;
     Reservoir sample;
+    double lowest_sent_threshold; /* of the surveys that it has absorbed */
     Reservoir leaders;
 } KmeansPass;
 

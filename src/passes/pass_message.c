@@ -37,6 +37,27 @@ uint64 message_read_bits(StringInfo in)
     return (uint64)message_read_integer(in, PG_INT64_MIN, PG_INT64_MAX);
 }
 
+/* Seven bits a byte, the lowest first.  The high bit says that more follow. */
+void message_write_count(StringInfo out, int64 count)
+{
+    for (; count >= 0x80; count >>= 7)
+        pq_sendbyte(out, (uint8)(count | 0x80));
+    pq_sendbyte(out, (uint8)count);
+}
+
+int64 message_read_count(StringInfo in)
+{
+    int64 count = 0;
+
+    for (int shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
+        message_expect(in->cursor < in->len && shift < 56);
+        byte = pq_getmsgbyte(in);
+        count |= (int64)(byte & 0x7f) << shift;
+    }
+    message_expect(count <= (int64)MOST_COUNT);
+    return count;
+}
+
 double message_read_double(StringInfo in, double least, double most)
 {
     message_expect(in->len - in->cursor >= 8);
@@ -106,17 +127,31 @@ static LevelCodes read_levels(Pass *pass, StringInfo in, int category)
     return sent_levels;
 }
 
+static void write_usually_one(StringInfo out, double value)
+{
+    message_write_count(out, value != 1);
+    if (value != 1)
+        pq_sendfloat8(out, value);
+}
+
+static double read_usually_one(StringInfo in, double most)
+{
+    return message_read_count(in) == 0 ? 1 : message_read_double(in, DBL_TRUE_MIN, most);
+}
+
 void message_write_reservoir(StringInfo out, const Reservoir *reservoir)
 {
     enlargeStringInfo(out, (int)(reservoir->count * reservoir_row_bytes(reservoir->width)));
     pq_sendfloat8(out, reservoir->threshold);
     pq_sendint64(out, reservoir->count);
     for (int i = 0; i < reservoir->count; i++) {
+        const Draw *draw = &reservoir->draws[i];
+
         CHECK_FOR_INTERRUPTS();
-        pq_sendint64(out, reservoir->draws[i].hash);
-        pq_sendfloat8(out, reservoir->draws[i].importance);
-        pq_sendfloat8(out, reservoir->draws[i].weight);
-        pq_sendfloat8(out, reservoir->draws[i].copies);
+        pq_sendint64(out, draw->hash);
+        write_usually_one(out, draw->importance);
+        write_usually_one(out, draw->weight);
+        message_write_count(out, (int64)draw->copies);
         message_write_doubles(out, reservoir->rows + (size_t)i * reservoir->width,
                               reservoir->width * sizeof(double));
     }
@@ -138,22 +173,25 @@ static void read_row(StringInfo in, const Space *space, const LevelCodes *level_
     }
 }
 
-void message_absorb_reservoir(const Pass *pass, StringInfo in, Reservoir *reservoir)
+double message_absorb_reservoir(const Pass *pass, StringInfo in, Reservoir *reservoir)
 {
     double *row = palloc(reservoir->width * sizeof(double));
+    const double threshold = message_read_double(in, 0, INFINITY);
 
     Assert(pass->kind->sends_rows);
-    reservoir_lower(reservoir, message_read_double(in, 0, INFINITY));
+    reservoir_lower(reservoir, threshold);
     for (int64 left = message_read_integer(in, 0, reservoir->capacity); left > 0; left--) {
         Draw draw = {.hash = message_read_bits(in)};
 
         CHECK_FOR_INTERRUPTS();
-        draw.importance = message_read_double(in, DBL_TRUE_MIN, DBL_MAX);
-        draw.weight = message_read_double(in, DBL_TRUE_MIN, MAX_WEIGHT);
-        draw.copies = message_read_double(in, 1, MOST_COUNT);
+        draw.importance = read_usually_one(in, DBL_MAX);
+        draw.weight = read_usually_one(in, MAX_WEIGHT);
+        draw.copies = (double)message_read_count(in);
+        message_expect(draw.copies >= 1);
         read_row(in, &pass->features->space, pass->level_codes, row);
         reservoir_offer(reservoir, draw, row);
     }
+    return threshold;
 }
 
 void pass_write(Pass *pass, StringInfo out)

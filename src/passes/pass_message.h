@@ -23,8 +23,12 @@ double message_read_double(StringInfo in, double least, double most);
 void message_write_doubles(StringInfo out, const void *doubles, size_t bytes);
 void message_read_doubles(StringInfo in, void *doubles, size_t bytes);
 
-/* For a kind that sends rows. */
+/* A count, from 0 to MOST_COUNT, in as few bytes as it needs. */
+void message_write_count(StringInfo out, int64 count);
+int64 message_read_count(StringInfo in);
+
+/* For a kind that sends rows.  The second returns the sender's threshold. */
 void message_write_reservoir(StringInfo out, const Reservoir *reservoir);
-void message_absorb_reservoir(const Pass *pass, StringInfo in, Reservoir *reservoir);
+double message_absorb_reservoir(const Pass *pass, StringInfo in, Reservoir *reservoir);
 
 #endif

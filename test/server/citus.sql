@@ -62,6 +62,56 @@ CREATE VIEW totals AS SELECT shop, id, sum(spend) AS total FROM spread GROUP BY 
 SELECT count(*) FROM segment_table('plain', 3, '{total}', 'band', source => 'totals', options => '{"order_by": "total"}') \gset
 SELECT is(count(*), 59995::bigint, 'a view over the workers can be the source') FROM plain WHERE band = segment;
 
+-- Keys of several types, by which each shard gets its own rows; and tables on which all get all.
+CREATE EXTENSION citext;
+CREATE TYPE mood AS ENUM ('sad', 'glad');
+CREATE DOMAIN code AS varchar(12);
+CREATE FUNCTION rightly_labelled(key_sql text, distribution text, key text DEFAULT NULL) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    n bigint;
+BEGIN
+    EXECUTE format('CREATE TABLE keyed AS SELECT %s, i AS other, i %% 3 * 100 + sin(i) AS x FROM generate_series(1, 300) i WITH NO DATA', key_sql);
+    EXECUTE 'SELECT ' || distribution;
+    EXECUTE format('INSERT INTO keyed SELECT %s, i, i %% 3 * 100 + sin(i) FROM generate_series(1, 300) i', key_sql);
+    PERFORM segment_table('keyed', 3, '{x}', key => coalesce(key, 'a'));
+    SELECT count(*) INTO n FROM keyed WHERE segment = other % 3 + 1;
+    PERFORM segment_drop('keyed');
+    DROP TABLE keyed;
+    RETURN n;
+END$$;
+SELECT format($$SELECT is(rightly_labelled(%L, %L, %L), 300::bigint, %L)$$, key_sql, distribution, key, 'labels are written by ' || name)
+FROM (VALUES ('a bigint', 'i::bigint AS a', NULL, NULL), ('a uuid', 'md5(i::text)::uuid AS a', NULL, NULL),
+             ('a citext', $$('Key ' || i)::citext AS a$$, NULL, NULL), ('a domain', $$('it''s ' || i)::code AS a$$, NULL, NULL),
+             ('a text with a collation', 'i::text COLLATE "POSIX" AS a', NULL, NULL), ('a char(5)', 'i::char(5) AS a', NULL, NULL),
+             ('an enum and a time', $$(enum_range(NULL::mood))[i % 2 + 1] AS a, to_timestamp(i) AS b$$, NULL, 'b, a'),
+             ('an array', 'i % 7 AS a, ARRAY[i, 1] AS b', NULL, 'a, b'),
+             ('a key with no distribution column', 'i % 7 AS a', NULL, 'other'),
+             ('the key of a reference table', 'i AS a', $$create_reference_table('keyed')$$, NULL)) cases (name, key_sql, other, key),
+     coalesce(other, $$create_distributed_table('keyed', 'a', colocate_with => 'none')$$) distribution
+\gexec
+
+ALTER TABLE plain ADD touched boolean DEFAULT false;
+CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.touched = true; RETURN NEW; END';
+CREATE TRIGGER touch BEFORE UPDATE ON plain FOR EACH ROW EXECUTE FUNCTION touch();
+SELECT count(*) FROM segment_table('plain', 2, '{total}', 'half', source => 'totals') \gset
+SELECT results_eq('SELECT count(half), count(*) FILTER (WHERE touched) FROM plain', 'VALUES (59995::bigint, 0::bigint)',
+                  'with a source on the workers too, a fit overwrites no stamp');
+DROP TRIGGER touch ON plain;
+
+-- On many shards, each first sends only a part of the pilot.  That is too little if one has most rows.
+CREATE TABLE many (LIKE spread);
+SELECT create_distributed_table('many', 'id', shard_count => 12) \gset
+INSERT INTO many TABLE spread;
+CREATE TABLE skewed (LIKE spread);
+SELECT create_distributed_table('skewed', 'shop', shard_count => 12) \gset
+INSERT INTO skewed SELECT CASE WHEN id % 10 > 0 THEN 'big' ELSE shop END, id, spend, seen, plan FROM spread;
+SET cluster.max_memory = '3MB';
+SELECT (kmeans_summary(kmeans_fit('plain', 7, '{spend, plan}'))).sse AS local_sse \gset
+SELECT cmp_ok(abs((kmeans_summary(kmeans_fit(name, 7, '{spend, plan}'))).sse / :local_sse - 1), '<', 1e-9::float8,
+              'the shards of "' || name || '" give the sample, and so the model, of one server')
+FROM unnest('{many, skewed}'::text[]) name;
+RESET cluster.max_memory;
+
 CREATE TABLE keyless (shop text, spend float8);
 SELECT create_distributed_table('keyless', 'shop') \gset
 SELECT throws_like($$SELECT segment_table('keyless', 2, '{spend}')$$, '%has no key by which%', 'a table with no key is refused');

@@ -150,7 +150,10 @@ static void take_turn(void *argument)
         else if (lacks(GetUserId(), target, ACL_SELECT | ACL_UPDATE))
             refuse_refresh(target);
         lock_with_partitions(target, ShareUpdateExclusiveLock);
-        LockRelationOid(target, RowExclusiveLock);
+
+        /* On Citus that lock is the sign of a write, after which a fit must fetch the rows. */
+        if (!is_citus_table(target))
+            LockRelationOid(target, RowExclusiveLock);
         locked = target;
     }
     push_new_snapshot();

@@ -6,14 +6,11 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_namespace.h"
-#include "catalog/pg_operator.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
-#include "utils/typcache.h"
 
 #include "input/citus.h"
 #include "input/ids.h"
@@ -69,19 +66,12 @@ static Oid key_collation(const Segmentation *segmentation, const char *name)
     return collation != DEFAULT_COLLATION_OID ? collation : InvalidOid;
 }
 
-/*
- * The target's type and collation decide.  An extension's type, such as citext, has its own
- * operator: the one of its default operator class, which only a superuser can have made.
- */
-static char *key_equality(const Segmentation *segmentation, const char *name)
+/* The target's type and collation decide. */
+char *key_equality(const Segmentation *segmentation, const char *name, const char *theirs)
 {
     const Oid base = getBaseType(column_type(segmentation->target, name));
-    const Oid equals = lookup_type_cache(base, TYPECACHE_EQ_OPR)->eq_opr;
-    const Oid schema =
-        GetSysCacheOid1(OPEROID, Anum_pg_operator_oprnamespace, ObjectIdGetDatum(equals));
+    const char *equals = equality_operator(base);
     const Oid collation = key_collation(segmentation, name);
-    Oid source_type;
-    const char *theirs = input_column(segmentation, name, &source_type);
     const char *own = psprintf("t.%s", quote_identifier(name));
 
     if (OidIsValid(collation))
@@ -90,12 +80,9 @@ static char *key_equality(const Segmentation *segmentation, const char *name)
                                                       COLLOID, Anum_pg_collation_collnamespace,
                                                       ObjectIdGetDatum(collation))),
                                                   get_collation_name(collation)));
-    if (!OidIsValid(schema))
-        return psprintf("%s" SQL_EQUALS "%s", own, theirs);
-    if (schema == PG_CATALOG_NAMESPACE)
-        return psprintf("%s::%s" SQL_EQUALS "%s", own, qualified_type(base), theirs);
-    return psprintf("%s::%s OPERATOR(%s.%s) %s::%s", own, qualified_type(base),
-                    quote_identifier(get_namespace_name(schema)), get_opname(equals), theirs,
+    if (strcmp(equals, SQL_EQUALS) == 0)
+        return psprintf("%s::%s%s%s", own, qualified_type(base), equals, theirs);
+    return psprintf("%s::%s%s%s::%s", own, qualified_type(base), equals, theirs,
                     qualified_type(base));
 }
 
@@ -109,9 +96,13 @@ static char *from_clause(const Segmentation *segmentation, const char *join)
     if (!OidIsValid(segmentation->source))
         return from.data;
     appendStringInfo(&from, " %s JOIN %s s", join, qualified_name(segmentation->source));
-    for (int i = 0; i < list_length(key); i++)
+    for (int i = 0; i < list_length(key); i++) {
+        const char *name = list_nth(key, i);
+        Oid type;
+
         appendStringInfo(&from, " %s %s", i == 0 ? "ON" : "AND",
-                         key_equality(segmentation, list_nth(key, i)));
+                         key_equality(segmentation, name, input_column(segmentation, name, &type)));
+    }
     return from.data;
 }
 

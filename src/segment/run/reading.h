@@ -55,6 +55,9 @@ void check_features(const Segmentation *segmentation, const Model *model);
 /* Refuse a key that is repeated in the target, or in the source for a row of the target. */
 void check_keys(const Segmentation *segmentation);
 
+/* The condition that a column of the key of the target t equals an expression. */
+char *key_equality(const Segmentation *segmentation, const char *name, const char *theirs);
+
 /* A query of the rows that can be labelled.  In its list, t is the target and s any source. */
 char *select_from_rows(const Segmentation *segmentation, const char *list);
 

@@ -25,9 +25,10 @@
 #include "utils/timestamp.h"
 
 #include "pg/backend.h"
-
 #include "segment/run/write_by_key.h"
 #include "segment/store/give_way.h"
+
+#include <math.h>
 
 /* Past 64 subtransactions that have written, every other session's snapshots get slower. */
 #define MOST_GROUPS 24
@@ -40,9 +41,8 @@
  * need. */
 #define TRIGGERED_STATEMENTS 64
 
-/* With a commit after each group: how long one should hold its rows, and the size to start with. */
+/* With a commit after each group: how long one should hold its rows. */
 #define COMMIT_SECONDS 0.04
-#define FIRST_COMMIT_ROWS 16
 
 typedef struct WriteGroup {
     Writer *writer;
@@ -229,8 +229,9 @@ static void write_partition(WriteGroup *group, Relation target, RowState **rows,
     }
 
     if (group->reading->is_on_citus) {
-        write_by_key(segmentation, group->batch, rows, count);
-        group->is_exact = false;
+        group->is_exact &= write_by_key(group->writer, group->batch, rows, count) == count &&
+                           !reacts_to_statements(target) && !has_update_trigger(target, true) &&
+                           !has_subclass(partition);
         return;
     }
 
@@ -345,6 +346,19 @@ static Parameter all_segments(int k)
     return array_parameter(INT4OID, numbers, k);
 }
 
+/*
+ * A group may take long whatever its size, as with a slow statement trigger, a thousand partitions
+ * or distant workers.  The quickest shows how long, and the rows get at least as much time again.
+ */
+static int64 next_commit_size(int64 size, double seconds, double *quickest)
+{
+    *quickest = fmin(*quickest, seconds);
+
+    const double growth = fmax(COMMIT_SECONDS, 2 * *quickest) / fmax(seconds, 1e-6);
+
+    return (int64)ceil((double)size * fmin(growth, 2));
+}
+
 static bool write_batch(Writer *writer, const Reading *reading, const Batch *batch)
 {
     RowState **stale = palloc_extended(batch->rows.count * sizeof(RowState *), MCXT_ALLOC_HUGE);
@@ -358,9 +372,9 @@ static bool write_batch(Writer *writer, const Reading *reading, const Batch *bat
     qsort(stale, count, sizeof(RowState *), compare_places);
 
     const Parameter segments = all_segments(writer->segmentation->record.model->k);
-    int64 size = writer->commit != NULL
-                     ? FIRST_COMMIT_ROWS
-                     : Max(SMALLEST_GROUP, reading->rows->count / MOST_GROUPS + 1);
+    int64 size =
+        writer->commit != NULL ? 1 : Max(SMALLEST_GROUP, reading->rows->count / MOST_GROUPS + 1);
+    double quickest = INFINITY;
 
     for (int64 first = 0; first < count;) {
         const WriteGroup group = {writer,   reading, batch, stale + first, Min(size, count - first),
@@ -372,8 +386,7 @@ static bool write_batch(Writer *writer, const Reading *reading, const Batch *bat
         first += group.count;
         if (writer->commit == NULL)
             continue;
-        size = (int64)Min(2.0 * (double)size,
-                          (double)size * COMMIT_SECONDS / Max(seconds_since(start), 1e-6) + 1);
+        size = next_commit_size(size, seconds_since(start), &quickest);
 
         /* Each transaction has patience of its own. */
         if (writer->seconds_lost == lost)

@@ -1,11 +1,13 @@
-/* Writing labels by key, since a query that Citus runs gives no row's address. */
+/* Writing labels by key, since the address of a row on a worker of Citus means nothing here. */
 #ifndef SEGMENT_RUN_WRITE_BY_KEY_H
 #define SEGMENT_RUN_WRITE_BY_KEY_H
 
-#include "segment/run/reading.h"
+#include "segment/run/write.h"
 
-/* Give rows of the batch their wanted labels.  It waits for any that are in use. */
-void write_by_key(const Segmentation *segmentation, const Batch *batch, RowState **rows,
-                  int64 count);
+/*
+ * In a step of give_way.h, whose limit on a wait for a lock then holds on the workers too.  Returns
+ * the number of rows written.
+ */
+int64 write_by_key(const Writer *writer, const Batch *batch, RowState **rows, int64 count);
 
 #endif

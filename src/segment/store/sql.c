@@ -3,6 +3,7 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_operator.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "executor/spi.h"
@@ -13,6 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "input/source.h"
 #include "segment/store/parts.h"
@@ -346,4 +348,16 @@ char *qualified_type(Oid type)
 
     ReleaseSysCache(tuple);
     return name;
+}
+
+const char *equality_operator(Oid type)
+{
+    const Oid equals = lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr;
+    const Oid schema =
+        GetSysCacheOid1(OPEROID, Anum_pg_operator_oprnamespace, ObjectIdGetDatum(equals));
+
+    return OidIsValid(schema)
+               ? psprintf(" OPERATOR(%s.%s) ", quote_identifier(get_namespace_name(schema)),
+                          get_opname(equals))
+               : SQL_EQUALS;
 }

@@ -105,4 +105,10 @@ List *names_of_array(Datum array);
 /* A type's name with its schema, and with no modifier implied. */
 char *qualified_type(Oid type);
 
+/*
+ * SQL_EQUALS, but an extension's type, such as citext, has its own: that of its default operator
+ * class, which only a superuser can have made.
+ */
+const char *equality_operator(Oid type);
+
 #endif
