@@ -50,8 +50,7 @@ typedef struct Trials {
     const double *const *positions;
     const double *weights;
     int count;
-    int chosen;     /* which of a row's costs from the last trials is its cost now; or -1, */
-    double ceiling; /* and then this is */
+    int chosen; /* which of a row's costs from the last trials is its cost now; or -1 */
 } Trials;
 
 typedef struct CentresKernels {

@@ -128,8 +128,7 @@ KERNEL_INLINE void try_vectors(Centres centres, Trials trials, int vectors, doub
     Doubles sums[MAX_TRIALS / DOUBLE_LANES];
 
     for (int i = 0; i < trials.count; i++, costs += MAX_TRIALS) {
-        const Doubles before =
-            doubles_all(trials.chosen >= 0 ? costs[trials.chosen] : trials.ceiling);
+        const Doubles before = doubles_all(trials.chosen >= 0 ? costs[trials.chosen] : INFINITY);
 
         measure_tile(&centres, trials.positions[i], 0, vectors, sums);
         for (int v = 0; v < vectors; v++) {

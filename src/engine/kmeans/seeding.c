@@ -3,11 +3,12 @@
  * on a uniform sample of m rows, in m * k * trials * columns float8 steps.
  *
  * Each step draws a few rows, the trials, with chances in proportion to their weighted squared
- * distance from the centres so far, and keeps the one that lowers the SSE most.  Random seeding is
- * the same with one trial, and with every distance above 0 taken as equal.
+ * distance from the centres so far, and keeps the one that lowers the SSE most.  Random seeding
+ * draws different rows by weight alone.
  */
 #include "engine/kmeans/seeding.h"
 
+#include "engine/runtime/sorting.h"
 #include "engine/sampling/sample.h"
 
 #include <math.h>
@@ -21,7 +22,6 @@ typedef struct Seeder {
     int64_t part_rows;
     int64_t parts;
     Centres *trials;
-    double ceiling; /* of every cost */
     int chosen;     /* the trial that became the last centre, or -1 */
     double *costs;  /* [rows][MAX_TRIALS]: to the nearest centre, were that trial chosen */
     double *totals; /* [parts][MAX_TRIALS]: their weighted sums */
@@ -33,8 +33,7 @@ static void try_part(void *argument, int64_t part, int worker)
     const PointView *view = seeder->view;
     const int64_t first = part * seeder->part_rows;
     const Trials trials = {view->rows + first, view->weights + first,
-                           (int)smaller(seeder->part_rows, view->count - first), seeder->chosen,
-                           seeder->ceiling};
+                           (int)smaller(seeder->part_rows, view->count - first), seeder->chosen};
 
     SIMD_PICK(centres_kernels)
         ->try_centres(seeder->trials, trials, seeder->costs + first * MAX_TRIALS,
@@ -110,27 +109,33 @@ double seeding_memory(const Space *space, int64_t count, int k)
            centres_memory(space, MAX_TRIALS) + middle_memory(space);
 }
 
-int seed_centres(Host *host, const PointView *view, Seeding seeding, int k, Random *random,
-                 double *centres)
+/* The middle, if there is one, supplies the features that the row lacks. */
+static void centre_from_row(const Space *space, double *centre, const double *position,
+                            const double *middle)
 {
-    const Space *space = view->space;
+    if (middle != NULL)
+        memcpy(centre, middle, space_centre_width(space) * sizeof(double));
+    centre_move_onto(space, centre, position);
+}
+
+static int seed_greedily(Host *host, const PointView *pilot, const double *middle, int k,
+                         Random *random, double *centres)
+{
+    const Space *space = pilot->space;
     const size_t width = space_centre_width(space);
-    const int trial_count = seeding == SEEDING_RANDOM ? 1 : k < 16 ? MAX_TRIALS / 2 : MAX_TRIALS;
-    PointView pilot = sample_view(host, view, pilot_size(view->count, k), (Sensitivity){0}, random);
-    Seeder seeder = {.view = &pilot,
+    const int trial_count = k < 16 ? MAX_TRIALS / 2 : MAX_TRIALS;
+    Seeder seeder = {.view = pilot,
                      .part_rows = part_rows(space),
-                     .parts = divide_up(pilot.count, part_rows(space)),
+                     .parts = divide_up(pilot->count, part_rows(space)),
                      .trials = centres_create(host, space, MAX_TRIALS),
-                     .ceiling = seeding == SEEDING_RANDOM ? 1e-200 : INFINITY,
                      .chosen = -1,
                      .costs =
-                         host_alloc(host, scratch_doubles(space, pilot.count), sizeof(double))};
+                         host_alloc(host, scratch_doubles(space, pilot->count), sizeof(double))};
 
-    seeder.totals = seeder.costs + pilot.count * MAX_TRIALS;
+    seeder.totals = seeder.costs + pilot->count * MAX_TRIALS;
 
     double *trials = seeder.totals + seeder.parts * MAX_TRIALS;
-    double *middle = pilot.has_missing ? view_middle(host, &pilot, NULL) : NULL;
-    double total = sample_weight(&pilot); /* the first centre is drawn by weight alone */
+    double total = sample_weight(pilot); /* the first centre is drawn by weight alone */
     int placed = 0;
 
     for (; placed < k && total > 0; placed++) {
@@ -140,19 +145,75 @@ int seed_centres(Host *host, const PointView *view, Seeding seeding, int k, Rand
 
         if (count == 0)
             break;
-        for (int i = 0; i < count; i++) {
-            double *trial = trials + i * width;
-            const int64_t row = rows[i];
-
-            /* The middle supplies the features that the row lacks. */
-            if (middle != NULL)
-                memcpy(trial, middle, width * sizeof(double));
-            centre_move_onto(space, trial, pilot.rows[row]);
-        }
+        for (int i = 0; i < count; i++)
+            centre_from_row(space, trials + i * width, pilot->rows[rows[i]], middle);
         total = choose_trial(host, &seeder, count, trials);
         memcpy(centres + placed * width, trials + seeder.chosen * width, width * sizeof(double));
     }
-    host_free_all(host, seeder.costs, seeder.trials, middle);
+    host_free_all(host, seeder.costs, seeder.trials);
+    return placed;
+}
+
+/* Whether the distance is 0.  Mostly the first value says no. */
+static bool lies_on(const Space *space, const double *position, const double *centre)
+{
+    for (int j = 0; j < space->numbers; j++) {
+        if ((position[j] - centre[j]) * (position[j] - centre[j]) > 0)
+            return false;
+    }
+    for (int j = 0; j < space->categories; j++) {
+        const double code = position[space->numbers + j];
+
+        if (!isnan(code) && space->mismatch[j] > 0 &&
+            centre[space->numbers + space->level_start[j] + (int)code] < 1)
+            return false;
+    }
+    return true;
+}
+
+typedef struct Runner {
+    double time;
+    int64_t row;
+} Runner;
+
+/* The first k different rows to finish one race by weight. */
+static int seed_at_random(Host *host, const PointView *pilot, const double *middle, int k,
+                          Random *random, double *centres)
+{
+    const Space *space = pilot->space;
+    const size_t width = space_centre_width(space);
+    const uint64_t salt = random_bits(random);
+    Runner *runners = host_alloc(host, pilot->count, sizeof(Runner));
+    int placed = 0;
+
+    for (int64_t row = 0; row < pilot->count; row++)
+        runners[row] =
+            (Runner){race_time(row_random(pilot, row, salt), pilot->weights[row], INFINITY), row};
+    runners = sort_by_key(host, runners, (int32_t)pilot->count);
+    for (int64_t i = 0; i < pilot->count && placed < k && runners[i].time < INFINITY; i++) {
+        const double *position = pilot->rows[runners[i].row];
+        int other = 0;
+
+        for (; other < placed && !lies_on(space, position, centres + other * width); other++)
+            host_check_at(host, other, space_columns(space));
+        if (other == placed)
+            centre_from_row(space, centres + placed++ * width, position, middle);
+        host_check(host);
+    }
+    host_free(host, runners);
+    return placed;
+}
+
+int seed_centres(Host *host, const PointView *view, Seeding seeding, int k, Random *random,
+                 double *centres)
+{
+    PointView pilot = sample_view(host, view, pilot_size(view->count, k), (Sensitivity){0}, random);
+    double *middle = pilot.has_missing ? view_middle(host, &pilot, NULL) : NULL;
+    const int placed = seeding == SEEDING_RANDOM
+                           ? seed_at_random(host, &pilot, middle, k, random, centres)
+                           : seed_greedily(host, &pilot, middle, k, random, centres);
+
+    host_free(host, middle);
     view_free(host, &pilot);
     return placed;
 }
