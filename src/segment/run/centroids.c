@@ -122,7 +122,10 @@ static void run_update(void *argument)
     sql_run(update->statement, update->parameters);
 }
 
-/* In it, $1 is the summary, $2 the sizes and $3 the names.  A row that is right is not written. */
+/*
+ * In it, $1 is the summary, $2 the sizes and $3 the names.  A row that is right is not written.
+ * Each column is set apart: PostgreSQL copies the list of SET (a, b) = (...) once for each of them.
+ */
 static char *update_statement(const Run *run)
 {
     const Segmentation *segmentation = run->writer.segmentation;
@@ -140,25 +143,27 @@ static char *update_statement(const Run *run)
                              quote_identifier(column->feature), qualified_type(column->type));
     }
 
-    const char *list = sql_list("%s", names);
-    const char *values = psprintf("coalesce(n.name, c.name::pg_catalog.text), %s",
-                                  sql_list("n.%s", list_copy_tail(names, 1)));
+    const char *name = "coalesce(n.name, c.name::pg_catalog.text)";
+    const char *values = psprintf("%s, %s", name, sql_list("n.%s", list_copy_tail(names, 1)));
+    StringInfo settings = makeStringInfo();
 
+    for (int i = 1; i < list_length(names); i++)
+        appendStringInfo(settings, ", %1$s = n.%1$s", quote_identifier(list_nth(names, i)));
     return psprintf(
-        "UPDATE %s c SET (%s) = (%s) FROM (SELECT g.s, $3[g.s], $2[g.s], coalesce(m.share, 0), "
+        "UPDATE %s c SET name = %s%s FROM (SELECT g.s, $3[g.s], $2[g.s], coalesce(m.share, 0), "
         "CASE WHEN m.cluster IS NULL THEN 'of an earlier fit' WHEN m.size" SQL_EQUALS
         "0::pg_catalog.int8 THEN 'no rows' ELSE m.description END, %s FROM "
         "pg_catalog.generate_series(1, %d) g (s) LEFT JOIN %s($1) m ON m.cluster" SQL_EQUALS
         "g.s%s) n (segment, %s) WHERE c.segment" SQL_EQUALS
         "n.segment AND ROW(%s)::pg_catalog.text OPERATOR(pg_catalog.<>) ROW(%s)::pg_catalog.text",
-        side_name(segmentation, PART_CENTROIDS), list, values,
+        side_name(segmentation, PART_CENTROIDS), name, settings->data,
         definitions.len > 0 ? "f.*" : "m.features", run->highest_label,
         our_function(segmentation, "kmeans_centroids"),
         definitions.len > 0
             ? psprintf(" LEFT JOIN pg_catalog.jsonb_to_record(m.features) f (%s) ON true",
                        definitions.data)
             : "",
-        list, sql_list("c.%s", names), values);
+        sql_list("%s", names), sql_list("c.%s", names), values);
 }
 
 /*
