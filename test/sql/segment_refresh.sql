@@ -94,5 +94,13 @@ SELECT count(*) AS segments FROM segment_table('thirds', 2) \gset
 RESET extra_float_digits;
 SELECT is(min(share), 1 / 3::float8, 'no setting rounds a stored share') FROM thirds_segment_centroids;
 
+-- A segment also loses a trait when all the others gain it.
+CREATE TABLE copied AS SELECT i AS id, i % 2 * 10 + noise(i, 1) AS visits, CASE i % 2 WHEN 0 THEN 'app' ELSE 'shop' END AS channel FROM generate_series(1, 200) i;
+SELECT count(*) AS k FROM segment_table('copied', 2, '{visits, channel}', key => 'id') \gset
+UPDATE copied SET channel = 'app' WHERE id > 1;
+SELECT run FROM segment_refresh('copied') \gset
+SELECT alike(warning, '%had mostly channel = app (100\%), and now has mostly channel = app (100\%) against 99.5\% for all rows%',
+             'the warning gives the share of all rows') FROM copied_segment_runs WHERE run = 2;
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -52,6 +52,7 @@ static char *lost_trait(const Profile *named, int was, Trait trait, const Profil
     const double strength = fabs(trait_z_score(named, was, trait));
     Trait now = trait;
 
+    now.other = ALL_CLUSTERS;
     if (!find_trait_today(named, today, &now))
         return trait.direction < 0 ? NULL
                                    : psprintf("had %s, and no row has that level now",
@@ -61,12 +62,13 @@ static char *lost_trait(const Profile *named, int was, Trait trait, const Profil
         return NULL;
     if (profile_missing_share(today, segment, now.feature) == 1)
         now.level = MISSING_LEVEL;
-    return psprintf("had %s, and now has %s%s", describe_trait(named, was, trait),
-                    describe_trait(today, segment, now),
-                    is_category(now.feature) || now.level == MISSING_LEVEL
-                        ? ""
-                        : psprintf(" against %s for all rows",
-                                   describe_mean(today, ALL_CLUSTERS, now.feature)));
+
+    /* The segment's own figure may be as it was, while that of all the rows has come to it. */
+    const char *overall = word_trait(today, segment, now, NULL).other_figure;
+
+    return psprintf("had %s, and now has %s against %s for all rows",
+                    describe_trait(named, was, trait), describe_trait(today, segment, now),
+                    overall != NULL ? overall : describe_mean(today, ALL_CLUSTERS, now.feature));
 }
 
 char **find_lost_meanings(const Model *named, const Model *summary, const int *counterparts)
