@@ -171,12 +171,16 @@ static bool refine_and_count(RuleFinding *finding, TreeRows sample, int sample_s
 {
     const Labelling *labelling = finding->labelling;
     Host *host = labelling->host;
-    const int capacity = (int)Min((int64)MOST_HELD_ROWS * sample_size, labelling->spool.count);
+    const double room_rows =
+        (double)(host->memory_limit - host->memory_used) / held_row_bytes(labelling);
+    const int most = (int)fmin(MOST_HELD_ROWS * sample_size, room_rows);
+    const int capacity = (int)Min(most, labelling->spool.count);
 
     decision_tree_open_windows(host, &finding->tree, sample,
                                capacity == labelling->spool.count
                                    ? INFINITY
-                                   : HELD_ROWS * sample_size / (double)labelling->spool.count);
+                                   : (double)most * HELD_ROWS / MOST_HELD_ROWS /
+                                         (double)labelling->spool.count);
 
     double *room = host_alloc(host, capacity, labelling->spool.width * sizeof(double));
     TreeRows held = {0, host_alloc(host, capacity, sizeof(double *)),

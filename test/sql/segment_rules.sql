@@ -125,6 +125,8 @@ SELECT is(ARRAY(SELECT faults_of(rules, 'large', label, 'TABLE large')), '{}', l
 SELECT is(rules_of('SELECT * FROM large ORDER BY c', label, '{a, b, c}'), rules, label || ' does not depend on their order') FROM found;
 SET LOCAL cluster.max_memory = '2MB';
 SELECT is(ARRAY(SELECT faults_of(rules_of('large', 'slant', '{a, b}', '{"weight": "c"}'), 'large', 'slant', 'TABLE large', 'c')), '{}', 'in little memory');
+SELECT is(sum(n), 6000::numeric, 'also where even the least sample leaves no room for all the rows near a threshold')
+FROM segment_rules('SELECT i % 7 < 3 AS segment, array_fill(i % 7 + noise(i, 1), ''{80}'') AS v FROM generate_series(1, 6000) i');
 RESET cluster.max_memory;
 
 SELECT alike(error_of('SELECT segment_rules(' || arguments || ')'), wanted, arguments) FROM (VALUES
