@@ -77,6 +77,14 @@ static char *pretty_size(double bytes)
     return TextDatumGetCString(DirectFunctionCall1(pg_size_pretty, rounded_up));
 }
 
+/* A need just past the limit would be rounded to the same words. */
+static char *pretty_need(double need, double limit)
+{
+    return psprintf("%s %s",
+                    strcmp(pretty_size(need), pretty_size(limit)) == 0 ? "over" : "at least",
+                    pretty_size(need));
+}
+
 static void out_of_memory(Host *host, double bytes_wanted)
 {
     double need = (double)host->memory_used + bytes_wanted;
@@ -88,7 +96,8 @@ static void out_of_memory(Host *host, double bytes_wanted)
                 errhint("%s", memory_hint));
     ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
             errmsg("clustering needs more memory than cluster.max_memory allows"),
-            errdetail("It needs at least %s, and the limit is %s.", pretty_size(need),
+            errdetail("It needs %s, and the limit is %s.",
+                      pretty_need(need, (double)host->memory_limit),
                       pretty_size((double)host->memory_limit)),
             errhint("%s %s",
                     settings_memory_is_at_ceiling()

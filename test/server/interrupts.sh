@@ -60,13 +60,18 @@ SELECT is(survives(query, :tries), '', name || ' can be cancelled and terminated
 
 -- Each statement is a transaction of its own, as a client's would be.
 CREATE TABLE few AS SELECT * FROM points WHERE id <= 40;
+SELECT count(*) AS k FROM segment_table('few', 3, '{a, b}', key => 'id') \gset
 CREATE TABLE model AS SELECT kmeans_fit('few', 3, '{a, c, plan}');
 CREATE FUNCTION repeat_calls(times integer) RETURNS bigint LANGUAGE sql AS $$
     SELECT count(dblink_exec('steady', 'DO $do$BEGIN PERFORM ' || (ARRAY[
         $q$kmeans_fit('few', 3, '{a, plan}')::text::kmeans_model$q$, 'kmeans(ROW(a, b), 3) OVER () FROM few', 'kmeans_agg(ARRAY[a, b], 3) FROM few',
         'kmeans_predict(kmeans_fit, few), kmeans_explain(kmeans_fit, few) FROM few, model', 'kmeans_step_agg(kmeans_fit, few) FROM few, model',
         $q$kmeans_elbow('few', 3, '{a, b}')$q$, $q$linkage_plot(linkage_fit('few', 'id', '{a, b}'))$q$, 'silhouette(a, id % 2) OVER () FROM few',
-        $q$kmeans_plot(kmeans_fit, 'few') FROM model$q$, $q$kmeans_fit('few', 3, '{misspelt}')$q$])[1 + i % 10] || '; END$do$', false))
+        $q$kmeans_plot(kmeans_fit, 'few') FROM model$q$, $q$kmeans_fit('few', 3, '{misspelt}')$q$,
+        'dbscan(ROW(a, b), 0.2) OVER (), hdbscan(ROW(a, b), 3) OVER () FROM few', $q$dbscan_radius('few', 3, '{a, b}')$q$,
+        $q$segment_profile('few', 'segment'), segment_plot('few')$q$, $q$segment_rules('few', 'segment', '{a}')$q$,
+        $q$kmeans_stability('few', 2, '{a, b}', '{"resamples": 2}')$q$, $q$kmeans_fit('few', 3, '{a, b}', '{"balanced": true, "place": ["a", "b"]}')$q$,
+        'kmeans_outlier(kmeans_fit, few) FROM few, model', $q$segment_flow('few'), segment_history('few'), segment_status()$q$])[1 + i % 18] || '; END$do$', false))
     FROM generate_series(1, times) i
 $$;
 SELECT open_session('steady') AS steady \gset

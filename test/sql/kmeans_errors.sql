@@ -95,7 +95,7 @@ SELECT is(error_of($$SELECT kmeans_fit('t', 2, NULL, jsonb_build_object('start',
 
 -- Memory and time.
 SET LOCAL cluster.max_memory = '1MB';
-SELECT alike(error_of(statement), '53400: clustering needs more memory than cluster.max_memory allows | It needs at least %, and the limit is 1024 kB. | Raise%', name)
+SELECT alike(error_of(statement), '53400: clustering needs more memory than cluster.max_memory allows | It needs % _B, and the limit is 1024 kB. | Raise%', name)
 FROM (VALUES ('a window past the limit', 'SELECT kmeans(ARRAY[i, i], 2) OVER () FROM generate_series(1, 100000) i'),
              ('an aggregate past the limit', 'SELECT kmeans_agg(ARRAY[i, i], 2) FROM generate_series(1, 100000) i')) cases(name, statement);
 SET LOCAL enable_sort = off;
