@@ -21,7 +21,10 @@ Input input_of_row(TupleDesc row)
         Form_pg_attribute attribute = TupleDescAttr(row, i);
 
         if (!attribute->attisdropped) {
-            input.names[i] = pstrdup(NameStr(attribute->attname));
+            const char *name = NameStr(attribute->attname);
+
+            /* A ROW(...) that Citus has fetched from its workers has no names. */
+            input.names[i] = name[0] != '\0' ? pstrdup(name) : psprintf("f%d", i + 1);
             input.types[i] = attribute->atttypid;
         }
     }

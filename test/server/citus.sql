@@ -24,6 +24,10 @@ SELECT is(:'model'::jsonb #> '{columns,2,levels}', '["100%s", "a\\b", "it''s"]',
 SELECT is((SELECT k FROM kmeans_elbow('spread', 4, '{spend, seen, plan}') WHERE suggested), 3, 'the elbow finds the three groups');
 SELECT is(count(*), 60000::bigint, 'every row is labelled') FROM kmeans_labels('spread', 'id', 3, '{spend, plan}');
 
+SELECT is((SELECT kmeans_agg(ROW(spend, plan), 3) FROM spread WHERE id <= 900)::text,
+          (SELECT kmeans_agg(ROW(spend, plan), 3) FROM plain WHERE id <= 900)::text, 'an aggregate takes ROW(...) from the workers');
+SELECT is((kmeans_summary(kmeans_step_agg(:'model', ROW(spend, seen, plan)))).n, 900::bigint, 'and so does a step') FROM spread WHERE id <= 900;
+
 BEGIN;
 DELETE FROM spread WHERE id > 50000;
 SELECT (kmeans_summary(fit('spread'))).n \gset
