@@ -222,8 +222,11 @@ static void scan_rows(Reading *reading)
 static void settle_places(Reading *reading)
 {
     Dataset *dataset = &reading->labelling->dataset;
-    const PlaceCount *counts = reading->place_counts;
+    PlaceCount *counts = reading->place_counts;
 
+    /* A profile's figures are those of avg(), and a rule's those of its WHERE. */
+    for (int i = 0; i < dataset->layout.place_count; i++)
+        counts[i].origin_is_real = true;
     reading->place_counts = NULL;
     if (!layout_settle_places(&dataset->layout, counts, NULL))
         return;

@@ -227,6 +227,7 @@ int feature_space_format(const FeatureSpace *features)
 #define STORED_UNCHECKED 4
 #define STORED_ROLE_SHIFT 3
 #define STORED_ROLE_MASK 7
+#define STORED_LACKS_ORIGIN 64
 #define STORED_PAIR_SHIFT 8
 
 typedef struct StoredSpace {
@@ -271,6 +272,7 @@ void feature_space_store(const FeatureSpace *features, StringInfo out)
         const int flags = (column->is_vector ? STORED_VECTOR : 0) |
                           (column->flags_missing ? STORED_FLAGS_MISSING : 0) |
                           (column->coordinates.is_unchecked ? STORED_UNCHECKED : 0) |
+                          (column->coordinates.lacks_origin ? STORED_LACKS_ORIGIN : 0) |
                           (int)column->coordinates.role << STORED_ROLE_SHIFT |
                           column->coordinates.pair << STORED_PAIR_SHIFT;
 
@@ -326,7 +328,8 @@ const char *feature_space_open(const char *stored, FeatureSpace *features)
                      .length = shapes[i].length,
                      .coordinates = {shapes[i].flags >> STORED_ROLE_SHIFT & STORED_ROLE_MASK,
                                      shapes[i].flags >> STORED_PAIR_SHIFT,
-                                     shapes[i].flags & STORED_UNCHECKED}};
+                                     shapes[i].flags & STORED_UNCHECKED,
+                                     shapes[i].flags & STORED_LACKS_ORIGIN}};
     assign_slots(columns, header->column_count);
     features->labels = palloc(space_levels(space) * sizeof(char *));
     for (int i = 0; i < space_levels(space); i++)

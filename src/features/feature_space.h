@@ -25,6 +25,7 @@ typedef struct Coordinates {
     CoordinateRole role;
     int pair;          /* a latitude and its longitude have the same, below MAX_PLACES */
     bool is_unchecked; /* see place_layout.h */
+    bool lacks_origin; /* 0, 0 stands for "unknown"; said of the column with the latitude */
 } Coordinates;
 
 static inline bool has_sphere(Coordinates coordinates)
@@ -45,6 +46,7 @@ typedef struct PlaceSlots {
     int longitude;
     int sphere; /* the first of three */
     bool is_unchecked;
+    bool lacks_origin;
 } PlaceSlots;
 
 /*

@@ -16,6 +16,8 @@ static void write_coordinates(const Column *column, StringInfo out)
         appendStringInfo(out, ",\"pair\":%d", column->coordinates.pair);
     if (column->coordinates.is_unchecked)
         appendStringInfoString(out, ",\"unchecked\":true");
+    if (column->coordinates.lacks_origin)
+        appendStringInfoString(out, ",\"lacks_origin\":true");
 }
 
 static void write_category(const FeatureSpace *features, int category, StringInfo out)
@@ -77,10 +79,16 @@ void feature_space_write_json(const FeatureSpace *features, StringInfo out)
     }
 }
 
+static bool read_flag(Json object, const char *key)
+{
+    const Json flag = json_member(object, key);
+
+    return !json_is_null(flag) && json_boolean(flag);
+}
+
 static Coordinates read_coordinates(Json json, const Column *column)
 {
     const Json role = json_member(json, "holds");
-    const Json unchecked = json_member(json, "unchecked");
     Coordinates coordinates = {0};
 
     if (!json_is_null(role))
@@ -95,7 +103,8 @@ static Coordinates read_coordinates(Json json, const Column *column)
         json_refuse(role, "a value that suits the column's \"type\" and \"length\"");
     if (!holds_both)
         coordinates.pair = (int)json_integer(json_member(json, "pair"), 0, MAX_PLACES - 1);
-    coordinates.is_unchecked = !json_is_null(unchecked) && json_boolean(unchecked);
+    coordinates.is_unchecked = read_flag(json, "unchecked");
+    coordinates.lacks_origin = read_flag(json, "lacks_origin");
     return coordinates;
 }
 
@@ -125,7 +134,7 @@ static Column read_column(Json json)
         .name = json_string(json_member(json, "name")),
         .kind = json_choice(json_member(json, "type"), kind_names, lengthof(kind_names)),
         .is_vector = !json_is_null(length),
-        .flags_missing = !json_is_null(flags_missing) && json_boolean(flags_missing),
+        .flags_missing = read_flag(json, "flags_missing"),
     };
 
     if (strlen(column.name) > MAX_NAME_BYTES)

@@ -6,7 +6,8 @@ PlaceSlots place_of_column(const Column *columns, int count, const Column *latit
     PlaceSlots place = {.latitude = latitude->slot,
                         .longitude = latitude->slot + 1,
                         .sphere = latitude->derived_slot + latitude->flags_missing,
-                        .is_unchecked = latitude->coordinates.is_unchecked};
+                        .is_unchecked = latitude->coordinates.is_unchecked,
+                        .lacks_origin = latitude->coordinates.lacks_origin};
 
     for (const Column *column = columns; !latitude->is_vector && column < columns + count;
          column++) {
@@ -49,11 +50,15 @@ static double steady(double value)
 void derive_place(const PlaceSlots *place, double *row)
 {
     double *sphere = row + place->sphere;
+    const bool is_doubtful = row[place->latitude] == 0 && row[place->longitude] == 0 &&
+                             (place->is_unchecked || place->lacks_origin);
 
-    if (unlikely(!is_on_earth(row[place->latitude], row[place->longitude]))) {
+    if (unlikely(is_doubtful || !is_on_earth(row[place->latitude], row[place->longitude]))) {
         sphere[0] = sphere[1] = sphere[2] = NAN;
         if (!place->is_unchecked)
             row[place->latitude] = row[place->longitude] = NAN;
+        else if (is_doubtful)
+            sphere[ORIGIN_MARK] = 0;
         return;
     }
 

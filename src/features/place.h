@@ -25,9 +25,12 @@ PlaceSlots place_of_column(const Column *columns, int count, const Column *latit
 /* Every place among some columns, in the order of their latitudes; NULL if there is none. */
 PlaceSlots *list_places(const Column *columns, int count, int *place_count);
 
+/* Until the check, a row at 0, 0 has only this axis, so that a survey's statistics count them. */
+#define ORIGIN_MARK 1
+
 /*
- * Work out a row's point on the unit sphere.  A place that is incomplete or out of range has none,
- * and loses its own two numbers too, unless it is still unchecked.
+ * Work out a row's point on the unit sphere.  A place that is incomplete, out of range or unknown
+ * has none, and loses its own two numbers too, unless it is still unchecked.
  */
 void derive_place(const PlaceSlots *place, double *row);
 

@@ -12,6 +12,20 @@
 /* More rows out of range than one, or than this share, are no typos. */
 #define MOST_OUT_OF_RANGE 0.1
 
+/*
+ * 0, 0 lies in the sea, five degrees from the coast, and is what a failed geocoding leaves.  It is
+ * real among rows that lie around it, in a small example, and as one cell of a grid.
+ */
+#define NEAR_ORIGIN (4 * DEGREE)
+#define FEWEST_ROWS_ELSEWHERE 30
+#define FEWEST_ROWS_AT_ORIGIN 2
+
+/* The first coordinate on the sphere is the cosine of the angle to 0, 0. */
+static bool is_near_origin(double first_coordinate)
+{
+    return first_coordinate > cos(NEAR_ORIGIN);
+}
+
 static bool is_free_number(const Field *field)
 {
     return field_kind(field) == KIND_NUMBER && field->type.container == CONTAINER_NONE &&
@@ -188,9 +202,13 @@ void count_places(const Layout *layout, const double *row, bool weighs, PlaceCou
     for (int i = 0; i < layout->place_count; i++) {
         const double latitude = row[layout->places[i].latitude];
         const double longitude = row[layout->places[i].longitude];
+        const bool is_origin = latitude == 0 && longitude == 0;
 
-        if (likely(is_on_earth(latitude, longitude)))
+        if (likely(is_on_earth(latitude, longitude) && !is_origin)) {
             counts[i].valid += weighs;
+            counts[i].origin_is_real |= weighs && is_near_origin(row[layout->places[i].sphere]);
+        } else if (weighs && is_origin)
+            counts[i].at_origin++;
         else if (weighs && !isnan(latitude) && !isnan(longitude))
             counts[i].out_of_range++;
         else
@@ -206,13 +224,17 @@ PlaceCount *place_counts_of(const Layout *layout, const ColumnStats *stats)
     for (int i = 0; i < layout->place_count; i++) {
         const ColumnStats *latitude = &stats[layout->places[i].latitude];
         const ColumnStats *longitude = &stats[layout->places[i].longitude];
-        const double valid = stats[layout->places[i].sphere].rows;
+        const ColumnStats *sphere = &stats[layout->places[i].sphere];
+        const double on_earth = sphere[ORIGIN_MARK].rows;
         const bool is_in_range = is_on_earth(latitude->lowest, longitude->lowest) &&
                                  is_on_earth(latitude->highest, longitude->highest);
 
-        counts[i] =
-            (PlaceCount){valid, is_in_range ? 0 : fmin(latitude->rows, longitude->rows) - valid,
-                         fmax(latitude->rows, longitude->rows) > valid};
+        counts[i] = (PlaceCount){
+            .valid = sphere->rows,
+            .at_origin = on_earth - sphere->rows,
+            .origin_is_real = sphere->rows > 0 && is_near_origin(sphere->highest),
+            .out_of_range = is_in_range ? 0 : fmin(latitude->rows, longitude->rows) - on_earth,
+            .has_others = fmax(latitude->rows, longitude->rows) > on_earth};
     }
     return counts;
 }
@@ -221,7 +243,7 @@ static int errdetail_range(PlaceCount count)
 {
     return errdetail("In %.0f of %.0f rows the latitude is not from -90 to 90, or the longitude "
                      "not from -180 to 360.",
-                     count.out_of_range, count.out_of_range + count.valid);
+                     count.out_of_range, count.out_of_range + count.at_origin + count.valid);
 }
 
 static void notice_range(Host *host, const PlaceSlots *place, PlaceCount count, bool stays)
@@ -236,6 +258,17 @@ static void notice_range(Host *host, const PlaceSlots *place, PlaceCount count, 
             stays ? 0
                   : errhint("If they are swapped or not in degrees, mend that. If they are no "
                             "place, pass the option \"place\": false."),
+            errhidecontext(true));
+}
+
+static void notice_origin(Host *host, const PlaceSlots *place, PlaceCount count)
+{
+    if (host == NULL || !notice_is_allowed(host, NOTICE_PLACE_ORIGIN))
+        return;
+    notice_disallow(host, NOTICE_PLACE_ORIGIN);
+    ereport(NOTICE, errmsg("places in (%s) at 0, 0 count as missing", place->name),
+            errdetail("%.0f rows lie exactly there, in the open sea, and no other row lies near.",
+                      count.at_origin),
             errhidecontext(true));
 }
 
@@ -265,8 +298,9 @@ bool layout_settle_places(Layout *layout, const PlaceCount *counts, Host *host)
             continue;
 
         const PlaceCount count = *counts++;
-        const double rows = count.out_of_range + count.valid;
-        const bool stays = count.out_of_range <= fmax(MOST_OUT_OF_RANGE * rows, count.valid > 0);
+        const double on_earth = count.valid + count.at_origin;
+        const bool stays = count.out_of_range <=
+                           fmax(MOST_OUT_OF_RANGE * (count.out_of_range + on_earth), on_earth > 0);
 
         if (!stays && !field->is_guessed_place)
             ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
@@ -277,7 +311,12 @@ bool layout_settle_places(Layout *layout, const PlaceCount *counts, Host *host)
             notice_range(host, place, count, stays);
         if (!stays)
             dissolve_pair(layout, field);
-        differs |= count.out_of_range > 0 || count.has_others;
+        else if (count.at_origin >= FEWEST_ROWS_AT_ORIGIN && count.valid >= FEWEST_ROWS_ELSEWHERE &&
+                 !count.origin_is_real) {
+            field->coordinates.lacks_origin = true;
+            notice_origin(host, place, count);
+        }
+        differs |= count.out_of_range + count.at_origin > 0 || count.has_others;
         place++;
     }
     layout_arrange(layout);

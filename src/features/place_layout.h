@@ -12,9 +12,11 @@ void layout_find_places(Layout *layout, const Options *options);
 
 /* How many rows have what of one place. */
 typedef struct PlaceCount {
-    double valid;
+    double valid; /* not counting those at 0, 0 */
+    double at_origin;
+    bool origin_is_real; /* as where a row lies near it */
     double out_of_range;
-    bool has_others; /* rows with half a place, or of weight 0 and out of range */
+    bool has_others; /* rows with half a place, or of weight 0 and not valid */
 } PlaceCount;
 
 static inline bool layout_has_unchecked_places(const Layout *layout)
@@ -31,6 +33,7 @@ PlaceCount *place_counts_of(const Layout *layout, const ColumnStats *stats);
 /*
  * End the check.  A place with a few values out of range stays, and those count as missing.  With
  * more it becomes two plain numbers if it was only guessed from names, and otherwise is an error.
+ * Rows at 0, 0 count as missing if they are several, and many others all lie far from there.
  * The layout gets fields of its own.  Returns whether any row would now be read differently.  With
  * no host it gives no notice.
  */

@@ -134,11 +134,24 @@ SELECT k FROM kmeans_summary(kmeans_fit('dirty', 3, '{lat, lon}'));
 SELECT k FROM kmeans_summary(kmeans_fit('projected', 3, '{lat, lon}'));
 SET client_min_messages = warning;
 
+-- Half the addresses could not be found.
+CREATE TABLE unfound AS SELECT id, town, lat, lon, spend FROM towns UNION ALL SELECT -id, NULL, 0, 0, spend FROM towns;
+SELECT is(centroids_of(kmeans_fit('unfound', 3, '{lat, lon}', options)), centroids_of(kmeans_fit('towns', 3, '{lat, lon}', options)),
+          'rows at 0, 0 change nothing, with ' || options::text) FROM (VALUES ('{}'::jsonb), ('{"metric": "haversine"}')) o (options);
+SELECT is(array_agg(DISTINCT (kmeans_predict(model::text::kmeans_model, u) IS NULL) = (id < 0)), '{t}', 'a stored model takes them for missing')
+FROM kmeans_fit('unfound', 3, '{lat, lon}') model, unfound u;
+SELECT is(count(cluster), 0::bigint, 'and they are no hot spot') FROM dbscan_labels('unfound', 'id', 50000, columns => '{lat, lon}') WHERE id::integer < 0;
+SELECT is((kmeans_summary(kmeans_fit('SELECT lat, lon FROM unfound UNION ALL SELECT 1, 1', 3))).n, (SELECT count(*) + 1 FROM unfound),
+          'unless other rows lie around them');
+SELECT is(max(missing), 0::float8, 'a profile leaves out no row') FROM segment_profile('SELECT *, id % 2 = 0 AS segment FROM unfound', columns => '{lat, lon}');
+
 -- In passes.
 CREATE TABLE many AS SELECT town, lat + bell(i * 5000 + id, 4) / 1000 * sign(lat) AS lat, lon FROM dirty, generate_series(1, 60) i WHERE id < 2000 OR i = 1;
 SET cluster.max_memory = '1MB';
 SELECT alike(error_of('SELECT kmeans_agg(ROW(lat, lon), 3, ''{"metric": "haversine"}'') FROM many'), '%memory%', 'these rows do not fit');
 SELECT is(agreement('many', 3, '{lat, lon}'), 1::float8, 'dirty places in passes');
+SELECT is((kmeans_summary(kmeans_fit('many', 3, '{lat, lon}'))).n,
+          (SELECT count(*) FROM many WHERE abs(lat) <= 90 AND (lat, lon) <> (0, 0)), 'where 0, 0 is missing too');
 SELECT is(agreement('(SELECT * FROM many WHERE town IS NOT NULL)', 3, '{lat, lon}'), 1::float8, 'clean ones');
 SELECT is(kmeans_fit('SELECT lat * 1e5 AS lat, lon FROM many', 3)::text, kmeans_fit('SELECT lat * 1e5 AS lat, lon FROM many', 3, options => '{"place": false}')::text, 'and no places');
 RESET cluster.max_memory;
