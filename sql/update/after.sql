@@ -3,15 +3,16 @@
 -- It runs as a superuser, so it must not run a user's triggers, rules, defaults or index
 -- expressions. It does not run when a dump of 0.1.0 is restored.
 
+-- PostgreSQL restores the caller's path when the script ends.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
 -- Segmenting is now in C. A segmentation that cannot be migrated now is left as it is, and the first
 -- call that changes it tries again.
 DO $$
 DECLARE
-    script_path CONSTANT text := pg_catalog.current_setting('search_path'::text);
     home regnamespace;
     id text;
 BEGIN
-    SET LOCAL search_path = pg_catalog, pg_temp;
     SELECT extnamespace INTO STRICT home FROM pg_extension WHERE extname = 'cluster';
     EXECUTE (
         SELECT 'DROP FUNCTION ' || string_agg(p.oid::regprocedure::text, ', ')
@@ -29,6 +30,5 @@ BEGIN
             RAISE WARNING 'segmentation % will be migrated by its next refresh', id USING DETAIL = SQLERRM;
         END;
     END LOOP;
-    PERFORM set_config('search_path', script_path, true);
 END
 $$;

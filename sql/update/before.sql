@@ -3,14 +3,14 @@
 -- The extension is trusted, so an update runs as a superuser, in a schema where others may have
 -- made objects. Name each function with its arguments, and never drop a user's object by CASCADE.
 
+SET LOCAL search_path = pg_catalog, pg_temp;
+
 -- Replacing a function keeps its owner. The extension's owner may add a function of their own to
 -- it, under a name that this update defines, and would then own a C function.
 DO $$
 DECLARE
-    script_path CONSTANT text := pg_catalog.current_setting('search_path'::text);
     foreign_function text;
 BEGIN
-    SET LOCAL search_path = pg_catalog, pg_temp;
     SELECT p.oid::regprocedure INTO foreign_function
     FROM pg_extension e
     JOIN pg_type model ON model.typnamespace = e.extnamespace AND model.typname = 'kmeans_model'
@@ -24,7 +24,6 @@ BEGIN
             HINT = format('If it was added by hand, run ALTER EXTENSION cluster DROP ROUTINE %s. '
                           'If not, give it back to a superuser.', foreign_function);
     END IF;
-    PERFORM set_config('search_path', script_path, true);
 END
 $$;
 
@@ -36,11 +35,9 @@ $$;
 -- when they are planned.
 DO $$
 DECLARE
-    script_path CONSTANT text := pg_catalog.current_setting('search_path'::text);
     home regnamespace;
     runs regclass;
 BEGIN
-    SET LOCAL search_path = pg_catalog, pg_temp;
     SELECT extnamespace INTO STRICT home FROM pg_extension WHERE extname = 'cluster';
     FOR runs IN SELECT oid FROM pg_class WHERE reloftype = (home || '.segment_run_row')::regtype LOOP
         EXECUTE format('ALTER TABLE %s NOT OF', runs);
@@ -51,9 +48,11 @@ BEGIN
     FROM (VALUES ('segment_refresh(text, text, boolean)', 'force', 'boolean'),
                  ('segment_report(text, text)', 'options', 'jsonb')) added (signature, name, type)
     WHERE oid = (home || '.' || added.signature)::regprocedure;
-    PERFORM set_config('search_path', script_path, true);
 END
 $$;
+
+-- Back to the path that PostgreSQL gives the script, for the statements that name no schema.
+SELECT set_config('search_path', extnamespace::regnamespace || ', pg_temp', true) FROM pg_extension WHERE extname = 'cluster';
 
 ALTER TYPE segment_run_row ALTER ATTRIBUTE target TYPE text, ALTER ATTRIBUTE source TYPE text;
 

@@ -53,12 +53,17 @@ static int min_size_from(NullableDatum argument)
     return rows_from(argument, "min_size", 2);
 }
 
-/* The arguments of a window that hold for all its rows.  It is the state of the group. */
+/* The arguments that hold for all the rows.  In a window, it is the state of the group. */
 typedef struct Parameters {
-    double radius;
+    double radius;  /* 0 for HDBSCAN */
     int rows;       /* min_rows or min_size */
     bool are_fixed; /* they cannot differ between rows */
 } Parameters;
+
+static bool is_hdbscan(Parameters parameters)
+{
+    return parameters.radius == 0;
+}
 
 static NullableDatum argument_of_row(FunctionCallInfo fcinfo, const RowGroup *group, int argument)
 {
@@ -109,8 +114,16 @@ static bool admit_hdbscan_row(FunctionCallInfo fcinfo, RowGroup *group)
     return true;
 }
 
-static int32 *labels_of_rows(const RowGroup *group, DensityFit fit)
+static DensityFit fit_group(RowGroup *group, const Prepared *prepared, Parameters parameters)
 {
+    return is_hdbscan(parameters)
+               ? fit_hdbscan(&group->dataset, prepared, parameters.rows)
+               : fit_dbscan(&group->dataset, prepared, parameters.radius, parameters.rows);
+}
+
+static void *label_partition(RowGroup *group, Prepared *prepared)
+{
+    const DensityFit fit = fit_group(group, prepared, *(const Parameters *)group->state);
     int32 *labels = fit.point_of_row;
 
     for (int64 i = 0; i < group->row_count; i++) {
@@ -120,24 +133,9 @@ static int32 *labels_of_rows(const RowGroup *group, DensityFit fit)
     return labels;
 }
 
-static void *dbscan_partition(RowGroup *group, Prepared *prepared)
+static Datum window_label(FunctionCallInfo fcinfo, const Signature *signature)
 {
-    const Parameters *parameters = group->state;
-
-    return labels_of_rows(
-        group, fit_dbscan(&group->dataset, prepared, parameters->radius, parameters->rows));
-}
-
-static void *hdbscan_partition(RowGroup *group, Prepared *prepared)
-{
-    const Parameters *parameters = group->state;
-
-    return labels_of_rows(group, fit_hdbscan(&group->dataset, prepared, parameters->rows));
-}
-
-static Datum window_label(FunctionCallInfo fcinfo, const Signature *signature, PartitionFinal final)
-{
-    const int32 *label = group_window_item(fcinfo, signature, final, sizeof *label);
+    const int32 *label = group_window_item(fcinfo, signature, label_partition, sizeof *label);
 
     if (label == NULL || *label == NO_LABEL)
         PG_RETURN_NULL();
@@ -153,7 +151,7 @@ Datum cluster_dbscan(PG_FUNCTION_ARGS)
                                         .memory_hint = MEMORY_HINT,
                                         .admit_row = admit_dbscan_row};
 
-    return window_label(fcinfo, &signature, dbscan_partition);
+    return window_label(fcinfo, &signature);
 }
 
 Datum cluster_hdbscan(PG_FUNCTION_ARGS)
@@ -165,7 +163,7 @@ Datum cluster_hdbscan(PG_FUNCTION_ARGS)
                                         .memory_hint = MEMORY_HINT,
                                         .admit_row = admit_hdbscan_row};
 
-    return window_label(fcinfo, &signature, hdbscan_partition);
+    return window_label(fcinfo, &signature);
 }
 
 /* The fit is zeroed if no row has a position. */
@@ -192,6 +190,20 @@ static void write_labels(Results *results, const RowGroup *group, DensityFit fit
     }
 }
 
+static Datum source_labels(FunctionCallInfo fcinfo, const Signature *signature,
+                           Parameters parameters)
+{
+    Results *results = results_open(fcinfo);
+    MemoryContext caller = begin_work();
+    RowGroup *group = group_from_source(fcinfo, signature);
+    const Prepared *prepared = group_prepare(group);
+    const DensityFit fit =
+        prepared != NULL ? fit_group(group, prepared, parameters) : (DensityFit){0};
+
+    write_labels(results, group, fit, is_hdbscan(parameters));
+    return end_work(caller, NULL);
+}
+
 Datum cluster_dbscan_labels(PG_FUNCTION_ARGS)
 {
     static const Signature signature = {.features = 0,
@@ -201,17 +213,9 @@ Datum cluster_dbscan_labels(PG_FUNCTION_ARGS)
                                         .option_table = &dbscan_option_table,
                                         .memory_hint = MEMORY_HINT};
     const double radius = radius_from(fcinfo->args[2]);
-    const int min_rows = min_rows_from(fcinfo->args[3]);
-    Results *results = results_open(fcinfo);
-    MemoryContext caller = begin_work();
-    RowGroup *group = group_from_source(fcinfo, &signature);
-    const Prepared *prepared = group_prepare(group);
-    DensityFit fit = {0};
 
-    if (prepared != NULL)
-        fit = fit_dbscan(&group->dataset, prepared, radius, min_rows);
-    write_labels(results, group, fit, false);
-    return end_work(caller, NULL);
+    return source_labels(fcinfo, &signature,
+                         (Parameters){radius, .rows = min_rows_from(fcinfo->args[3])});
 }
 
 Datum cluster_hdbscan_labels(PG_FUNCTION_ARGS)
@@ -222,17 +226,8 @@ Datum cluster_hdbscan_labels(PG_FUNCTION_ARGS)
                                         .options = 4,
                                         .option_table = &hdbscan_option_table,
                                         .memory_hint = MEMORY_HINT};
-    const int min_size = min_size_from(fcinfo->args[2]);
-    Results *results = results_open(fcinfo);
-    MemoryContext caller = begin_work();
-    RowGroup *group = group_from_source(fcinfo, &signature);
-    const Prepared *prepared = group_prepare(group);
-    DensityFit fit = {0};
 
-    if (prepared != NULL)
-        fit = fit_hdbscan(&group->dataset, prepared, min_size);
-    write_labels(results, group, fit, true);
-    return end_work(caller, NULL);
+    return source_labels(fcinfo, &signature, (Parameters){.rows = min_size_from(fcinfo->args[2])});
 }
 
 Datum cluster_dbscan_radius(PG_FUNCTION_ARGS)

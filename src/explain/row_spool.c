@@ -2,7 +2,8 @@
 #include "explain/row_spool.h"
 
 #include "commands/tablespace.h"
-#include "pgstat.h"
+
+#include "pg/temp_file.h"
 
 /* The parts of the memory limit that the blocks in memory may take, together and each. */
 #define KEPT_PART 4
@@ -20,18 +21,12 @@ RowSpool row_spool_create(Host *host, int width)
                       .block_bytes = bytes};
 }
 
-/* BufFile would make a system call for every 8 kB. */
 static void transfer(const RowSpool *spool, int64 number, bool writes)
 {
-    const int bytes = (int)(spool->block_rows * sizeof(double)) * spool->width;
     const off_t offset = (off_t)((number - list_length(spool->kept)) * spool->block_bytes);
-    char *buffer = (char *)spool->buffer;
 
-    if (writes && FileWrite(spool->file, buffer, bytes, offset, WAIT_EVENT_BUFFILE_WRITE) != bytes)
-        ereport(ERROR, errcode_for_file_access(),
-                errmsg("could not write to a temporary file: %m"));
-    if (!writes && FileRead(spool->file, buffer, bytes, offset, WAIT_EVENT_BUFFILE_READ) != bytes)
-        ereport(ERROR, errcode_for_file_access(), errmsg("could not read a temporary file: %m"));
+    temp_file_transfer(spool->file, offset, spool->buffer,
+                       spool->block_rows * sizeof(double) * spool->width, writes);
 }
 
 void row_spool_finish(RowSpool *spool)

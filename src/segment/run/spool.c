@@ -3,18 +3,19 @@
 
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/wait_event.h"
 
 #include "pg/backend.h"
+#include "pg/temp_file.h"
 
 /* A batch's keys must stay within one allocation. */
 #define LARGEST_BATCH ((size_t)512 << 20)
-#define TRANSFER_BYTES ((size_t)1 << 20)
+
+/* Rows go to and from the file through a buffer that stays in the CPU's cache. */
+#define BUFFER_BYTES ((size_t)64 << 10)
 
 /* Where a batch lies in the file: its states, then its keys, then each row's weight and features.
  */
 typedef struct Extent {
-
     off_t offset;
     int64 count;
     int key_bytes;
@@ -40,19 +41,8 @@ Spool *spool_create(int width)
 
 static void transfer(Spool *spool, void *memory, size_t bytes, bool writes)
 {
-    for (size_t done = 0; done < bytes; done += TRANSFER_BYTES) {
-        const int piece = (int)Min(TRANSFER_BYTES, bytes - done);
-        char *place = (char *)memory + done;
-
-        CHECK_FOR_INTERRUPTS();
-        if ((writes
-                 ? FileWrite(spool->file, place, piece, spool->position, WAIT_EVENT_BUFFILE_WRITE)
-                 : FileRead(spool->file, place, piece, spool->position, WAIT_EVENT_BUFFILE_READ)) !=
-            piece)
-            ereport(ERROR, errcode_for_file_access(),
-                    errmsg("could not %s a temporary file: %m", writes ? "write" : "read"));
-        spool->position += piece;
-    }
+    temp_file_transfer(spool->file, spool->position, memory, bytes, writes);
+    spool->position += (off_t)bytes;
 }
 
 /* Between the file and the batch's rows, of which there are so many. */
@@ -60,7 +50,7 @@ static void transfer_rows(Spool *spool, int64 count, bool writes)
 {
     Rows *rows = &spool->batch.rows;
     const size_t row_bytes = (rows->width + 1) * sizeof(double);
-    const int64 at_once = (int64)(TRANSFER_BYTES / 16 / row_bytes + 1);
+    const int64 at_once = (int64)(BUFFER_BYTES / row_bytes + 1);
     double *buffer = palloc(at_once * row_bytes);
 
     for (int64 first = 0; first < count; first += at_once) {
