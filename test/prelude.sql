@@ -19,6 +19,22 @@ EXCEPTION WHEN OTHERS OR query_canceled THEN
 END
 $$;
 
+-- The rows that a query gives after a change, or its error. All is then undone.
+CREATE FUNCTION outcome(change text, query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    result text;
+BEGIN
+    EXECUTE change;
+    result := error_of('CREATE TEMPORARY TABLE result AS SELECT r::text FROM (' || query || ') r');
+    IF result = 'no error' THEN
+        result := (SELECT string_agg(r, ' ') FROM result);
+    END IF;
+    RAISE triggered_action_exception;
+EXCEPTION WHEN triggered_action_exception THEN
+    RETURN result;
+END
+$$;
+
 -- Equal but for rounding.
 CREATE FUNCTION near(a float8, b float8, tolerance float8 DEFAULT 1e-9) RETURNS boolean
 RETURN coalesce(abs(a - b) <= tolerance * greatest(abs(a), abs(b), 1e-3), a IS NULL AND b IS NULL);

@@ -369,7 +369,8 @@ bool fit_and_prepare(Segmentation *segmentation, const FitRequest *request, doub
     record->summary = NULL;
     record->named = record->run > 0 ? record->named : record->model;
     record->names = record->names != NULL ? record->names : default_names(model.tally.k);
-    check_can_shape_centroids(segmentation);
+    if (check_can_shape_centroids(segmentation))
+        changed = list_append_unique_oid(changed, segmentation->parts[PART_CENTROIDS]);
     add_centroid_rows(segmentation, model.tally.k);
     warn_of_publications(segmentation,
                          has_column ? changed : lappend_oid(changed, segmentation->target));

@@ -173,8 +173,9 @@ static const char *warn_of_meanings(const Run *run, const Model *named, char **o
 {
     const Segmentation *segmentation = run->writer.segmentation;
     const char *table = qualified_name(segmentation->target);
+    const Model as_fitted = model_at_its_own_time(named, segmentation->record.clocks);
     const char *losses =
-        list_findings(segmentation, find_lost_meanings(named, &run->summary, NULL));
+        list_findings(segmentation, find_lost_meanings(&as_fitted, &run->summary, NULL));
     const char *avoided = losses == NULL ? list_findings(segmentation, objections) : NULL;
     const char *detail =
         avoided != NULL ? psprintf("Had they followed the data: %s", avoided) : losses;

@@ -100,3 +100,6 @@ tap 'a publication of all tables gets a warning that names what is new' \
         grep -cE '^WARNING:  subscribers to publication everything|^DETAIL.*public.t, public.t_segment_centroids')" 2
 tap 'and a refresh can write every published table' \
     "$(sql -d published -c 'DELETE FROM t WHERE id = 1' -c "SELECT n FROM segment_refresh('t')" 2>&1)" 999
+tap 'a new fit warns just when the centroids gain a column' \
+    "$(for columns in '{a}' '{a, b}'; do sql -d published -c "SELECT FROM segment_table('t', 3, '$columns')" 2>&1 |
+        grep -c '^DETAIL.*new column: public.t_segment_centroids.$' || true; done | xargs)" '0 1'

@@ -141,6 +141,16 @@ SELECT ok(near(drift, (SELECT avg(kmeans_distance(model, a) ^ 2) / ((kmeans_summ
 SELECT is(array_agg(name), '{segment 1, segment 2}', 'a new fit keeps no name that has become false') FROM segment_table('aging', 2,
     options => '{"feature_weights": {"visits": 25}}');
 
+CREATE TABLE dated AS SELECT i AS id, i % 2 * 10 + noise(i, 1) AS visits, date '2020-03-01' + i % 2 * 100 + i % 20 AS seen FROM generate_series(1, 1000) i;
+SELECT substring(description FROM 'early seen \((2020-03-\d\d)') AS day
+FROM segment_table('dated', 2, key => 'id', options => '{"feature_weights": {"visits": 25}}') WHERE segment = 1 \gset
+UPDATE dated SET seen = seen + 1000;
+SELECT is(moved, 0::bigint, 'years pass') FROM segment_refresh('dated');
+UPDATE dated SET seen = seen + 100 WHERE id % 2 = 0;
+SELECT is(moved, 0::bigint, 'and the early ones catch up') FROM segment_refresh('dated');
+SELECT alike(warning, '%had early seen (' || :'day' || '%), and now has%2023-03-%', 'the warning quotes the date that the fit had')
+FROM dated_segment_runs WHERE run = 3;
+
 -- Values that grow past the fit's caps are described as they are.
 UPDATE aging SET visits = visits + 12;
 SELECT is(count(*), 1::bigint, 'every row grows') FROM segment_refresh('aging', refit => false);

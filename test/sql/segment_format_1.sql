@@ -19,21 +19,6 @@ CREATE VIEW planted AS SELECT id, trap(spend) AS spend, plan FROM members;
 GRANT SELECT ON planted TO PUBLIC;
 RESET ROLE;
 
--- What a query gives after a change, or its error. All is then undone.
-CREATE FUNCTION outcome(change text, query text) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    result text;
-BEGIN
-    EXECUTE change;
-    result := error_of('CREATE TEMPORARY TABLE result AS SELECT r::text FROM (' || query || ') r');
-    IF result = 'no error' THEN
-        result := (SELECT string_agg(r, ' ') FROM result);
-    END IF;
-    RAISE triggered_action_exception;
-EXCEPTION WHEN triggered_action_exception THEN
-    RETURN result;
-END
-$$;
 CREATE FUNCTION with_source(name text) RETURNS text
 RETURN format($$UPDATE members_segment_runs SET source = 'public.%s', source_name = '{public, %1$s}'$$, name);
 \set refresh '''SELECT run, n, added, moved FROM segment_refresh(''''members'''')'''

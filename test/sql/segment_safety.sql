@@ -8,23 +8,7 @@ CREATE TABLE t (LIKE original, PRIMARY KEY (id));
 INSERT INTO t TABLE original;
 CREATE VIEW v AS TABLE original;
 
--- The error that a call raises after a change; or if none, its result. All is then undone.
-CREATE FUNCTION outcome(change text, call text) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    result text;
-BEGIN
-    EXECUTE change;
-    result := error_of('CREATE TEMPORARY TABLE result AS SELECT r::text FROM ' || call || ' r');
-    IF result = 'no error' THEN
-        result := (SELECT min(r) FROM result);
-    END IF;
-    RAISE triggered_action_exception;
-EXCEPTION WHEN triggered_action_exception THEN
-    RETURN result;
-END
-$$;
-
-SELECT alike(outcome(change, call), expected, concat_ws(': ', nullif(change, ''), call)) FROM (VALUES
+SELECT alike(outcome(change, 'SELECT * FROM ' || call), expected, concat_ws(': ', nullif(change, ''), call)) FROM (VALUES
     ('', $$segment_table('nowhere', 3)$$, '42P01: relation "nowhere" does not exist%'),
     ('', $$segment_table(NULL, 3)$$, '22004:%'),
     ('', $$segment_table('t', 3, segment_column => '')$$, '22004:%'),
@@ -60,7 +44,7 @@ SELECT alike(outcome(change, call), expected, concat_ws(': ', nullif(change, '')
 
 SELECT is(count(*), 6::bigint, 'two segmentations')
 FROM (SELECT segment_table('t', 3) UNION ALL SELECT segment_table('t', 3, segment_column => 'viewed', source => 'v')) s;
-SELECT alike(outcome(change, call), expected, concat_ws(': ', nullif(change, ''), call)) FROM (VALUES
+SELECT alike(outcome(change, 'SELECT * FROM ' || call), expected, concat_ws(': ', nullif(change, ''), call)) FROM (VALUES
     ('', $$segment_refresh('t', 'other')$$, $$42704:%Pass segment_column => 'segment' or 'viewed'.$$),
     ('', $$segment_refresh('t', refit => NULL)$$, '22004:%'),
     ('', $$segment_model('t', run => 9)$$, '42704: there is no run 9%The latest is run 1.'),
@@ -72,7 +56,7 @@ SELECT alike(outcome(change, call), expected, concat_ws(': ', nullif(change, '')
     ('CREATE SCHEMA s; ALTER TABLE t SET SCHEMA s', $$segment_refresh('s.t')$$, '(2,120,0,0,%'),
     ('ALTER TABLE t RENAME TO u; CREATE TABLE t AS TABLE u', $$segment_refresh('t')$$, '42704:%'),
     ('DROP TABLE t', $$segment_refresh('t')$$, $$42P01:%It was dropped.%segment_drop('t', 'segment').$$),
-    ($$DROP TABLE t; SELECT segment_drop('t')$$, $$(SELECT to_regclass('t_segment_runs') IS NULL)$$, '(t)'),
+    ($$DROP TABLE t; SELECT segment_drop('t')$$, $$(SELECT to_regclass('t_segment_runs') IS NULL) gone$$, '(t)'),
     ('DROP TABLE t; CREATE TABLE t AS SELECT *, NULL::integer AS segment FROM v', $$segment_refresh('t')$$, '(2,120,0,0,%'),
     ('DROP TABLE t; CREATE TABLE t AS SELECT *, 9 AS segment FROM v', $$segment_refresh('t')$$, '42701:%holds values%'),
     ('ALTER TABLE t RENAME segment TO s', $$segment_refresh('t')$$, '42703:%It is now called "s".%'),
@@ -81,7 +65,7 @@ SELECT alike(outcome(change, call), expected, concat_ws(': ', nullif(change, '')
     ('ALTER TABLE t DROP segment, ADD segment integer', $$segment_refresh('t')$$, '(2,120,0,0,%'),
     ('ALTER TABLE t DROP segment, ADD segment integer DEFAULT 9', $$segment_refresh('t')$$, '42701:%holds values%'),
     ('ALTER TABLE t DROP segment, ADD segment integer DEFAULT 9', $$segment_table('t', 3)$$, '42701:%holds values%'),
-    ($$ALTER TABLE t DROP segment, ADD segment integer DEFAULT 9; SELECT segment_drop('t', keep_column => false)$$, '(SELECT segment FROM t)', '(9)'),
+    ($$ALTER TABLE t DROP segment, ADD segment integer DEFAULT 9; SELECT segment_drop('t', keep_column => false)$$, '(SELECT segment FROM t LIMIT 1) kept', '(9)'),
     ($$COMMENT ON COLUMN t.segment IS 'mine'$$, $$segment_refresh('t')$$, '(2,120,0,0,%'),
     ('ALTER TABLE t DROP y', $$segment_refresh('t')$$, '42703: public.t has no column "y"%segment_table()%'),
     ('ALTER TABLE t RENAME id TO n', $$segment_refresh('t')$$, '42703:%which is the segmentation''s key%'),
@@ -113,16 +97,28 @@ SELECT is(count(*), 3::bigint, 'a superuser segments another role''s table') FRO
 SELECT ok(relowner = 'regress_owner'::regrole AND NOT has_table_privilege('regress_other', oid, 'SELECT'),
           relname || ' is its owner''s alone, whatever the default privileges')
 FROM pg_class WHERE relname LIKE 'secret\_segment%' AND relkind = 'r' ORDER BY relname;
-SELECT alike(outcome(change || '; SET LOCAL ROLE ' || role, call), expected, concat_ws(': ', role, nullif(change, ''), call)) FROM (VALUES
+SET ROLE regress_owner;
+CREATE TABLE guarded AS TABLE secret;
+ALTER TABLE guarded ENABLE ROW LEVEL SECURITY;
+CREATE POLICY most ON guarded USING (id > 5);
+CREATE VIEW through AS SELECT id, x FROM guarded;
+CREATE TABLE viewed AS SELECT id FROM secret;
+SELECT count(*) FROM segment_table('viewed', 3, source => 'through', key => 'id') \gset
+GRANT SELECT, INSERT, UPDATE ON guarded, through, viewed, viewed_segment_runs, viewed_segment_centroids, viewed_segment_moves TO regress_other;
+RESET ROLE;
+SELECT alike(outcome(change || '; SET LOCAL ROLE ' || role, 'SELECT * FROM ' || call), expected, concat_ws(': ', role, nullif(change, ''), call)) FROM (VALUES
     ('regress_owner', '', $$segment_refresh('secret')$$, '(2,30,0,0,%'),
     ('regress_other', '', $$segment_model('secret')$$, '42501: permission denied for table public.secret_segment_runs%'),
     ('regress_other', '', $$segment_refresh('secret')$$, '42501:%'),
     ('regress_other', '', $$segment_table('secret', 2)$$, '42501: must be owner%'),
     ('regress_other', '', $$segment_drop('secret')$$, '42501: must be owner%'),
-    ('regress_other', 'GRANT SELECT ON secret_segment_runs TO regress_other', $$segment_model('secret')$$, '{"format":2%'),
+    ('regress_other', 'GRANT SELECT ON secret_segment_runs TO regress_other', $$segment_model('secret')$$, '("{""format"":2%'),
     ('regress_other', 'GRANT SELECT, INSERT, UPDATE ON secret, secret_segment_runs, secret_segment_centroids, secret_segment_moves TO regress_other',
      $$segment_refresh('secret')$$, '(2,30,0,0,%'),
     ('regress_owner', 'ALTER TABLE secret ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', $$segment_refresh('secret')$$, '42501: row security%'),
+    ('regress_other', '', $$segment_refresh('viewed')$$, '(2,30,0,0,%'),
+    ('regress_other', 'ALTER VIEW through SET (security_invoker)', $$segment_refresh('viewed')$$, '42501: row security%public.guarded%'),
+    ('regress_owner', 'ALTER VIEW through SET (security_invoker)', $$segment_refresh('viewed')$$, '(2,30,0,0,%'),
     ('regress_owner', 'ALTER TABLE secret_segment_centroids OWNER TO regress_other', $$segment_refresh('secret')$$, '42501:%belongs to regress_other%'),
     ('regress_other', 'ALTER TABLE secret OWNER TO regress_other', $$segment_refresh('secret')$$,
      '42501:%ALTER TABLE public.secret_segment_runs OWNER TO regress_other;'),

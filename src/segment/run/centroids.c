@@ -92,13 +92,18 @@ static char *reshaping(const Segmentation *segmentation, List **columns)
                            : NULL;
 }
 
-void check_can_shape_centroids(const Segmentation *segmentation)
+bool check_can_shape_centroids(const Segmentation *segmentation)
 {
     List *columns;
     char *statement = reshaping(segmentation, &columns);
 
     if (statement != NULL)
         rehearse(run_statement, statement);
+    for (int i = 0; i < list_length(columns); i++) {
+        if (!OidIsValid(column_type(segmentation->parts[PART_CENTROIDS], list_nth(columns, i))))
+            return true;
+    }
+    return false;
 }
 
 void shape_centroids(Segmentation *segmentation)

@@ -28,12 +28,15 @@
 
 #define BINS 4096
 
-/* This is a stored format: three float8 for each number, in the order of the model's. */
+/* This is a stored format: four float8 for each number, in the order of the model's. */
 typedef struct Clock {
     double front;     /* that the models are set to; NaN if there is none */
     double ahead;     /* the rows past it at the last run */
     double overtaken; /* the share of the rows that have passed it, ever */
+    double carried;   /* the seconds by which the models have moved since the fit */
 } Clock;
+
+#define CLOCK_FIELDS ((int)(sizeof(Clock) / sizeof(double)))
 
 static bool is_date(const Feature *feature)
 {
@@ -98,13 +101,13 @@ static Clock start_clock(Reading *reading, int slot)
     const double horizon = quantile(reading, slot, 0.25, MAX_MAGNITUDE) + 2 * HORIZON;
     const double front = isnan(horizon) ? NAN : quantile(reading, slot, FRONT_QUANTILE, horizon);
 
-    return (Clock){front, count_ahead(reading, slot, front, false), 0};
+    return (Clock){front, .ahead = count_ahead(reading, slot, front, false)};
 }
 
 /* NULL if the model has no date. */
 static ArrayType *clocks_to_array(const Clock *clocks, const Profile *profile)
 {
-    const int count = 3 * profile->summary.features.space.numbers;
+    const int count = CLOCK_FIELDS * profile->summary.features.space.numbers;
     Datum *elements = palloc(count * sizeof(Datum));
     bool has_date = false;
 
@@ -120,8 +123,8 @@ static Clock *clocks_from_array(ArrayType *array, int numbers)
     Clock *clocks = palloc(numbers * sizeof(Clock));
 
     for (int i = 0; i < numbers; i++)
-        clocks[i] = (Clock){NAN, 0, 0};
-    if (array != NULL && ARR_NDIM(array) == 1 && ARR_DIMS(array)[0] == 3 * numbers &&
+        clocks[i] = (Clock){.front = NAN};
+    if (array != NULL && ARR_NDIM(array) == 1 && ARR_DIMS(array)[0] == CLOCK_FIELDS * numbers &&
         !ARR_HASNULL(array))
         memcpy(clocks, ARR_DATA_PTR(array), numbers * sizeof(Clock));
     return clocks;
@@ -210,8 +213,21 @@ ArrayType *let_time_pass(Reading *reading, ArrayType *stored, Model *model, Mode
         if (shifts[slot] != 0)
             *named = model_shift(named, slot, shifts[slot]);
         clocks[slot].front += shifts[slot];
+        clocks[slot].carried += shifts[slot];
         if (!isnan(clocks[slot].front))
             clocks[slot].ahead = count_ahead(reading, slot, clocks[slot].front, false);
     }
     return clocks_to_array(clocks, &profile);
+}
+
+Model model_at_its_own_time(const Model *named, ArrayType *stored)
+{
+    const Clock *clocks = clocks_from_array(stored, named->features.space.numbers);
+    Model model = *named;
+
+    for (int slot = 0; slot < named->features.space.numbers; slot++) {
+        if (clocks[slot].carried != 0 && fabs(clocks[slot].carried) <= MAX_MAGNITUDE)
+            model = model_shift(&model, slot, -clocks[slot].carried);
+    }
+    return model;
 }

@@ -20,4 +20,7 @@ ArrayType *start_clocks(Reading *reading, const Model *model);
  */
 ArrayType *let_time_pass(Reading *reading, ArrayType *clocks, Model *model, Model *named);
 
+/* The named fit with the dates that it had, for quoting them. */
+Model model_at_its_own_time(const Model *named, ArrayType *clocks);
+
 #endif

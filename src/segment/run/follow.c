@@ -15,6 +15,7 @@
 
 #include "engine/centroids/centres.h"
 #include "pg/backend.h"
+#include "segment/run/clock.h"
 #include "segment/run/meaning.h"
 
 #include <math.h>
@@ -197,7 +198,8 @@ void follow_data(Reading *reading, const Model *named, Following *following)
     model.converged = !is_quiet && iterations < MOST_ITERATIONS;
 
     const Model named_today = in_todays_space(reading, named);
-    char **objections = find_lost_meanings(named, &model, NULL);
+    const Model as_fitted = model_at_its_own_time(named, reading->segmentation->record.clocks);
+    char **objections = find_lost_meanings(&as_fitted, &model, NULL);
 
     find_swaps(&named_today, &model, objections);
     for (int segment = 0; segment < model.tally.k; segment++) {

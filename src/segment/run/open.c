@@ -5,6 +5,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
@@ -206,6 +207,21 @@ static void check_row_security(Oid relation)
                         "BYPASSRLS."));
 }
 
+/* A walker over a rewritten query, for the tables that it reads through a policy. */
+static bool check_policies(Node *node, void *unused)
+{
+    if (node != NULL && IsA(node, RangeTblEntry)) {
+        const RangeTblEntry *entry = (RangeTblEntry *)node;
+
+        if (entry->rtekind == RTE_RELATION && entry->securityQuals != NIL)
+            check_row_security(entry->relid);
+        return false;
+    }
+    if (node != NULL && IsA(node, Query))
+        return query_tree_walker((Query *)node, check_policies, unused, QTW_EXAMINE_RTES_BEFORE);
+    return expression_tree_walker(node, check_policies, unused);
+}
+
 void check_rows(const Segmentation *segmentation)
 {
     const List *family = find_all_inheritors(segmentation->target, NoLock, NULL);
@@ -214,6 +230,10 @@ void check_rows(const Segmentation *segmentation)
 
     check_row_security(segmentation->target);
     check_row_security(segmentation->source);
+
+    /* What a view shows the owner is what was meant.  Another role may get fewer rows from it. */
+    if (OidIsValid(segmentation->source) && !has_privs_of_role(GetUserId(), segmentation->owner))
+        check_policies((Node *)rewritten_scan(segmentation->source), NULL);
     for (int i = 0; i < list_length(family); i++) {
         if (get_rel_relkind(list_nth_oid(family, i)) == RELKIND_FOREIGN_TABLE)
             ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

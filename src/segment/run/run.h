@@ -52,8 +52,11 @@ ArrayType *segment_names(const Segmentation *segmentation);
 /* Give the table a column for each feature of the record's model. */
 void shape_centroids(Segmentation *segmentation);
 
-/* Raise what that would, as under a view on a column that must go, before any label is written. */
-void check_can_shape_centroids(const Segmentation *segmentation);
+/*
+ * Raise what that would, as under a view on a column that must go, before any label is written.
+ * Returns whether it would add a column.
+ */
+bool check_can_shape_centroids(const Segmentation *segmentation);
 
 void write_centroids(const Run *run, ArrayType *names);
 
