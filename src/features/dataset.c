@@ -8,6 +8,28 @@
 
 #include <math.h>
 
+/* Shorter vectors are quicker as doubles, and their rows are a small part of the memory. */
+#define LEAST_FLOAT32_NUMBERS 32
+
+/* Whether the rows of a lone vector of this length would be float32, which then loses nothing. */
+static bool suits_float32(const Dataset *dataset, int length)
+{
+    const Layout *layout = &dataset->layout;
+
+    return dataset->options->takes_float32 && length >= LEAST_FLOAT32_NUMBERS &&
+           layout->field_count == 1 && !layout->has_derived &&
+           (layout->fields[0].type.encoding == ENCODING_FLOAT4 ||
+            layout->fields[0].type.encoding == ENCODING_FLOAT2);
+}
+
+static void start_rows(Dataset *dataset)
+{
+    const int width = dataset->layout.numbers + dataset->layout.categories;
+
+    dataset->rows = (Rows){.width = width, .is_float32 = suits_float32(dataset, width)};
+    dataset->widened = dataset->rows.is_float32 ? palloc(width * sizeof(double)) : NULL;
+}
+
 void dataset_init(Dataset *dataset, Host *host, const Options *options, const Layout *layout)
 {
     *dataset =
@@ -16,32 +38,33 @@ void dataset_init(Dataset *dataset, Host *host, const Options *options, const La
                   .options = options,
                   .inherited = options->inherited,
                   .layout = *layout,
-                  .vocabulary = vocabulary_create(layout->categories, options->inherited, true),
-                  .rows = {.width = layout->numbers + layout->categories}};
+                  .vocabulary = vocabulary_create(layout->categories, options->inherited, true)};
+    start_rows(dataset);
 }
 
 /* Rows that came before a vector's first value get room for it, all missing. */
-static void widen_rows(Dataset *dataset, const Field *field)
+static void lengthen_rows(Dataset *dataset, const Field *field)
 {
-    Rows narrow = dataset->rows;
-    Rows wide = {.width = narrow.width + field->length};
+    Rows old = dataset->rows;
 
-    for (int i = 0; i < narrow.chunk_count; i++) {
-        const RowChunk *chunk = &narrow.chunks[i];
+    start_rows(dataset);
 
+    double *to = palloc(dataset->rows.width * sizeof(double));
+
+    for (const RowChunk *chunk = old.chunks; chunk < old.chunks + old.chunk_count; chunk++) {
         for (int64 index = chunk->first; index < chunk->first + chunk->count; index++) {
-            const double *from = chunk_row(chunk, narrow.width, index);
-            double *to = rows_append(dataset->host, &wide, chunk_weight(chunk, index));
+            const double *from = chunk_row(chunk, old.width, index);
 
             CHECK_FOR_INTERRUPTS();
-            for (int j = 0; j < wide.width; j++)
+            for (int j = 0; j < dataset->rows.width; j++)
                 to[j] = j < field->slot                   ? from[j]
                         : j < field->slot + field->length ? NAN
                                                           : from[j - field->length];
+            dataset_add_read(dataset, to, chunk_weight(chunk, index));
         }
     }
-    rows_free(dataset->host, &narrow);
-    dataset->rows = wide;
+    pfree(to);
+    rows_free(dataset->host, &old);
 }
 
 void dataset_size_vector(Dataset *dataset, int field_index, int length)
@@ -61,7 +84,7 @@ void dataset_size_vector(Dataset *dataset, int field_index, int length)
     dataset->owns_fields = true;
     layout->fields[field_index].length = length;
     layout_arrange(layout);
-    widen_rows(dataset, &layout->fields[field_index]);
+    lengthen_rows(dataset, &layout->fields[field_index]);
     MemoryContextSwitchTo(previous);
 }
 
@@ -144,29 +167,52 @@ static inline double *append_row(Dataset *dataset, double weight)
     return row;
 }
 
+/* Any half of a double that is left over is 0, so that equal rows have equal bytes. */
+static float *append_floats(Dataset *dataset, double weight)
+{
+    double *row = append_row(dataset, weight);
+
+    memset(row + rows_stride(&dataset->rows) - 1, 0, sizeof(double));
+    return (float *)row;
+}
+
+void dataset_add_read(Dataset *dataset, const double *row, double weight)
+{
+    if (dataset->rows.is_float32)
+        row_narrow(row, dataset->rows.width, append_floats(dataset, weight));
+    else
+        memcpy(append_row(dataset, weight), row, dataset->rows.width * sizeof(double));
+}
+
 void dataset_add(Dataset *dataset, const Datum *values, const bool *nulls, double weight)
 {
     if (unlikely(dataset->layout.unsized_vectors > 0))
         size_vectors(dataset, values, nulls);
     if (weight != 1 || dataset->layout.weight.attribute >= 0)
         weight = layout_read_weight(&dataset->layout, values, nulls, weight);
-    layout_read(&dataset->layout, values, nulls, &dataset->vocabulary, weight > 0,
-                append_row(dataset, weight));
+    if (dataset->rows.is_float32)
+        layout_read_floats(&dataset->layout, values, nulls, dataset->widened,
+                           append_floats(dataset, weight));
+    else
+        layout_read(&dataset->layout, values, nulls, &dataset->vocabulary, weight > 0,
+                    append_row(dataset, weight));
     if (unlikely(dataset->vocabulary.is_full))
         refuse_too_many_levels(dataset);
 }
 
 void dataset_add_blank(Dataset *dataset)
 {
-    double *row = append_row(dataset, 1);
+    double *row = dataset->rows.is_float32 ? dataset->widened : append_row(dataset, 1);
 
     for (int j = 0; j < dataset->rows.width; j++)
         row[j] = NAN;
+    if (dataset->rows.is_float32)
+        dataset_add_read(dataset, row, 1);
 }
 
 bool dataset_place(const Dataset *dataset, const Prepared *prepared, int64 index, double *position)
 {
-    const double *row = chunk_row(rows_chunk_of(&dataset->rows, index), dataset->rows.width, index);
+    const double *row = rows_read(&dataset->rows, index, dataset->widened);
 
     return space_place_known(&prepared->features.space, row, position);
 }

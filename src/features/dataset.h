@@ -13,6 +13,7 @@ typedef struct Dataset {
     bool owns_fields;
     Vocabulary vocabulary;
     Rows rows;
+    double *widened;      /* if they are float32: scratch for one of them */
     const Census *census; /* if the rows are only a sample */
     bool is_pilot;        /* too small a sample to tell a mistake by */
     bool has_copies;      /* a row of the sample stands for several that are equal to it */
@@ -23,6 +24,9 @@ void dataset_init(Dataset *dataset, Host *host, const Options *options, const La
 
 /* Add a row.  It leaves garbage in the current memory context. */
 void dataset_add(Dataset *dataset, const Datum *values, const bool *nulls, double weight);
+
+/* Add a row that layout_read has filled. */
+void dataset_add_read(Dataset *dataset, const double *row, double weight);
 
 /* Add a row with no features, to keep its place. */
 void dataset_add_blank(Dataset *dataset);

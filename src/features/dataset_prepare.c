@@ -256,13 +256,13 @@ static Points order_rows(Dataset *dataset, const Space *space)
 }
 
 /* A scale of 0, or underflow, can make one of a row that was none. */
-static bool has_zero_vector(const Points *points)
+static bool has_zero_vector(const Dataset *dataset, const Points *points)
 {
     for (int64 i = 0; i < points->count; i++) {
         CHECK_FOR_INTERRUPTS();
         if (i + PREFETCH_ROWS < points->count)
             __builtin_prefetch(points->rows[i + PREFETCH_ROWS]);
-        if (!space_can_place(points->space, points->rows[i]))
+        if (!space_can_place(points->space, points_read(points, i, dataset->widened)))
             return true;
     }
     return false;
@@ -440,7 +440,7 @@ static void scale_features(Dataset *dataset, Prepared *prepared)
         prepared->uncapped.low = prepared->uncapped.high = NULL;
         prepared->points.space = &prepared->uncapped;
     }
-    if (space->metric == METRIC_COSINE && has_zero_vector(&prepared->points)) {
+    if (space->metric == METRIC_COSINE && has_zero_vector(dataset, &prepared->points)) {
         points_free(dataset->host, &prepared->points);
         prepared->points = order_rows(dataset, space);
     }
@@ -450,8 +450,7 @@ static void check_all_within_reach(const Dataset *dataset, const Space *space)
 {
     for (int64 i = 0; i < dataset->rows.count; i++) {
         CHECK_FOR_INTERRUPTS();
-        check_within_reach(space,
-                           chunk_row(rows_chunk_of(&dataset->rows, i), dataset->rows.width, i));
+        check_within_reach(space, rows_read(&dataset->rows, i, dataset->widened));
     }
 }
 

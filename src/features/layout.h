@@ -97,6 +97,10 @@ int vocabulary_code(Vocabulary *vocabulary, int category, Label label, bool weig
 void layout_read(const Layout *layout, const Datum *values, const bool *nulls,
                  Vocabulary *vocabulary, bool weighs, double *row);
 
+/* The same for a layout of one vector of float32 or halves, with scratch for a row of doubles. */
+void layout_read_floats(const Layout *layout, const Datum *values, const bool *nulls,
+                        double *scratch, float *row);
+
 /* Work out the derived numbers of a row from its others, as layout_read does. */
 void layout_derive(const Layout *layout, double *row);
 

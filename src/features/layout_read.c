@@ -6,6 +6,7 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
+#include "engine/data/rows.h"
 #include "features/place.h"
 
 #if PG_VERSION_NUM >= 160000
@@ -150,6 +151,12 @@ static inline bool copy_floats(Encoding encoding, const char *elements, int leng
     return in_range[0] && in_range[1];
 }
 
+static inline bool copy_plain(Encoding encoding, const char *elements, int length, double *numbers)
+{
+    return encoding == ENCODING_FLOAT8 ? copy_floats(ENCODING_FLOAT8, elements, length, numbers)
+                                       : copy_floats(ENCODING_FLOAT4, elements, length, numbers);
+}
+
 /* Most arrays hold floats, with no NULL and no NaN.  They are read where they lie, aligned or not.
  */
 static inline bool read_plain_array(const Field *field, Datum value, double *numbers)
@@ -168,20 +175,12 @@ static inline bool read_plain_array(const Field *field, Datum value, double *num
 
     if (array->dimensions != 1 || array->data_offset != 0 || array->length != length || length < 2)
         return false;
-    return encoding == ENCODING_FLOAT8 ? copy_floats(ENCODING_FLOAT8, elements, length, numbers)
-                                       : copy_floats(ENCODING_FLOAT4, elements, length, numbers);
+    return copy_plain(encoding, elements, length, numbers);
 }
 
-static pg_noinline void read_vector(const Field *field, Datum value, double *numbers)
+static const struct varlena *open_vector(const Field *field, ValueType type, Datum value)
 {
-    ValueType type = field->type;
     int length;
-
-    if (type.encoding == ENCODING_LITERAL) {
-        value = OidInputFunctionCall(F_ARRAY_IN, DatumGetCString(value), FLOAT8OID, -1);
-        type.encoding = ENCODING_FLOAT8;
-    }
-
     const struct varlena *vector = vector_open(type, value, &length);
 
     if (length != field->length)
@@ -189,9 +188,52 @@ static pg_noinline void read_vector(const Field *field, Datum value, double *num
             ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
             errmsg("arrays differ in length: expected %d features, not %d", field->length, length),
             errhint("Give every array the same length, with NULL for a missing value."));
+    return vector;
+}
+
+static void read_elements(const Field *field, ValueType type, const struct varlena *vector,
+                          double *numbers)
+{
     vector_read(type, vector, numbers);
-    for (int j = 0; j < length; j++)
+    for (int j = 0; j < field->length; j++)
         numbers[j] = checked(field, numbers[j]);
+}
+
+static pg_noinline void read_vector(const Field *field, Datum value, double *numbers)
+{
+    ValueType type = field->type;
+
+    if (type.encoding == ENCODING_LITERAL) {
+        value = OidInputFunctionCall(F_ARRAY_IN, DatumGetCString(value), FLOAT8OID, -1);
+        type.encoding = ENCODING_FLOAT8;
+    }
+
+    const struct varlena *vector = open_vector(field, type, value);
+    const char *elements = vector_plain_elements(type, vector);
+
+    if (elements == NULL || field->length < 2 ||
+        !copy_plain(type.encoding, elements, field->length, numbers))
+        read_elements(field, type, vector, numbers);
+}
+
+void layout_read_floats(const Layout *layout, const Datum *values, const bool *nulls,
+                        double *scratch, float *row)
+{
+    const Field *field = layout->fields;
+
+    if (nulls[field->attribute]) {
+        for (int j = 0; j < field->length; j++)
+            row[j] = NAN;
+        return;
+    }
+
+    const struct varlena *vector = open_vector(field, field->type, values[field->attribute]);
+    const float *elements = (const float *)vector_plain_elements(field->type, vector);
+
+    if (elements == NULL || !SIMD_PICK(space_kernels)->copy_finite(elements, field->length, row)) {
+        read_elements(field, field->type, vector, scratch);
+        row_narrow(scratch, field->length, row);
+    }
 }
 
 /* A float8's Datum is its bits.  Returns false if any of them needs a closer look. */

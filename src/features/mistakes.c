@@ -230,7 +230,7 @@ static bool is_numeric_id(const Dataset *dataset, const Points *points, const Fi
     bool is_ruled_out = false;
 
     for (int64 i = 0; i < points->count && count < MOST_IDS_COMPARED && !is_ruled_out; i++) {
-        const double value = points->rows[i][field->slot];
+        const double value = points_value(points, i, field->slot);
         bool repeats;
         int64 bits;
 

@@ -314,9 +314,6 @@ static inline const char *read_element(Encoding encoding, const char *element, d
     case ENCODING_FLOAT4:
         *number = *(const float *)element;
         return element + sizeof(float);
-    case ENCODING_FLOAT2:
-        *number = half_to_double(*(const uint16 *)element);
-        return element + sizeof(uint16);
     case ENCODING_INT2:
         *number = *(const int16 *)element;
         return element + sizeof(int16);
@@ -333,6 +330,17 @@ static inline const char *read_element(Encoding encoding, const char *element, d
     }
 }
 
+const char *vector_plain_elements(ValueType type, const struct varlena *vector)
+{
+    ArrayType *array = (ArrayType *)vector;
+
+    if (type.encoding > ENCODING_FLOAT4 || value_type_is_point(type))
+        return NULL;
+    if (type.container == CONTAINER_PGVECTOR)
+        return ((const Pgvector *)vector)->elements;
+    return ARR_HASNULL(array) ? NULL : ARR_DATA_PTR(array);
+}
+
 void vector_read(ValueType type, const struct varlena *vector, double *numbers)
 {
     if (value_type_is_point(type)) {
@@ -346,17 +354,15 @@ void vector_read(ValueType type, const struct varlena *vector, double *numbers)
     int length = is_array ? ARR_DIMS(array)[0] : ((const Pgvector *)vector)->length;
     const bits8 *present = is_array ? ARR_NULLBITMAP(array) : NULL;
 
-    if (present == NULL && type.encoding == ENCODING_FLOAT8)
-        memcpy(numbers, element, length * sizeof(double));
-    else if (present == NULL && type.encoding == ENCODING_FLOAT4) {
+    if (type.encoding == ENCODING_FLOAT2) {
         for (int i = 0; i < length; i++)
-            numbers[i] = ((const float *)element)[i];
-    } else {
-        for (int i = 0; i < length; i++) {
-            numbers[i] = NAN;
-            if (present == NULL || (present[i / 8] & (1 << (i % 8))))
-                element = read_element(type.encoding, element, &numbers[i]);
-        }
+            numbers[i] = half_to_double(((const uint16 *)element)[i]);
+        return;
+    }
+    for (int i = 0; i < length; i++) {
+        numbers[i] = NAN;
+        if (present == NULL || (present[i / 8] & (1 << (i % 8))))
+            element = read_element(type.encoding, element, &numbers[i]);
     }
 }
 

@@ -103,6 +103,9 @@ double duration_unit(double seconds, const char **name);
 /* A detoasted array, vector or point, and its length. */
 const struct varlena *vector_open(ValueType type, Datum value, int *length);
 
+/* Where its elements lie, if they are float4 or float8 and none is NULL; or else NULL. */
+const char *vector_plain_elements(ValueType type, const struct varlena *vector);
+
 /* NULL elements become NaN. */
 void vector_read(ValueType type, const struct varlena *vector, double *numbers);
 

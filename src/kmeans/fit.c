@@ -97,12 +97,15 @@ static const double *centres_without_strays(Host *host, const Points *points,
         .space = points->space,
         .rows = host_alloc(host, points->count, sizeof(double *)),
         .weights = points->weights != NULL ? host_alloc(host, points->count, sizeof(double)) : NULL,
-        .has_missing = points->has_missing};
+        .has_missing = points->has_missing,
+        .is_float32 = points->is_float32};
+    double *row = palloc(space_columns(points->space) * sizeof(double));
     KmeansFit fit = {0};
 
     for (int64 i = 0; i < points->count; i++) {
         CHECK_FOR_INTERRUPTS();
-        if (space_squared_excess(points->space, points->rows[i]) > STRAY_EXCESS * STRAY_EXCESS)
+        if (space_squared_excess(points->space, points_read(points, i, row)) >
+            STRAY_EXCESS * STRAY_EXCESS)
             continue;
         if (points->weights != NULL)
             others.weights[others.count] = points->weights[i];

@@ -167,7 +167,7 @@ static void label_kept_row(const LabelWriter *writer, const RowGroup *group, int
     double squared = 0;
 
     if (cluster > 0) {
-        const double *row = chunk_row(rows_chunk_of(rows, index), rows->width, index);
+        const double *row = rows_read(rows, index, group->dataset.widened);
 
         memcpy(predictor->row, row, rows->width * sizeof(double));
         space_place_known(&predictor->model.features.space, row, predictor->position);

@@ -128,6 +128,12 @@ static void check_options(const Options *common)
         option_refuse("metric", "The model in \"start\" keeps its own metric.");
 }
 
+/* Linkage and the transportation problem read rows as doubles. */
+static bool takes_float32(const Options *common)
+{
+    return kmeans_options(common)->start != START_WARD && !has_size_limits(kmeans_options(common));
+}
+
 static const OptionKey keys[] = {
     {"effort", read_effort},
     {"start", read_start},
@@ -150,7 +156,8 @@ const OptionTable kmeans_option_table = {.algorithm = "k-means",
                                          .keys = keys,
                                          .defaults = &defaults,
                                          .size = sizeof defaults,
-                                         .check = check_options};
+                                         .check = check_options,
+                                         .takes_float32 = takes_float32};
 
 const OptionTable elbow_option_table = {.algorithm = "k-means",
                                         .keys = keys,

@@ -170,8 +170,8 @@ static void add_draw(Dataset *dataset, const Reservoir *reservoir, int index)
 
     CHECK_FOR_INTERRUPTS();
     dataset->has_copies |= draw->copies > 1;
-    memcpy(rows_append(dataset->host, &dataset->rows, fmin(weight, 1e12 * MAX_WEIGHT)),
-           reservoir->rows + (size_t)index * reservoir->width, reservoir->width * sizeof(double));
+    dataset_add_read(dataset, reservoir->rows + (size_t)index * reservoir->width,
+                     fmin(weight, 1e12 * MAX_WEIGHT));
 }
 
 /*

@@ -223,6 +223,7 @@ Options *options_parse(Jsonb *document, const OptionTable *table)
     }
     if (table->check != NULL)
         table->check(options);
+    options->takes_float32 = table->takes_float32 != NULL && table->takes_float32(options);
     return options;
 }
 

@@ -56,7 +56,8 @@ typedef struct Options {
     bool is_haversine;
     bool ignores_place_names;
     int place_count;
-    NameList *places; /* each is a latitude and a longitude, or one column that holds both */
+    NameList *places;   /* each is a latitude and a longitude, or one column that holds both */
+    bool takes_float32; /* the algorithm reads such rows: see engine/data/rows.h */
     const struct FeatureSpace *inherited; /* a model's features, if the fit must keep them */
 } Options;
 
@@ -74,6 +75,7 @@ typedef struct OptionTable {
     size_t size;                /* of that struct */
     bool has_no_features;       /* then it takes none of the common keys */
     void (*check)(const Options *options); /* if set, refuses keys that contradict each other */
+    bool (*takes_float32)(const Options *options); /* NULL if it never does */
 } OptionTable;
 
 extern const char *const metric_names[HAVERSINE + 1];

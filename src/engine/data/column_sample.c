@@ -35,10 +35,10 @@ ColumnSample column_sample(const Points *points, int number, double *room)
     ColumnSample sample = {0, room, room + most, INFINITY, -INFINITY, room + 2 * most};
 
     for (int64_t i = 0; i < points->count; i += stride) {
-        const double value = points->rows[i][number];
+        const double value = points_value(points, i, number);
 
         if (i + PREFETCH_ROWS * stride < points->count)
-            __builtin_prefetch(&points->rows[i + PREFETCH_ROWS * stride][number]);
+            points_prefetch_value(points, i + PREFETCH_ROWS * stride, number);
         sample.values[sample.count] = value;
         sample.weights[sample.count] = points_weight(points, i);
         sample.count += !isnan(value);

@@ -54,6 +54,7 @@ typedef struct MeasureJob {
     int64_t piece_rows;
     int64_t first;             /* of this round's points */
     double *tiles;             /* [worker][tile_rows][columns] */
+    double *widened;           /* [worker][columns], for float32 rows */
     ColumnStats *column_stats; /* [piece][numbers] */
 } MeasureJob;
 
@@ -72,6 +73,14 @@ static void drop_capped(const Space *space, const double *const *rows, int count
     }
 }
 
+static void fill_tile(const Space *space, const double *const *rows, int count, double *tile,
+                      Prefetch *prefetch)
+{
+    space_place_prefetching(space, rows, count, tile, prefetch);
+    if (space->low != NULL)
+        drop_capped(space, rows, count, tile);
+}
+
 static void measure_piece(void *job, int64_t piece, int worker)
 {
     const MeasureJob *measuring = job;
@@ -87,12 +96,18 @@ static void measure_piece(void *job, int64_t piece, int worker)
     for (; first < end; first += measuring->tile_rows) {
         int count = (int)smaller(measuring->tile_rows, end - first);
         const double *weights = points->weights != NULL ? points->weights + first : NULL;
-        Prefetch prefetch = prefetch_of_rows(points->rows + first + count,
-                                             (int)smaller(count, end - first - count), columns);
+        Prefetch prefetch =
+            prefetch_of_rows(points->rows + first + count, (int)smaller(count, end - first - count),
+                             row_stride(columns, points->is_float32));
 
-        space_place_prefetching(measuring->space, points->rows + first, count, tile, &prefetch);
-        if (measuring->space->low != NULL)
-            drop_capped(measuring->space, points->rows + first, count, tile);
+        if (!points->is_float32)
+            fill_tile(measuring->space, points->rows + first, count, tile, &prefetch);
+        for (size_t i = 0; points->is_float32 && i < (size_t)count; i++) {
+            const double *row = points_read(points, first + (int64_t)i,
+                                            measuring->widened + (size_t)worker * columns);
+
+            fill_tile(measuring->space, &row, 1, tile + i * columns, &prefetch);
+        }
         memset(tile + (size_t)count * columns, 0, TILE_PADDING * sizeof(double));
         SIMD_PICK(column_stats_kernels)
             ->add_tile(column_stats, numbers, (Tile){tile, columns, count, weights}, prefetch);
@@ -123,6 +138,8 @@ ColumnStats *measure_column_stats(Host *host, const Points *points, const Space 
     job.column_stats = host_alloc(host, round_pieces * numbers, sizeof(ColumnStats));
     job.tiles = host_alloc(host, pieces > 1 ? host->threads : 1,
                            tile_doubles(tile_rows, columns) * sizeof(double));
+    if (points->is_float32)
+        job.widened = host_alloc(host, host->threads, columns * sizeof(double));
     for (int64_t done = 0; done < pieces; done += round_pieces) {
         int64_t count = smaller(round_pieces, pieces - done);
 
@@ -132,8 +149,7 @@ ColumnStats *measure_column_stats(Host *host, const Points *points, const Space 
         for (int64_t i = 0; i < count * numbers; i++)
             column_stats_merge(&column_stats[i % numbers], &job.column_stats[i]);
     }
-    host_free(host, job.tiles);
-    host_free(host, job.column_stats);
+    host_free_all(host, job.tiles, job.widened, job.column_stats);
     return column_stats;
 }
 
@@ -141,9 +157,9 @@ ColumnStats *measure_column_stats(Host *host, const Points *points, const Space 
 static double walk_to(Host *host, const Points *points, int64_t index, int64_t stride, int number)
 {
     if (index + 16 * stride < points->count)
-        __builtin_prefetch(&points->rows[index + 16 * stride][number]);
+        points_prefetch_value(points, index + 16 * stride, number);
     host_check_at(host, index, 1);
-    return points->rows[index][number];
+    return points_value(points, index, number);
 }
 
 bool has_more_values_than(Host *host, const Points *points, int number, int limit)
@@ -171,7 +187,8 @@ double column_stats_memory(const Host *host, int columns, int64_t count)
     int64_t pieces = divide_up(count, 16 * tile_rows);
     int64_t column_stats = (round_pieces_for(host, 0, pieces) + 1) * columns;
     int64_t tile_values =
-        (pieces > 1 ? host->threads : 1) * (int64_t)tile_doubles((int)tile_rows, columns);
+        (pieces > 1 ? host->threads : 1) * (int64_t)tile_doubles((int)tile_rows, columns) +
+        (int64_t)host->threads * columns;
 
     return (double)(column_stats * sizeof(ColumnStats) + tile_values * sizeof(double) + 1024);
 }

@@ -29,6 +29,12 @@ static int64_t batch_doubles(const Space *space, int64_t count)
     return divide_up(doubles, LINE_DOUBLES) * LINE_DOUBLES;
 }
 
+/* A batch of positions, and then one of widened rows. */
+static int64_t worker_doubles(const PointView *view)
+{
+    return (view->is_scaled + view->is_float32) * batch_doubles(view->space, view->count);
+}
+
 PointView view_of_points(Host *host, const Points *points)
 {
     PointView view = {.space = points->space,
@@ -37,11 +43,12 @@ PointView view_of_points(Host *host, const Points *points)
                       .weights = points->weights,
                       .has_missing = points->has_missing,
                       .is_cached = points->count * space_columns(points->space) <= CACHED_VALUES,
-                      .placed = space_changes_nothing(points->space)};
+                      .is_float32 = points->is_float32,
+                      .is_scaled = !space_changes_nothing(points->space)};
 
+    view.placed = !view.is_float32 && !view.is_scaled;
     if (!view.placed)
-        view.memory =
-            host_alloc(host, host->threads * batch_doubles(view.space, view.count), sizeof(double));
+        view.memory = host_alloc(host, host->threads * worker_doubles(&view), sizeof(double));
     return view;
 }
 
@@ -53,19 +60,34 @@ void view_free(Host *host, PointView *view)
 
 double view_memory(const Host *host, const Space *space)
 {
-    return (double)host->threads * (double)batch_doubles(space, WALK_BATCH) * sizeof(double);
+    return 2.0 * host->threads * (double)batch_doubles(space, WALK_BATCH) * sizeof(double);
 }
 
 static double *worker_batch(const PointView *view, int worker)
 {
-    return view->memory + worker * batch_doubles(view->space, view->count);
+    return view->memory + worker * worker_doubles(view);
+}
+
+static double *widened_batch(const PointView *view, int worker)
+{
+    return worker_batch(view, worker) + view->is_scaled * batch_doubles(view->space, view->count);
+}
+
+const double *view_row(const PointView *view, int worker, int64_t index)
+{
+    if (!view->is_float32)
+        return view->rows[index];
+    return row_doubles(view->rows[index], true, space_columns(view->space),
+                       widened_batch(view, worker));
 }
 
 const double *view_position(const PointView *view, int worker, int64_t index)
 {
-    if (view->placed)
-        return view->rows[index];
-    space_place(view->space, view->rows + index, 1, worker_batch(view, worker));
+    const double *row = view_row(view, worker, index);
+
+    if (!view->is_scaled)
+        return row;
+    space_place(view->space, &row, 1, worker_batch(view, worker));
     return worker_batch(view, worker);
 }
 
@@ -97,8 +119,8 @@ static void look_ahead(Walk *walk, int batches)
     const double *const *rows =
         rows_from(walk, first, count, walk->row_lists[(walk->batch + batches) % WALK_LOOKAHEAD]);
 
-    walk->prefetch =
-        prefetch_of_rows(rows, view->is_cached ? 0 : count, space_columns(view->space));
+    walk->prefetch = prefetch_of_rows(rows, view->is_cached ? 0 : count,
+                                      row_stride(space_columns(view->space), view->is_float32));
 }
 
 void walk_start(Walk *walk, const PointView *view, int worker, const int32_t *indices,
@@ -114,6 +136,19 @@ void walk_start(Walk *walk, const PointView *view, int worker, const int32_t *in
     look_ahead(walk, 0);
     prefetch_rows(&walk->prefetch, WALK_BATCH);
     look_ahead(walk, 1);
+}
+
+static void widen_batch(Walk *walk)
+{
+    const int columns = space_columns(walk->view->space);
+    double *memory = widened_batch(walk->view, walk->worker);
+
+    for (int i = 0; i < walk->count; i++) {
+        prefetch_rows(&walk->prefetch, 1);
+        walk->widened_list[i] =
+            row_doubles(walk->rows[i], true, columns, memory + (size_t)i * columns);
+    }
+    walk->rows = walk->widened_list;
 }
 
 bool walk_next(Walk *walk)
@@ -132,8 +167,10 @@ bool walk_next(Walk *walk)
     walk->rows = walk->indices != NULL ? walk->row_lists[walk->batch % WALK_LOOKAHEAD]
                                        : view->rows + walk->first;
     look_ahead(walk, 2);
+    if (view->is_float32)
+        widen_batch(walk);
     walk->positions = walk->rows;
-    if (!view->placed) {
+    if (view->is_scaled) {
         const size_t columns = space_columns(view->space);
         double *memory = worker_batch(view, walk->worker);
 

@@ -21,9 +21,11 @@ typedef struct PointView {
     double *weights; /* NULL when all are 1 */
     uint64_t *keys;  /* in a sample: a hash of each row as it arrived, for draws; or else NULL */
     bool has_missing;
-    bool is_cached; /* the rows are few, or lie in order, and need no prefetching */
-    bool placed;    /* the rows are their own positions */
-    double *memory; /* what it owns: a sample's rows, or where each worker places a batch */
+    bool is_cached;  /* the rows are few, or lie in order, and need no prefetching */
+    bool placed;     /* the rows are their own positions */
+    bool is_float32; /* see rows.h.  Such a view is never placed, and a walk widens its rows */
+    bool is_scaled;  /* a position differs from its row */
+    double *memory;  /* what it owns: a sample's rows, or where each worker places a batch */
 } PointView;
 
 /* A view of the points, which must outlive it. */
@@ -38,7 +40,10 @@ static inline double view_weight(const PointView *view, int64_t index)
     return view->weights != NULL ? view->weights[index] : 1;
 }
 
-/* One position, which lasts until this worker next reads the view.  Safe in a task. */
+/* One row as doubles, which lasts until this worker next reads the view.  Safe in a task. */
+const double *view_row(const PointView *view, int worker, int64_t index);
+
+/* The same for its position. */
 const double *view_position(const PointView *view, int worker, int64_t index);
 
 /*
@@ -64,6 +69,7 @@ typedef struct Walk {
 
     unsigned batch;
     const double *row_lists[WALK_LOOKAHEAD][WALK_BATCH];
+    const double *widened_list[WALK_BATCH];
     const double *position_list[WALK_BATCH];
 } Walk;
 

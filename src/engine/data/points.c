@@ -43,6 +43,7 @@ typedef struct Ordering {
     KeyOrRow *keys;
     KeyOrRow *scratch; /* [worker][task_rows] */
     bool *has_missing; /* per worker */
+    double *widened;   /* [worker][width], for float32 rows */
 } Ordering;
 
 static const RowChunk *chunk_of(const Ordering *ordering, uint32_t index)
@@ -71,6 +72,9 @@ static void hash_piece(void *job, int64_t piece, int worker)
     const Ordering ordering = *(const Ordering *)job;
     const Space *space = ordering.points->space;
     const int width = ordering.rows->width;
+    const int stride = rows_stride(ordering.rows);
+    const bool is_float32 = ordering.rows->is_float32;
+    double *widened = is_float32 ? ordering.widened + (size_t)worker * width : NULL;
     uint32_t *counts = ordering.offsets + (piece << ordering.bucket_bits);
     const int64_t first = piece * ordering.piece_rows;
     int64_t index = first;
@@ -81,8 +85,9 @@ static void hash_piece(void *job, int64_t piece, int worker)
         const bool checks_all = chunk->weights != NULL || space->metric == METRIC_COSINE;
         const int64_t stop = smaller(end, chunk->first + chunk->count);
 
-        for (const double *row = chunk_row(chunk, width, index); index < stop;
-             index++, row += width) {
+        for (const double *stored = chunk_row(chunk, stride, index); index < stop;
+             index++, stored += stride) {
+            const double *row = row_doubles(stored, is_float32, width, widened);
             bool missing;
             uint32_t hash = short_hash(row, width, &missing);
 
@@ -120,19 +125,36 @@ static void scatter_piece(void *job, int64_t piece, int worker)
     }
 }
 
+/* By the bytes of the doubles, so that the order is the same however the rows are stored. */
+static int compare_rows(const Rows *rows, const double *a, const double *b)
+{
+    const int bytes = memcmp(a, b, rows_stride(rows) * sizeof(double));
+
+    for (int j = 0; bytes != 0 && rows->is_float32 && j < rows->width; j++) {
+        const double values[] = {stored_value(a, true, j), stored_value(b, true, j)};
+
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): there is one zero and one NaN */
+        const int order = memcmp(&values[0], &values[1], sizeof(double));
+
+        if (order != 0)
+            return order;
+    }
+    return bytes;
+}
+
 static bool is_before(const Ordering *ordering, uint64_t a, uint64_t b)
 {
     if ((a ^ b) >> 32 != 0)
         return a < b;
 
-    const int width = ordering->rows->width;
+    const int stride = rows_stride(ordering->rows);
     const RowChunk *chunk_a = chunk_of(ordering, (uint32_t)a);
     const RowChunk *chunk_b = chunk_of(ordering, (uint32_t)b);
-    int bytes = memcmp(chunk_row(chunk_a, width, (uint32_t)a),
-                       chunk_row(chunk_b, width, (uint32_t)b), width * sizeof(double));
+    const int order = compare_rows(ordering->rows, chunk_row(chunk_a, stride, (uint32_t)a),
+                                   chunk_row(chunk_b, stride, (uint32_t)b));
 
-    if (bytes != 0)
-        return bytes < 0;
+    if (order != 0)
+        return order < 0;
     return chunk_weight(chunk_a, (uint32_t)a) < chunk_weight(chunk_b, (uint32_t)b);
 }
 
@@ -235,7 +257,7 @@ static void sort_bucket(Host *host, const Ordering *shared, int64_t first, int64
 {
     const Ordering ordering = *shared;
     const Points points = *ordering.points;
-    const int width = ordering.rows->width;
+    const int stride = rows_stride(ordering.rows);
     KeyOrRow *keys = ordering.keys + first;
     KeyOrRow *sorted = keys;
 
@@ -247,7 +269,7 @@ static void sort_bucket(Host *host, const Ordering *shared, int64_t first, int64
         uint32_t index = (uint32_t)sorted[i].key;
         const RowChunk *chunk = chunk_of(&ordering, index);
 
-        keys[i].row = chunk_row(chunk, width, index);
+        keys[i].row = chunk_row(chunk, stride, index);
         points.origins[first + i] = (int32_t)index;
         if (points.weights != NULL)
             points.weights[first + i] = chunk_weight(chunk, index);
@@ -338,7 +360,7 @@ static Ordering plan_ordering(const Rows *rows)
 
 Points points_from_rows(Host *host, const Rows *rows, const Space *space)
 {
-    Points points = {.space = space};
+    Points points = {.space = space, .is_float32 = rows->is_float32};
     bool has_missing[HOST_MAX_THREADS] = {false};
     Ordering ordering = plan_ordering(rows);
     int64_t buckets = (int64_t)1 << ordering.bucket_bits;
@@ -358,7 +380,10 @@ Points points_from_rows(Host *host, const Rows *rows, const Space *space)
     /* The hashes borrow the origins' memory, which is written only after their last use. */
     points.origins = host_alloc(host, rows->count, sizeof(int32_t));
     ordering.hashes = (uint32_t *)points.origins;
+    if (rows->is_float32)
+        ordering.widened = host_alloc(host, host->threads, rows->width * sizeof(double));
     host_run(host, hash_piece, &ordering, pieces, (double)rows->count * (rows->width + 3));
+    host_free(host, ordering.widened);
     points.count = lay_out_buckets(&ordering, pieces);
     for (int worker = 0; worker < host->threads; worker++)
         points.has_missing |= ordering.has_missing[worker];
@@ -380,8 +405,10 @@ double points_ordering_memory(const Host *host, const Rows *rows)
     const Ordering plan = plan_ordering(rows);
     const int64_t scratch = larger(rows->count, host->threads * plan.task_rows) * sizeof(KeyOrRow);
 
+    const int64_t widened = rows->is_float32 ? host->threads * rows->width * sizeof(double) : 0;
+
     /* The offsets take at most a byte a row. */
-    return (double)(scratch + rows->count + 1024);
+    return (double)(scratch + widened + rows->count + 1024);
 }
 
 void points_free(Host *host, Points *points)

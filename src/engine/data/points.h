@@ -18,6 +18,7 @@ typedef struct Points {
     double *weights;     /* all above 0; NULL when all are 1 */
     int32_t *origins;    /* each point's index in the order of arrival */
     bool has_missing;
+    bool is_float32; /* see rows.h */
 } Points;
 
 /*
@@ -41,6 +42,23 @@ double points_ordering_memory(const Host *host, const Rows *rows);
 static inline double points_weight(const Points *points, int64_t index)
 {
     return points->weights != NULL ? points->weights[index] : 1;
+}
+
+static inline double points_value(const Points *points, int64_t index, int column)
+{
+    return stored_value(points->rows[index], points->is_float32, column);
+}
+
+static inline void points_prefetch_value(const Points *points, int64_t index, int column)
+{
+    __builtin_prefetch(points->rows[index] + (points->is_float32 ? column / 2 : column));
+}
+
+/* A point's row as doubles.  Only a float32 row needs the scratch. */
+static inline const double *points_read(const Points *points, int64_t index, double *scratch)
+{
+    return row_doubles(points->rows[index], points->is_float32, space_columns(points->space),
+                       scratch);
 }
 
 #endif

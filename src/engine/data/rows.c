@@ -8,7 +8,7 @@
 /* Double while small; then grow by whole huge pages, and by little enough to waste little. */
 static int next_capacity(const Rows *rows)
 {
-    int64_t row_bytes = larger(rows->width, 1) * (int64_t)sizeof(double);
+    int64_t row_bytes = larger(rows_stride(rows), 1) * (int64_t)sizeof(double);
     int64_t bytes = rows->count * row_bytes;
     int64_t page = HUGE_PAGE;
 
@@ -19,7 +19,7 @@ static int next_capacity(const Rows *rows)
 
 double rows_next_chunk_bytes(const Rows *rows)
 {
-    return (double)next_capacity(rows) * (rows->width + 1) * sizeof(double) +
+    return (double)next_capacity(rows) * (rows_stride(rows) + 1) * sizeof(double) +
            (2.0 * rows->chunk_count + 4) * sizeof(RowChunk) + 256;
 }
 
@@ -36,7 +36,7 @@ static void add_chunk(Host *host, Rows *rows)
     }
 
     int capacity = next_capacity(rows);
-    double *values = host_alloc(host, capacity, rows->width * sizeof(double));
+    double *values = host_alloc(host, capacity, rows_stride(rows) * sizeof(double));
 
     rows->chunks[rows->chunk_count++] =
         (RowChunk){.values = values, .first = rows->count, .capacity = capacity};
@@ -58,7 +58,7 @@ double *rows_append_slowly(Host *host, Rows *rows, double weight)
     if (chunk->weights != NULL)
         chunk->weights[chunk->count] = weight;
     chunk->count++;
-    return chunk_row(chunk, rows->width, rows->count++);
+    return chunk_row(chunk, rows_stride(rows), rows->count++);
 }
 
 const RowChunk *rows_chunk_of(const Rows *rows, int64_t index)
@@ -76,6 +76,12 @@ const RowChunk *rows_chunk_of(const Rows *rows, int64_t index)
     return &rows->chunks[low];
 }
 
+const double *rows_read(const Rows *rows, int64_t index, double *scratch)
+{
+    return row_doubles(chunk_row(rows_chunk_of(rows, index), rows_stride(rows), index),
+                       rows->is_float32, rows->width, scratch);
+}
+
 void rows_free(Host *host, Rows *rows)
 {
     for (int i = 0; i < rows->chunk_count; i++) {
@@ -83,5 +89,5 @@ void rows_free(Host *host, Rows *rows)
         host_free(host, rows->chunks[i].weights);
     }
     host_free(host, rows->chunks);
-    *rows = (Rows){.width = rows->width};
+    *rows = (Rows){.width = rows->width, .is_float32 = rows->is_float32};
 }

@@ -1,7 +1,13 @@
-/* Rows in the order of their arrival, in chunks that start tiny and never move. */
+/*
+ * Rows in the order of their arrival, in chunks that start tiny and never move.
+ *
+ * Rows of float32 lie in the same arrays, two numbers to a double, for the few algorithms that ask
+ * for them.  Code that may meet such a row reads it with stored_value or row_doubles.
+ */
 #ifndef ENGINE_DATA_ROWS_H
 #define ENGINE_DATA_ROWS_H
 
+#include "engine/data/space_kernels.h"
 #include "engine/runtime/host.h"
 
 #define MAX_ROWS 2000000000
@@ -17,6 +23,7 @@ typedef struct RowChunk {
 /* Start one as (Rows){.width = columns}. */
 typedef struct Rows {
     int width;
+    bool is_float32;
     int64_t count;
     bool weighted; /* some weight is not 1 */
     int chunk_count;
@@ -24,13 +31,47 @@ typedef struct Rows {
     RowChunk *chunks;
 } Rows;
 
+/* The doubles that a stored row takes. */
+static inline int row_stride(int width, bool is_float32)
+{
+    return is_float32 ? (width + 1) / 2 : width;
+}
+
+static inline int rows_stride(const Rows *rows)
+{
+    return row_stride(rows->width, rows->is_float32);
+}
+
+static inline double stored_value(const void *row, bool is_float32, int column)
+{
+    return is_float32 ? ((const float *)row)[column] : ((const double *)row)[column];
+}
+
+/* A stored row as doubles: itself, or a copy in the scratch.  Safe in a task. */
+static inline const double *row_doubles(const void *row, bool is_float32, int width,
+                                        double *scratch)
+{
+    if (!is_float32)
+        return row;
+    SIMD_PICK(space_kernels)->widen(row, width, scratch);
+    return scratch;
+}
+
+static inline void row_narrow(const double *row, int width, float *floats)
+{
+    SIMD_PICK(space_kernels)->narrow(row, width, floats);
+}
+
 /* The chunk that holds a row.  It searches: loop over the chunks to visit every row. */
 const RowChunk *rows_chunk_of(const Rows *rows, int64_t index);
 
-static inline double *chunk_row(const RowChunk *chunk, int width, int64_t index)
+static inline double *chunk_row(const RowChunk *chunk, int stride, int64_t index)
 {
-    return chunk->values + (index - chunk->first) * width;
+    return chunk->values + (index - chunk->first) * stride;
 }
+
+/* Any row as doubles, by a search.  Only a float32 row needs the scratch. */
+const double *rows_read(const Rows *rows, int64_t index, double *scratch);
 
 static inline double chunk_weight(const RowChunk *chunk, int64_t index)
 {
@@ -58,7 +99,7 @@ static inline double *rows_append(Host *host, Rows *rows, double weight)
 
     rows->count++;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): rows with no chunk are full */
-    return chunk->values + (size_t)chunk->count++ * rows->width;
+    return chunk->values + (size_t)chunk->count++ * rows_stride(rows);
 }
 
 void rows_free(Host *host, Rows *rows);

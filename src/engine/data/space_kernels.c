@@ -8,6 +8,8 @@
 #include "engine/data/space_kernels.h"
 #include "engine/data/sqdist.h"
 
+#include <float.h>
+
 typedef uint64_t Bits __attribute__((vector_size(VECTOR_BYTES)));
 
 /* With 1 + y = m * 2^e and m near 1, the result is e ln 2 + 2 atanh((m - 1) / (m + 1)). */
@@ -158,4 +160,28 @@ static double any_sqdist(const double *a, const double *b, int count)
     return sqdist(a, b, count);
 }
 
-const SpaceKernels SIMD_NAME(space_kernels) = {log_and_scale, any_sqdist};
+static void widen(const float *restrict floats, int count, double *restrict doubles)
+{
+    for (int j = 0; j < count; j++)
+        doubles[j] = floats[j];
+}
+
+static void narrow(const double *restrict doubles, int count, float *restrict floats)
+{
+    for (int j = 0; j < count; j++)
+        floats[j] = (float)capped(doubles[j], -FLT_MAX, FLT_MAX) + 0.0F;
+}
+
+static bool copy_finite(const float *restrict from, int count, float *restrict to)
+{
+    int finite = 0;
+
+    for (int j = 0; j < count; j++) {
+        to[j] = from[j] + 0.0F;
+        finite += fabsf(from[j]) <= FLT_MAX;
+    }
+    return finite == count;
+}
+
+const SpaceKernels SIMD_NAME(space_kernels) = {log_and_scale, any_sqdist, widen, narrow,
+                                               copy_finite};

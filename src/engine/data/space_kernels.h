@@ -12,6 +12,11 @@ typedef struct SpaceKernels {
 
     /* sqdist.h, for files that are not kernels. */
     double (*sqdist)(const double *a, const double *b, int count);
+
+    /* For float32 rows, which hold no -0 and no infinity. */
+    void (*widen)(const float *floats, int count, double *doubles);
+    void (*narrow)(const double *doubles, int count, float *floats);
+    bool (*copy_finite)(const float *from, int count, float *to); /* false if any is not */
 } SpaceKernels;
 
 SIMD_DECLARE(SpaceKernels, space_kernels);

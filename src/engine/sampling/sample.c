@@ -199,10 +199,10 @@ PointView sample_view(Host *host, const PointView *view, int64_t size, Sensitivi
         else {
             bool has_missing;
 
-            sample.keys[sample.count] =
-                view->keys != NULL
-                    ? view->keys[indices[i]]
-                    : scramble(hash_values(view->rows[indices[i]], (int)columns, &has_missing));
+            sample.keys[sample.count] = view->keys != NULL
+                                            ? view->keys[indices[i]]
+                                            : scramble(hash_values(view_row(view, 0, indices[i]),
+                                                                   (int)columns, &has_missing));
             sample.weights[sample.count] = sample.weights[i];
             sample.rows[sample.count++] = position;
         }
