@@ -24,11 +24,10 @@ static inline Datum predict(FunctionCallInfo fcinfo, Unpacking unpacking)
     const Predictor *predictor = unpacking == UNPACK_NONE
                                      ? predictor_for_call(fcinfo, 0, 1, &is_placed)
                                      : predictor_for_fields(fcinfo, unpacking, &is_placed);
-    double squared;
 
     if (!is_placed)
         PG_RETURN_NULL();
-    PG_RETURN_INT32(predictor_nearest(predictor, &squared) + 1);
+    PG_RETURN_INT32(predictor_label(predictor) + 1);
 }
 
 Datum cluster_kmeans_predict(PG_FUNCTION_ARGS)

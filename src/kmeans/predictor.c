@@ -9,6 +9,9 @@
 #include <float.h>
 #include <math.h>
 
+/* From so many centres the screen is quicker than float8 on a single row. */
+#define LEAST_SCREENED_CENTRES 16
+
 Predictor *predictor_create(const Model *model)
 {
     Predictor *predictor = palloc0(sizeof(Predictor));
@@ -19,6 +22,8 @@ Predictor *predictor_create(const Model *model)
     host->memory_limit = SIZE_MAX;
     predictor->model = *model;
     predictor->centres = centres_prepare(host, space, model->tally.k, model->centres);
+    if (codes_apply(space) && model->tally.k >= LEAST_SCREENED_CENTRES && model->prices == NULL)
+        predictor->screen = screen_of_centres(host, space, predictor->centres, 1);
     predictor->vocabulary = vocabulary_create(space->categories, &model->features, false);
     predictor->row = palloc(sizeof(double) * 2 * space_columns(space));
     predictor->position =
@@ -39,7 +44,17 @@ bool predictor_read(Predictor *predictor, const Datum *values, const bool *nulls
     return true;
 }
 
-int predictor_nearest(const Predictor *predictor, double *squared_distance)
+static int screened_label(const Predictor *predictor)
+{
+    const double *position = predictor->position;
+    int32 label = UNDECIDED;
+
+    if (predictor->screen.exact != NULL)
+        screen_label(&predictor->screen, 0, &position, 1, &label);
+    return label;
+}
+
+static int exact_nearest(const Predictor *predictor, double *squared_distance)
 {
     int cluster = priced_nearest(predictor->centres, predictor->model.prices, predictor->position,
                                  squared_distance);
@@ -47,6 +62,24 @@ int predictor_nearest(const Predictor *predictor, double *squared_distance)
     if (unlikely(!isfinite(*squared_distance)))
         refuse_out_of_reach();
     return cluster;
+}
+
+int predictor_label(const Predictor *predictor)
+{
+    const int label = screened_label(predictor);
+    double squared_distance;
+
+    return label != UNDECIDED ? label : exact_nearest(predictor, &squared_distance);
+}
+
+int predictor_nearest(const Predictor *predictor, double *squared_distance)
+{
+    const int label = screened_label(predictor);
+
+    if (label == UNDECIDED)
+        return exact_nearest(predictor, squared_distance);
+    *squared_distance = predictor_sqdist_to(predictor, label);
+    return label;
 }
 
 /* The terms are added in the order that centres_nearest adds them in. */

@@ -2,7 +2,7 @@
 #ifndef KMEANS_PREDICTOR_H
 #define KMEANS_PREDICTOR_H
 
-#include "engine/centroids/centres.h"
+#include "engine/centroids/screen.h"
 #include "features/layout.h"
 #include "kmeans/model.h"
 
@@ -10,6 +10,7 @@ typedef struct Predictor {
     Model model;
     Layout layout; /* for the caller to set, from layout_match */
     Centres *centres;
+    Screen screen; /* for long vectors and many centres; or else its exact centres are NULL */
     Vocabulary vocabulary;
     double *row; /* the last one read, and its position */
     double *position;
@@ -22,7 +23,10 @@ Predictor *predictor_create(const Model *model);
 /* Read a row and place it; false if it has no position. */
 bool predictor_read(Predictor *predictor, const Datum *values, const bool *nulls);
 
-/* The cluster of the last row, from 0, and its squared distance. */
+/* The cluster of the last row, from 0. */
+int predictor_label(const Predictor *predictor);
+
+/* The same, and its squared distance. */
 int predictor_nearest(const Predictor *predictor, double *squared_distance);
 
 /* The same squared distance, bit for bit, to a cluster that is known: in 1 / k of the steps. */

@@ -1,17 +1,23 @@
 /*
- * One pass of the float32 filter, k * columns steps a row, and float8 for the ambiguous rows.  An
- * Assigner keeps the rows while the centres change; this keeps the centres while the rows change.
+ * One pass of the float32 filter or of the screen, k * columns steps a row, and float8 for the
+ * ambiguous rows.  An Assigner keeps the rows while the centres change; this keeps the centres
+ * while the rows change.
  */
 #include "engine/centroids/labeller.h"
 
 #include "engine/centroids/pack.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A small model labels a block while that is still in cache.  A large one repays threads. */
 #define CELLS_WORTH_THREADS 16384
 #define BLOCKS_PER_THREAD 4
 #define MOST_BATCH_VALUES (1 << 21)
+
+/* The screen is the quicker from so many centres, unless it must check more than this share. */
+#define LEAST_SCREENED_CENTRES 128
+#define MOST_CHECKED_SHARE 0.04
 
 static int batch_rows(const Host *host, const Space *space, int k)
 {
@@ -39,23 +45,25 @@ Labeller labeller_create(Host *host, const Space *space, int k, const double *va
                              ? labeller.rows
                              : host_alloc(host, capacity * columns, sizeof(double));
 
-    /* No row has come yet, so the centres must say where the rows will lie. */
-    const PointView stand_in = {space, k, host_alloc(host, k, sizeof(double *)),
-                                .has_missing = true, .placed = true};
+    const PointView stand_in = view_of_centres(host, space, k, values);
 
-    for (int i = 0; i < k; i++)
-        stand_in.rows[i] = values + (size_t)i * space_centre_width(space);
     labeller.filter = filter_create(host, &stand_in, k);
     filter_load(host, &labeller.filter, values, labeller.centres);
     host_free(host, stand_in.rows);
+    if (codes_apply(space) && k >= LEAST_SCREENED_CENTRES) {
+        labeller.screen = screen_of_centres(host, space, labeller.centres, host->threads);
+        labeller.checks = host_alloc(host, capacity / BLOCK_ROWS, sizeof(int64_t));
+    }
     return labeller;
 }
 
 void labeller_free(Host *host, Labeller *labeller)
 {
     filter_free(host, &labeller->filter);
+    screen_free(host, &labeller->screen);
     host_free_all(host, labeller->positions != labeller->rows ? labeller->positions : NULL,
-                  labeller->rows, labeller->labels, labeller->centres, labeller->blocks);
+                  labeller->rows, labeller->labels, labeller->centres, labeller->blocks,
+                  labeller->checks);
     *labeller = (Labeller){0};
 }
 
@@ -74,6 +82,22 @@ static bool any_missing(const double *values, size_t count)
     return isnan(sums[0] + sums[1] + sums[2] + sums[3]);
 }
 
+static void filter_block(const Labeller *labeller, int worker, const double *const *positions,
+                         int count, bool has_missing, int32_t *labels)
+{
+    float *block =
+        labeller->blocks + (size_t)worker * space_columns(labeller->filter.space) * BLOCK_ROWS;
+    Filter filter = labeller->filter;
+    FilterResult result;
+
+    /* The filter is twice as quick on rows with no missing value. */
+    filter.has_missing = has_missing;
+    SIMD_PICK(pack_kernels)->pack(&filter, positions, count, block, 0, &(Prefetch){0});
+    SIMD_PICK(filter_kernels)->label(&filter, block, &result, (Prefetch){0});
+    for (int i = 0; i < count; i++)
+        labels[i] = result.ambiguous >> i & 1 ? UNDECIDED : result.labels[i];
+}
+
 static void label_block(void *job, int64_t task, int worker)
 {
     const Labeller *labeller = job;
@@ -81,9 +105,8 @@ static void label_block(void *job, int64_t task, int worker)
     const size_t first = task * BLOCK_ROWS;
     const int count = (int)smaller(labeller->count - task * BLOCK_ROWS, BLOCK_ROWS);
     double *positions = labeller->positions + first * columns;
-    float *block = labeller->blocks + worker * columns * BLOCK_ROWS;
+    int32_t *labels = labeller->labels + first;
     const double *rows[BLOCK_ROWS] = {0};
-    FilterResult result;
 
     for (int i = 0; i < count; i++)
         rows[i] = labeller->rows + (first + i) * columns;
@@ -92,25 +115,38 @@ static void label_block(void *job, int64_t task, int worker)
     for (int i = 0; i < count; i++)
         rows[i] = positions + i * columns;
 
-    /* The filter is twice as quick on rows with no missing value. */
-    Filter filter = labeller->filter;
+    const bool has_missing = any_missing(positions, count * columns);
 
-    filter.has_missing = any_missing(positions, count * columns);
-    SIMD_PICK(pack_kernels)->pack(&filter, rows, count, block, 0, &(Prefetch){0});
-    SIMD_PICK(filter_kernels)->label(&filter, block, &result, (Prefetch){0});
+    if (labeller->screen.exact != NULL && !has_missing)
+        labeller->checks[task] = screen_label(&labeller->screen, worker, rows, count, labels);
+    else
+        filter_block(labeller, worker, rows, count, has_missing, labels);
     for (int i = 0; i < count; i++) {
-        double squared = 0;
-        int label = result.ambiguous >> i & 1
-                        ? centres_nearest(labeller->centres, rows[i], &squared)
-                        : result.labels[i];
+        double squared;
 
-        labeller->labels[first + i] = isfinite(squared) ? label : OUT_OF_REACH;
+        if (labels[i] == UNDECIDED) {
+            const int label = centres_nearest(labeller->centres, rows[i], &squared);
+
+            labels[i] = isfinite(squared) ? label : OUT_OF_REACH;
+        }
     }
 }
 
 void labeller_label(Host *host, Labeller *labeller)
 {
-    host_run(host, label_block, labeller, divide_up(labeller->count, BLOCK_ROWS),
+    const int64_t blocks = divide_up(labeller->count, BLOCK_ROWS);
+    const bool is_screening = labeller->screen.exact != NULL;
+    double checks = 0;
+
+    if (is_screening)
+        memset(labeller->checks, 0, blocks * sizeof(int64_t));
+    host_run(host, label_block, labeller, blocks,
              labeller->count * filter_nanoseconds(labeller->filter.space, labeller->filter.k));
     host_join_threads(host);
+
+    /* Codes are too coarse for some centres.  The labels are the same either way. */
+    for (int64_t block = 0; is_screening && block < blocks; block++)
+        checks += (double)labeller->checks[block];
+    if (checks > (MOST_CHECKED_SHARE * labeller->filter.k + 2) * labeller->capacity)
+        labeller->screen.exact = NULL;
 }

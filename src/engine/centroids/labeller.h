@@ -3,6 +3,7 @@
 #define ENGINE_CENTROIDS_LABELLER_H
 
 #include "engine/centroids/filter.h"
+#include "engine/centroids/screen.h"
 
 /* The label of a row whose distances are beyond the range of a double. */
 #define OUT_OF_REACH (-1)
@@ -19,7 +20,9 @@ typedef struct Labeller {
 
     /* Private. */
     Filter filter;
-    float *blocks; /* one for each worker */
+    float *blocks;   /* one for each worker */
+    Screen screen;   /* unused while its exact centres are NULL */
+    int64_t *checks; /* per block: the distances that the screen took in float8 */
 } Labeller;
 
 /* values holds the k centres, one after another. */

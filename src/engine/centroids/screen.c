@@ -86,8 +86,18 @@ void screen_load(Host *host, Screen *screen, const Centres *centres)
     }
 }
 
+Screen screen_of_centres(Host *host, const Space *space, const Centres *centres, int workers)
+{
+    const PointView stand_in = view_of_centres(host, space, centres->k, centres->by_centre);
+    Screen screen = screen_create(host, &stand_in, centres->k, workers);
+
+    host_free(host, stand_in.rows);
+    screen_load(host, &screen, centres);
+    return screen;
+}
+
 static int32_t label_scored(const Screen *screen, const Scratch *scratch, const double *position,
-                            float squares)
+                            float squares, int64_t *measured)
 {
     const CodeKernels *kernels = SIMD_PICK(code_kernels);
     const int k = screen->coded.k;
@@ -110,6 +120,7 @@ static int32_t label_scored(const Screen *screen, const Scratch *scratch, const 
     const double limit = least * zoom * (1 + 0x1p-20) + SLACK - squares * trusted_share(screen);
     const int count = kernels->list_within(scratch->scores, k, (float)limit, scratch->listed);
 
+    *measured += count;
     for (int i = 0; i < count; i++) {
         const int32_t c = scratch->listed[i];
         double distance;
@@ -125,7 +136,8 @@ static int32_t label_scored(const Screen *screen, const Scratch *scratch, const 
 }
 
 static void label_batch(const Screen *screen, const Scratch *scratch,
-                        const double *const *positions, int count, int32_t *labels)
+                        const double *const *positions, int count, int32_t *labels,
+                        int64_t *measured)
 {
     const CodeKernels *kernels = SIMD_PICK(code_kernels);
     const CodedCentres *coded = &screen->coded;
@@ -148,16 +160,18 @@ static void label_batch(const Screen *screen, const Scratch *scratch,
             continue;
         kernels->score(coded, codes[i], scratch->products + i * score_stride(coded->k),
                        roundings[i].error, sqrtf(roundings[i].squares), scratch->scores);
-        labels[i] = label_scored(screen, scratch, positions[i], roundings[i].squares);
+        labels[i] = label_scored(screen, scratch, positions[i], roundings[i].squares, measured);
     }
 }
 
-void screen_label(const Screen *screen, int worker, const double *const *positions, int count,
-                  int32_t *labels)
+int64_t screen_label(const Screen *screen, int worker, const double *const *positions, int count,
+                     int32_t *labels)
 {
     const Scratch scratch = scratch_of(screen, worker);
+    int64_t measured = 0;
 
     for (int first = 0; first < count; first += CODED_BATCH)
         label_batch(screen, &scratch, positions + first, (int)smaller(count - first, CODED_BATCH),
-                    labels + first);
+                    labels + first, &measured);
+    return measured;
 }

@@ -27,8 +27,14 @@ double screen_memory(const Space *space, int capacity, int workers);
 /* Take the centres, which must outlast their use. */
 void screen_load(Host *host, Screen *screen, const Centres *centres);
 
-/* Write the label that centres_nearest gives each position, or UNDECIDED.  Safe in a task. */
-void screen_label(const Screen *screen, int worker, const double *const *positions, int count,
-                  int32_t *labels);
+/* Both at once, where no row has come yet. */
+Screen screen_of_centres(Host *host, const Space *space, const Centres *centres, int workers);
+
+/*
+ * Write the label that centres_nearest gives each position, or UNDECIDED.  Returns how many
+ * distances it took in float8.  Safe in a task.
+ */
+int64_t screen_label(const Screen *screen, int worker, const double *const *positions, int count,
+                     int32_t *labels);
 
 #endif

@@ -52,6 +52,16 @@ PointView view_of_points(Host *host, const Points *points)
     return view;
 }
 
+PointView view_of_centres(Host *host, const Space *space, int k, const double *centres)
+{
+    const PointView view = {space, k, host_alloc(host, k, sizeof(double *)), .has_missing = true,
+                            .placed = true};
+
+    for (int i = 0; i < k; i++)
+        view.rows[i] = centres + (size_t)i * space_centre_width(space);
+    return view;
+}
+
 void view_free(Host *host, PointView *view)
 {
     host_free(host, view->memory);

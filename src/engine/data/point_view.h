@@ -32,6 +32,9 @@ typedef struct PointView {
 PointView view_of_points(Host *host, const Points *points);
 void view_free(Host *host, PointView *view);
 
+/* Centres as rows, to say where rows will lie before any has come.  Free its rows afterwards. */
+PointView view_of_centres(Host *host, const Space *space, int k, const double *centres);
+
 /* The bytes that view_of_points takes. */
 double view_memory(const Host *host, const Space *space);
 
