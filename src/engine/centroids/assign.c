@@ -102,8 +102,9 @@ static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int6
     }
     if (assigner->method >= ASSIGN_HAMERLY)
         assigner->drifts = cut(&cutter, stride, sizeof(float));
-    assigner->previous =
-        cut(&cutter, assigner->capacity, space_centre_width(space) * sizeof(double));
+    if (assigner->method != ASSIGN_SCREEN)
+        assigner->previous =
+            cut(&cutter, assigner->capacity, space_centre_width(space) * sizeof(double));
     return cutter.used;
 }
 
@@ -132,9 +133,10 @@ static Assigner create(Host *host, const PointView *view, int capacity, AssignMe
                          .capacity = capacity};
     char *memory = host_alloc(host, lay_out(&assigner, NULL, space, view->count, host->threads), 1);
 
-    if (method == ASSIGN_SCREEN)
+    if (method == ASSIGN_SCREEN) {
         assigner.screen = screen_create(host, view, capacity, host->threads);
-    else if (method != ASSIGN_EXACT)
+        assigner.previous = assigner.centres->by_centre;
+    } else if (method != ASSIGN_EXACT)
         assigner.filter = filter_create(host, view, capacity);
     lay_out(&assigner, memory, space, view->count, host->threads);
 
@@ -324,7 +326,8 @@ int64_t assign(Host *host, Assigner *assigner, int k, const double *centres, dou
         measure_drifts(host, assigner, k, centres);
     if (assigner->method == ASSIGN_HAMERLY)
         drifts_to_margin_losses(assigner->drifts, k);
-    memcpy(assigner->previous, centres, bytes);
+    if (assigner->method != ASSIGN_SCREEN)
+        memcpy(assigner->previous, centres, bytes);
     assigner->is_first_pass = assigner->k == 0;
     assigner->k = k;
     assigner->costs = costs;

@@ -41,13 +41,14 @@ typedef struct Assigner {
     WorkerScratch *workers;
     Filter filter;
     Screen screen;
-    double *previous; /* the centres of the pass before */
-    float *drifts;    /* how far each has moved since; for Hamerly, what its rows' margins lose */
-    float *copy;      /* in blocks for ASSIGN_SCAN, and row by row for ASSIGN_HAMERLY */
-    float *margins;   /* for Hamerly, per row */
-    float *upper;     /* for Elkan, per row: a bound on the distance to its own centre */
-    float *lower;     /* for Elkan, [row][bounds_stride(capacity)] */
-    double *costs;    /* where this pass writes them, or NULL */
+    double
+        *previous; /* the centres of the pass before: under the screen, the exact ones themselves */
+    float *drifts; /* how far each has moved since; for Hamerly, what its rows' margins lose */
+    float *copy;   /* in blocks for ASSIGN_SCAN, and row by row for ASSIGN_HAMERLY */
+    float *margins; /* for Hamerly, per row */
+    float *upper;   /* for Elkan, per row: a bound on the distance to its own centre */
+    float *lower;   /* for Elkan, [row][bounds_stride(capacity)] */
+    double *costs;  /* where this pass writes them, or NULL */
     bool wants_sse;
     double *block_costs; /* if so, their weighted sum in each block */
 } Assigner;

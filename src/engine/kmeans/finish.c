@@ -30,16 +30,32 @@ static void take_exact_means(Host *host, Lloyd *lloyd, const KmeansSettings *set
         *progress = (Progress){progress->iterations + more.iterations - 1, more.ending};
 }
 
-static void renumber_tally(Host *host, const Space *space, Tally *tally, const int32_t *numbers)
+static void swap_rows(void *rows, size_t bytes, int a, int b)
 {
-    Tally old = *tally;
+    double *first = (double *)((char *)rows + a * bytes);
+    double *second = (double *)((char *)rows + b * bytes);
 
-    *tally = tally_create(host, space, old.k);
-    permute(tally->totals, old.totals, sizeof(ClusterTotals), numbers, old.k);
-    permute(tally->moments, old.moments, space->numbers * sizeof(Moments), numbers, old.k);
-    permute(tally->level_weights, old.level_weights, space_levels(space) * sizeof(double), numbers,
-            old.k);
-    tally_free(host, &old);
+    for (size_t i = 0; i < bytes / sizeof(double); i++) {
+        const double value = first[i];
+
+        first[i] = second[i];
+        second[i] = value;
+    }
+}
+
+/* In place, for a tally is the largest part of a large model.  It uses up the numbers. */
+static void renumber_tally(Host *host, const Space *space, Tally *tally, int32_t *numbers)
+{
+    for (int from = 0; from < tally->k; from++) {
+        for (int to; (to = numbers[from]) != from;) {
+            swap_rows(tally->totals, sizeof(ClusterTotals), from, to);
+            swap_rows(tally->moments, space->numbers * sizeof(Moments), from, to);
+            swap_rows(tally->level_weights, space_levels(space) * sizeof(double), from, to);
+            numbers[from] = numbers[to];
+            numbers[to] = to;
+            host_check_at(host, to, space_centre_width(space));
+        }
+    }
 }
 
 typedef struct RelabelJob {
@@ -60,18 +76,25 @@ static void relabel_task(void *argument, int64_t task, int worker)
 
 KmeansFit finish_fit(Host *host, Lloyd *lloyd, const KmeansSettings *settings, Progress progress)
 {
+    /* A screened Lloyd is short of memory, and its sums are large. */
+    if (lloyd->assigner.method == ASSIGN_SCREEN) {
+        sums_free(host, &lloyd->sums);
+        lloyd->sums = (Sums){0};
+    }
+
     const PointView *view = lloyd->view;
     const size_t centre_bytes = lloyd->width * sizeof(double);
     double *centres = host_alloc(host, settings->k, centre_bytes + sizeof(int32_t));
     int32_t *numbers = (int32_t *)(centres + settings->k * lloyd->width);
     Numbering numbering = settings->numbering;
-    bool is_renumbered;
 
     host->stage = "summing up";
     for (int renumberings = 0;; renumberings++) {
         take_exact_means(host, lloyd, settings, &progress);
         numbering.as_started |= renumberings == MAX_RENUMBERINGS;
-        is_renumbered = number_clusters(host, view->space, &lloyd->tally, numbering, numbers);
+
+        const bool is_renumbered =
+            number_clusters(host, view->space, &lloyd->tally, numbering, numbers);
         permute(centres, lloyd->centres, centre_bytes, numbers, lloyd->k);
 
         /* With no tied row, the labels can simply be mapped to the new numbers. */
@@ -79,8 +102,6 @@ KmeansFit finish_fit(Host *host, Lloyd *lloyd, const KmeansSettings *settings, P
             break;
         lloyd_set_centres(lloyd, lloyd->k, centres);
     }
-    if (is_renumbered)
-        renumber_tally(host, view->space, &lloyd->tally, numbers);
 
     KmeansFit fit = {.k = lloyd->k,
                      .centres = centres,
@@ -92,13 +113,13 @@ KmeansFit finish_fit(Host *host, Lloyd *lloyd, const KmeansSettings *settings, P
     lloyd->tally = (Tally){0};
     host_run(host, relabel_task, &(RelabelJob){&lloyd->assigner, numbers, fit.labels},
              divide_up(view->count, RELABEL_ROWS), 2.0 * (double)view->count);
+    renumber_tally(host, view->space, &fit.tally, numbers);
     return fit;
 }
 
 double finish_memory(const Host *host, const Space *space, int64_t count, int k)
 {
-    /* The second tally is for renumbering.  Filling an empty cluster takes 4 more bytes a row. */
-    return k * ((double)space_centre_width(space) * sizeof(double) + sizeof(int32_t)) +
-           tally_memory(host, space, count, k) + tally_memory(host, space, 0, k) +
-           4 * (double)count;
+    /* The centres, and the keys that number them.  Filling an empty cluster takes 4 more a row. */
+    return k * ((double)(space_centre_width(space) + space_columns(space)) * sizeof(double) + 32) +
+           tally_memory(host, space, count, k) + 4 * (double)count;
 }

@@ -217,10 +217,12 @@ double kmeans_fit_memory(const Host *host, const Space *space, int64_t count, in
     if (!coded_search_applies(space, count, k))
         return bounded_fit_memory(host, space, count, k);
 
+    /* The route, the running sums and the finish hold their memory in turn. */
     const double route =
         fmax(coded_search_memory(host, space, count, k), seeding_memory(space, count, k));
 
     return ALLOCATION_OVERHEADS + view_memory(host, space) +
            lloyd_screened_memory(host, space, count, k) +
-           fmax(route - sums_memory(space, count, k), finish_memory(host, space, count, k));
+           fmax(fmax(route, finish_memory(host, space, count, k)) - sums_memory(space, count, k),
+                (double)count * sizeof(double));
 }
