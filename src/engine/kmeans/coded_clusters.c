@@ -312,8 +312,13 @@ static void iterate_task(void *job, int64_t task, int worker)
 
         for (int i = 0; i < row->nearby_count; i++) {
             listed[count++] = row->nearby[i];
-            listed[count] = coded->clusters[row->nearby[i]].twin;
-            count += listed[count] != NO_CLUSTER;
+        }
+        for (int i = 0; coded->has_twins && i < row->nearby_count; i++) {
+            bool is_new = (listed[count] = coded->clusters[row->nearby[i]].twin) != NO_CLUSTER;
+
+            for (int other = 0; is_new && other < row->nearby_count; other++)
+                is_new = row->nearby[other] != listed[count];
+            count += is_new;
         }
         assert(count > 0);
         SIMD_PICK(code_kernels)->multiply(&bytes, 1, &coded->centres, listed, count, products);
@@ -327,6 +332,7 @@ static int64_t end_iteration(Host *host, CodedClusters *coded)
 {
     for (int c = 0; c < coded->centres.k; c++)
         coded->clusters[c].twin = NO_CLUSTER;
+    coded->has_twins = false;
     return update(host, coded);
 }
 

@@ -21,7 +21,7 @@ typedef struct CodedRow {
     uint16_t runner_up;
     uint16_t nearby[NEARBY]; /* the label is among them */
     uint8_t nearby_count;
-    bool would_leave; /* if its cluster were split */
+    uint8_t would_leave; /* a bit for each Trial at splitting its cluster */
 } CodedRow;
 
 typedef struct CodedCluster {
@@ -52,6 +52,7 @@ typedef struct CodedClusters {
     int capacity;
     CodedCentres centres; /* it holds k */
     CodedCluster *clusters;
+    bool has_twins;
     CodedScratch *workers;
 } CodedClusters;
 
@@ -77,8 +78,12 @@ int64_t coded_iterate(Host *host, CodedClusters *coded);
 /* The same among all clusters, for the first so many rows.  It renews what is nearby. */
 int64_t coded_survey(Host *host, CodedClusters *coded, int64_t active);
 
-/* Split up to so many clusters in two: those that gain most.  Returns how many. */
-int coded_split(Host *host, CodedClusters *coded, int wanted, uint64_t seed);
+/* Ways to split a cluster: through its bulk, or by peeling off some far rows. */
+typedef enum Trial { TRIAL_HALVE, TRIAL_PEEL } Trial;
+
+/* Split up to so many clusters, those that gain most by a trial up to the last.  Returns how many.
+ */
+int coded_split(Host *host, CodedClusters *coded, int wanted, Trial last, uint64_t seed);
 
 /* After an iteration, remove the empty clusters, and the least useful until at most k are left. */
 void coded_prune(Host *host, CodedClusters *coded, int k);

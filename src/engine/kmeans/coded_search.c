@@ -10,11 +10,13 @@
 #include <math.h>
 
 /*
- * The constants were checked on Fashion-MNIST, with k from 100 to 4,000, and are not finely tuned.
- * Below so many terms in a pass, or clusters, search.c is quick enough.
+ * The constants were tuned on Fashion-MNIST and on generated vectors of full rank, with and without
+ * groups of unequal sizes, for k from 32 to 4,000.  Below so many terms in a pass, clusters or
+ * cells of the centres, search.c is as quick.
  */
 #define LEAST_PASS_TERMS 5e8
-#define LEAST_CLUSTERS 200
+#define LEAST_CLUSTERS 32
+#define LEAST_CELLS 12800
 #define LEAST_ROWS_PER_CLUSTER 4
 
 /* Each round of growth adds this share of clusters, and has at least so many rows for each. */
@@ -37,14 +39,14 @@
 
 typedef struct CodedEffort {
     int breaths;
-    int breaths_per_survey;
-    int iterations; /* after each split and each removal */
-    int surveys;    /* at the end, */
-    int settling;   /* each with up to so many iterations */
+    int breaths_per_survey; /* or 0 */
+    int iterations;         /* after each split and each removal */
+    int surveys;            /* at the end, */
+    int settling;           /* each with up to so many iterations, which follow in any case */
 } CodedEffort;
 
 static const CodedEffort efforts[] = {
-    [EFFORT_FAST] = {1, 1, 1, 1, 3},
+    [EFFORT_FAST] = {1, 0, 1, 0, 2},
     [EFFORT_NORMAL] = {8, 4, 2, 2, 10},
     [EFFORT_BEST] = {60, 3, 4, 6, 20},
 };
@@ -52,6 +54,7 @@ static const CodedEffort efforts[] = {
 bool coded_search_applies(const Space *space, int64_t count, int k)
 {
     return codes_apply(space) && k >= LEAST_CLUSTERS &&
+           (int64_t)k * space->numbers >= LEAST_CELLS &&
            count >= LEAST_ROWS_PER_CLUSTER * (int64_t)k &&
            (double)count * k * space->numbers >= LEAST_PASS_TERMS;
 }
@@ -81,7 +84,8 @@ static void grow(Host *host, CodedClusters *coded, int k, int iterations, Random
 
     for (int round = 0; coded->centres.k < k && round < 64; round++) {
         const int wanted = (int)smaller(k - coded->centres.k, 1 + (int)(GROWTH * coded->centres.k));
-        const bool is_stuck = coded_split(host, coded, wanted, random_bits(random)) == 0;
+        const bool is_stuck =
+            coded_split(host, coded, wanted, TRIAL_HALVE, random_bits(random)) == 0;
         const int64_t rows = GROWTH_ROWS * (int64_t)coded->centres.k;
 
         if (is_stuck && coded->active == count)
@@ -130,8 +134,8 @@ static void breathe(Host *host, CodedClusters *coded, int k, const CodedEffort *
         const double depth = SHALLOWEST_BREATH + (DEEPEST_BREATH - SHALLOWEST_BREATH) * left * left;
         const int most = (int)smaller(k + (int)(depth * k), coded->capacity);
 
-        coded_split(host, coded, most - coded->centres.k, random_bits(random));
-        if (breath % spend->breaths_per_survey == 0)
+        coded_split(host, coded, most - coded->centres.k, TRIAL_PEEL, random_bits(random));
+        if (spend->breaths_per_survey > 0 && breath % spend->breaths_per_survey == 0)
             coded_survey(host, coded, coded->active);
         iterate(host, coded, spend->iterations);
         for (int before = INT32_MAX; coded->centres.k > k && coded->centres.k < before;) {
@@ -181,8 +185,9 @@ CodedOutcome coded_search(Host *host, Lloyd *all, const KmeansSettings *settings
 
     grow(host, &coded, k, spend->iterations - 1, random);
     breathe(host, &coded, k, spend, random);
-    for (int survey = 0; survey < spend->surveys; survey++) {
-        coded_survey(host, &coded, coded.active);
+    for (int round = 0; round < larger(spend->surveys, 1); round++) {
+        if (round < spend->surveys)
+            coded_survey(host, &coded, coded.active);
         iterate(host, &coded, spend->settling);
     }
 
