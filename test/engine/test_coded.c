@@ -66,9 +66,43 @@ static void test_missing_in_least_memory(void)
     check_shape((TableShape){.blobs = 30, .missing = 1e-4}, true);
 }
 
+/* Groups of 1 / i^2 of the rows, far apart in many numbers.  The smallest has a dozen rows. */
+static void test_small_groups(void)
+{
+    enum { GROUPS = 40, NUMBERS = 420, LARGEST = 19200 };
+    TestHost test;
+    Host *host = &test.host;
+    Random random = {3};
+
+    test_host_init(&test, 2);
+
+    Table table = random_table(host, (TableShape){.rows = 0, .numbers = NUMBERS, .blobs = 1}, 7);
+
+    table.rows.is_float32 = true;
+    for (int group = 1; group <= GROUPS; group++) {
+        for (int i = 0; i < LARGEST / (group * group); i++) {
+            float *row = (float *)rows_append(host, &table.rows, 1);
+
+            for (int j = 0; j < NUMBERS; j++)
+                row[j] =
+                    (float)(random_unit(&random) + (double)(scramble(group * NUMBERS + j) % 3));
+        }
+    }
+
+    const Points points = points_from_rows(host, &table.rows, &table.space);
+    const KmeansSettings settings = default_settings(GROUPS, 1);
+    const KmeansFit fit = kmeans_fit_points(host, &points, &settings);
+
+    /* With a centre for each group, only the uniform noise is left. */
+    CHECK(coded_search_applies(&table.space, points.count, GROUPS), "another route");
+    CHECK(total_sse(&fit) < 1.002 * (double)points.count * NUMBERS / 12, "a group is missed");
+    test_host_clear(&test);
+}
+
 int main(void)
 {
     RUN(test_euclidean);
+    RUN(test_small_groups);
     RUN(test_weighted_cosine);
     RUN(test_missing_in_least_memory);
     return 0;

@@ -1,0 +1,55 @@
+\set ECHO none
+\i test/prelude.sql
+SELECT no_plan();
+SET client_min_messages = warning;
+
+-- Rows of real[] are held as float32. Their length is odd, and they begin with NULLs and have copies.
+CREATE TABLE singles AS
+SELECT i AS id, i % 4 AS weight,
+       CASE WHEN i > 2 THEN ARRAY(SELECT CASE WHEN i % 50 = 0 AND j = 3 THEN NULL WHEN i % 70 = 0 AND j = 5 THEN 'NaN' WHEN j = 7 THEN '-0'
+                                              WHEN i = 11 AND j = 1 THEN -99999 ELSE exp(i % 5 * sin(j) + sin(i % 550 * j * 1.7)) END
+                                  FROM generate_series(1, 33) j)::real[] END AS v
+FROM generate_series(1, 600) i;
+CREATE VIEW doubles AS SELECT id, weight, v::float8[] AS v FROM singles;
+CREATE TABLE settings (options) AS
+SELECT unnest('{"{}", "{\"metric\": \"cosine\"}", "{\"scale\": \"auto\"}", "{\"scale\": \"log\", \"weight\": \"weight\"}",
+                "{\"start\": \"random\"}", "{\"start\": \"ward\"}", "{\"balanced\": true}"}'::jsonb[]);
+SELECT is(kmeans_fit('singles', 5, '{v}', options)::text, kmeans_fit('doubles', 5, '{v}', options)::text, 'real[] gives the model of float8[]: ' || options::text)
+FROM settings;
+SELECT is(kmeans_fit('singles', 5, '{v}', options)::text, kmeans_fit('doubles', 5, '{v}', options)::text, 'and from a model')
+FROM jsonb_build_object('start', kmeans_fit('SELECT v FROM doubles WHERE id < 40', 5, options => '{"scale": "auto"}')) options;
+SELECT results_eq($$SELECT * FROM kmeans_labels('singles', 'id', 5, '{v}', '{"weight": "weight"}')$$,
+                  $$SELECT * FROM kmeans_labels('doubles', 'id', 5, '{v}', '{"weight": "weight"}')$$, 'the same labels and distances');
+SELECT results_eq($$SELECT kmeans(v, 5) OVER (ORDER BY id) FROM singles$$, $$SELECT kmeans(v, 5) OVER (ORDER BY id) FROM doubles$$, 'in a window');
+SELECT results_eq($$SELECT * FROM kmeans_steps('singles', 5, '{v}')$$, $$SELECT * FROM kmeans_steps('doubles', 5, '{v}')$$, 'the same steps');
+SELECT alike(error_of($$SELECT kmeans_agg(array_fill(x, '{40}'), 1) FROM unnest('{1, inf}'::real[]) x$$), '22003:%infinite%', 'an infinity is refused');
+SELECT alike(error_of($$SELECT kmeans_agg(array_fill(1::real, ARRAY[n]), 1) FROM generate_series(40, 41) n$$), '2202E:%', 'and so is another length');
+
+-- 12,000 rows of 256 numbers are 12 MB as float32.
+CREATE VIEW many AS SELECT array_fill((i % 3)::real, '{255}') || i / 12000::real AS v FROM generate_series(1, 12000) i;
+SET cluster.max_memory = '56MB';
+SELECT is(error_of('SELECT kmeans_agg(v::real[], 3) FROM many'), 'no error', 'a limit holds rows of real[]');
+SELECT alike(error_of('SELECT kmeans_agg(v::float8[], 3) FROM many'), '53400:%', 'that it cannot hold as float8[]');
+RESET cluster.max_memory;
+
+-- Long vectors among many centres are screened by codes. kmeans_memberships measures every centre in float8.
+-- Whole numbers give ties, and in the last model two groups lie so far apart that codes tell nothing within them.
+CREATE TABLE vectors AS
+SELECT name, i AS id, ARRAY(SELECT CASE name WHEN 'ties' THEN (i >> j % 11 & 1) WHEN 'far apart' THEN i % 2 * 1e5 + sin(i * j * 1.7) ELSE sin(i * j * 1.7) END
+                            FROM generate_series(1, 70) j)::real[] AS v
+FROM generate_series(1, 1500) i, unnest('{plain, cosine, ties, far apart}'::text[]) name;
+CREATE TABLE models AS
+SELECT name, kmeans_agg(v, 140, CASE name WHEN 'cosine' THEN '{"metric": "cosine"}' ELSE '{}' END::jsonb) AS model
+FROM vectors WHERE id % 10 = 1 + id % 20 / 10 AND id <= 1400 GROUP BY name;
+UPDATE vectors SET v[2] = CASE id WHEN 5 THEN 1e30 END WHERE id IN (5, 6);
+CREATE TABLE nearest AS
+SELECT name, v, kmeans_predict(model, v) AS cluster, kmeans_distance(model, v) AS distance, best.cluster AS true_cluster, best.distance AS true_distance
+FROM models JOIN vectors USING (name), LATERAL (SELECT * FROM kmeans_memberships(model, v) LIMIT 1) best;
+SELECT ok(bool_and(cluster = true_cluster AND distance = true_distance), name || ': kmeans_predict and kmeans_distance are exact')
+FROM nearest GROUP BY name ORDER BY name;
+SELECT set_eq(format('SELECT cluster, size FROM kmeans_centroids((SELECT kmeans_step_agg(model, v) FROM models JOIN vectors USING (name) WHERE name = %L)) WHERE size > 0', name),
+              format('SELECT true_cluster, count(*) FROM nearest WHERE name = %L GROUP BY 1', name), name || ': and so is a pass')
+FROM models ORDER BY name;
+
+SELECT * FROM finish();
+ROLLBACK;
