@@ -290,14 +290,21 @@ static Model read_whole(Json document)
     return model;
 }
 
-Model model_from_json(Json document)
+/* NULL if the model is whole. */
+static StoredModel *read_any_body(Json document)
 {
     Json body = json_member(document, "body");
 
-    if (!json_is_string(body))
-        return read_whole(document);
-    return model_open(
-        read_packed(document, body.value->val.string.val, body.value->val.string.len));
+    return json_is_string(body)
+               ? read_packed(document, body.value->val.string.val, body.value->val.string.len)
+               : NULL;
+}
+
+Model model_from_json(Json document)
+{
+    const StoredModel *packed = read_any_body(document);
+
+    return packed != NULL ? model_open(packed) : read_whole(document);
 }
 
 StoredModel *model_parse(const char *text)
@@ -311,7 +318,13 @@ StoredModel *model_parse(const char *text)
                                letters, end - letters);
     }
 
-    const Model model = model_from_json(json_parse(text, "kmeans_model"));
+    const Json document = json_parse(text, "kmeans_model");
+    StoredModel *packed = read_any_body(document);
+
+    if (packed != NULL)
+        return packed;
+
+    const Model model = read_whole(document);
 
     return model_store(&model);
 }

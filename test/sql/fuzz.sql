@@ -140,7 +140,7 @@ RETURN pick('{"body":"', '{"body": "') || translate(encode(
        'base64'), E'\n', '') || '",' || substr((unpacked - 'clusters' - 'cells')::text, 2);
 
 SELECT count(exercise('packed model',
-    packed(mutated((SELECT unpacked_body(model, pick(1, 2)) FROM models WHERE round > 0 ORDER BY random() LIMIT 1))), VARIADIC
+    packed(mutated((SELECT unpacked_body(model, 1 + round % 2) FROM models ORDER BY random() LIMIT 1))), VARIADIC
     'SELECT $1::kmeans_model::jsonb ? ''body'''::text || statements)) AS ran
 FROM model_uses, generate_series(1, :rounds) round \gset
 
