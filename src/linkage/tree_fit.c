@@ -10,7 +10,8 @@
 #include "features/notices.h"
 #include "features/place.h"
 
-static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared)
+/* The tree can be cut into at most so many clusters. */
+static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared, int most_clusters)
 {
     const LinkageOptions *options = linkage_options(dataset->options);
     const Method method = options->method;
@@ -20,10 +21,11 @@ static Hierarchy link_dataset(const Dataset *dataset, const Prepared *prepared)
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("linkage takes at most %d rows", MAX_LEAVES));
 
-    Hierarchy hierarchy = options->leaves > 0
-                              ? link_micro_clusters(dataset->host, &dataset->rows, points, method,
-                                                    options->leaves, options->common.seed)
-                              : link_points(dataset->host, &dataset->rows, points, method);
+    Hierarchy hierarchy =
+        options->leaves > 0
+            ? link_micro_clusters(dataset->host, &dataset->rows, points, method, options->leaves,
+                                  options->common.seed)
+            : link_points_for_cut(dataset->host, &dataset->rows, points, method, most_clusters);
 
     host_join_threads(dataset->host);
     return hierarchy;
@@ -42,7 +44,7 @@ const int32 *cut_into(Host *host, Dendrogram tree, int k)
 
 int32 *linkage_labels(const Dataset *dataset, const Prepared *prepared, int k)
 {
-    Hierarchy hierarchy = link_dataset(dataset, prepared);
+    Hierarchy hierarchy = link_dataset(dataset, prepared, k);
     const int32 *clusters = cut_into(dataset->host, hierarchy.tree, k);
     int32 *labels = hierarchy.groups;
 
@@ -60,7 +62,7 @@ Tree tree_of_dataset(const Dataset *dataset, const Prepared *prepared, const cha
     const int metric = is_lone_place(features) ? HAVERSINE : (int)features->space.metric;
     Tree tree = {.method = linkage_options(dataset->options)->method, .metric = metric};
     const int32 *order = order_ids(host, ids, dataset->rows.count);
-    const Hierarchy hierarchy = link_dataset(dataset, prepared);
+    const Hierarchy hierarchy = link_dataset(dataset, prepared, INT32_MAX);
     const int32 count = (int32)dataset->rows.count;
     int32 *groups = host_alloc(host, count, sizeof(int32));
 

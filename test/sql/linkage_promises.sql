@@ -108,5 +108,12 @@ SELECT is(centroids_of(kmeans_fit('cloud', 3, '{x, y}', '{"start": "ward", "leav
 SELECT is((kmeans_summary(kmeans_fit('t', 5, '{x, y, plan}', '{"start": "ward", "weight": "w"}'))).k, 5,
           'the Ward start with categories, weights and missing values');
 
+-- The window function builds only the top of a spanning tree. On a grid, the cut falls among equal heights.
+CREATE TABLE grid AS SELECT i AS id, floor(40 * noise(i, 1) ^ 2) AS x, floor(40 * noise(i, 2)) AS y, least(i % 9, 1) AS w FROM generate_series(1, 600) i;
+SELECT is_empty(format($$SELECT id::text, linkage(r, %1$s, %2$L) OVER () FROM grid, LATERAL (SELECT x, y, w) r
+                         EXCEPT SELECT * FROM linkage_cut(linkage_fit('grid', 'id', '{x, y}', %2$L), %1$s)$$,
+                       k, '{"method": "single", "scale": "none", "weight": "w"}'), 'single linkage among ties gives the cut into ' || k)
+FROM unnest('{1, 2, 7, 60, 300}'::int[]) k;
+
 SELECT * FROM finish();
 ROLLBACK;

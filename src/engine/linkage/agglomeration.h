@@ -48,4 +48,11 @@ void merge_closest_pairs(Agglomeration *clusters);
 Dendrogram assemble_dendrogram(Host *host, Edge *edges, int32_t leaves, Method method,
                                const UniquePoints *points);
 
+/*
+ * The same for a spanning tree, but only as much of its top as a cut into k clusters needs.  Writes
+ * the leaf that each point lies in.
+ */
+Dendrogram assemble_top(Host *host, Edge *edges, const UniquePoints *points, int k,
+                        int32_t *leaf_of);
+
 #endif

@@ -78,3 +78,68 @@ Dendrogram assemble_dendrogram(Host *host, Edge *edges, int32_t leaves, Method m
     host_free_all(host, lowest, nodes, edges);
     return (Dendrogram){leaves, merges};
 }
+
+/* A cost that at least k edges reach: the least of the highest in each of k interleaved shares. */
+static double cost_of_top(Host *host, const Edge *edges, int32_t count, int k)
+{
+    double *highest = host_alloc_zero(host, k, sizeof(double));
+    double least = INFINITY;
+
+    for (int32_t i = 0, share = 0; i < count; i++, share = share + 1 < k ? share + 1 : 0) {
+        highest[share] = edges[i].cost > highest[share] ? edges[i].cost : highest[share];
+        host_check_at(host, i, 1);
+    }
+    for (int share = 0; share < k; share++)
+        least = fmin(least, highest[share]);
+    host_free(host, highest);
+    return least;
+}
+
+Dendrogram assemble_top(Host *host, Edge *edges, const UniquePoints *points, int k,
+                        int32_t *leaf_of)
+{
+    const int32_t count = points->count;
+    const double least = cost_of_top(host, edges, count - 1, k);
+    int32_t kept = 0;
+    int32_t leaves = 0;
+
+    for (int32_t point = 0; point < count; point++)
+        leaf_of[point] = point;
+    for (int32_t i = 0; i < count - 1; i++) {
+        host_check_at(host, i, 1);
+        if (edges[i].cost >= least) {
+            edges[kept++] = edges[i];
+            continue;
+        }
+
+        const int32_t a = find_root(leaf_of, edges[i].to);
+        const int32_t b = find_root(leaf_of, edges[i].from);
+
+        leaf_of[larger(a, b)] = (int32_t)smaller(a, b);
+    }
+
+    int32_t *lowest = host_alloc(host, kept + 1, sizeof(int32_t));
+    UniquePoints top = {points->space, .rows = host_alloc(host, kept + 1, sizeof(double *))};
+
+    /* A parent has a lower number, so it already holds its leaf. */
+    for (int32_t point = 0; point < count; point++) {
+        const bool is_root = leaf_of[point] == point;
+        const int32_t leaf = is_root ? leaves++ : leaf_of[leaf_of[point]];
+
+        __builtin_prefetch(points->rows[smaller((int64_t)point + PREFETCH_ROWS, count - 1)]);
+        if (is_root || is_lower_point(points, point, lowest[leaf]))
+            lowest[leaf] = point;
+        leaf_of[point] = leaf;
+        host_check_at(host, point, 1);
+    }
+    for (int32_t leaf = 0; leaf < leaves; leaf++)
+        top.rows[leaf] = points->rows[lowest[leaf]];
+    for (int32_t i = 0; i < kept; i++)
+        edges[i] =
+            (Edge){edges[i].cost, .from = leaf_of[edges[i].from], .to = leaf_of[edges[i].to]};
+
+    const Dendrogram tree = assemble_dendrogram(host, edges, leaves, METHOD_SINGLE, &top);
+
+    host_free_all(host, lowest, top.rows);
+    return tree;
+}

@@ -99,7 +99,28 @@ static void group_zero_weight_rows(Host *host, const UniquePoints *points, int32
     host_free_all(host, queries, nearest);
 }
 
+/* Makes each of the top's leaves a group. */
+static Dendrogram regroup_for_cut(Host *host, Edge *edges, const UniquePoints *points, int k,
+                                  int32_t *groups, int64_t rows)
+{
+    int32_t *leaf_of = host_alloc(host, points->count, sizeof(int32_t));
+    const Dendrogram tree = assemble_top(host, edges, points, k, leaf_of);
+
+    for (int64_t i = 0; i < rows; i++) {
+        groups[i] = groups[i] != NO_GROUP ? leaf_of[groups[i]] : NO_GROUP;
+        host_check_at(host, i, 1);
+    }
+    host_free(host, leaf_of);
+    return tree;
+}
+
 Hierarchy link_points(Host *host, const Rows *rows, const Points *points, Method method)
+{
+    return link_points_for_cut(host, rows, points, method, INT32_MAX);
+}
+
+Hierarchy link_points_for_cut(Host *host, const Rows *rows, const Points *points, Method method,
+                              int k)
 {
     const int64_t count = rows != NULL ? rows->count : points->count;
     int32_t *groups = no_points(host, count);
@@ -117,7 +138,9 @@ Hierarchy link_points(Host *host, const Rows *rows, const Points *points, Method
     else if (unique.count > 1)
         link_clusters(host, &unique, method, edges);
 
-    Dendrogram tree = assemble_dendrogram(host, edges, unique.count, method, &unique);
+    Dendrogram tree = method == METHOD_SINGLE && k < unique.count
+                          ? regroup_for_cut(host, edges, &unique, k, groups, count)
+                          : assemble_dendrogram(host, edges, unique.count, method, &unique);
 
     unique_free(host, &unique);
     return (Hierarchy){tree, groups};

@@ -19,6 +19,10 @@ typedef struct Hierarchy {
  */
 Hierarchy link_points(Host *host, const Rows *rows, const Points *points, Method method);
 
+/* The same, but it may put rows in one group that a cut into k clusters would not part. */
+Hierarchy link_points_for_cut(Host *host, const Rows *rows, const Points *points, Method method,
+                              int k);
+
 void hierarchy_free(Host *host, Hierarchy *hierarchy);
 
 /*
