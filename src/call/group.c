@@ -113,7 +113,8 @@ static CallSetup *setup_create(const CallSite *site, NullableDatum options, Memo
     return setup;
 }
 
-/* cluster.max_memory covers all the groups that a call holds at once, so a freed one is taken off.
+/*
+ * cluster.max_memory covers all the groups that a call holds at once, so a freed one is taken off.
  */
 static void give_back_memory(void *argument)
 {
@@ -339,8 +340,10 @@ static MemoryContext child_context(MemoryContext parent)
     return AllocSetContextCreate(parent, "cluster window", ALLOCSET_DEFAULT_SIZES);
 }
 
-/* Keeps only the result for each row, so that the memory of a query's several calls does not add
- * up. */
+/*
+ * Keeps only the result for each row, so that the memory of a query's several calls does not add
+ * up.
+ */
 static const char *finish_partition(FunctionCallInfo fcinfo, CallSite *site, PartitionFinal final,
                                     size_t item_size)
 {

@@ -13,7 +13,8 @@
 #define EXTREME 1.5
 #define SLIGHT 0.1
 
-/* A mean that is off by this share of the overall one does not look average, whatever the spread.
+/*
+ * A mean that is off by this share of the overall one does not look average, whatever the spread.
  */
 #define VISIBLY_OFF 0.25
 
@@ -144,7 +145,8 @@ static TraitWords word_time(const Profile *profile, int cluster, const Feature *
                         .figure = psprintf("+/- %.*f hours", hours < 0.095 ? 2 : 1, hours)};
 }
 
-/* As in "near 51.5N 0.1W (+/- 25 km)", with as many decimals as that distance makes worth giving.
+/*
+ * As in "near 51.5N 0.1W (+/- 25 km)", with as many decimals as that distance makes worth giving.
  */
 static TraitWords word_place(const Profile *profile, int cluster, const PlaceSlots *place)
 {

@@ -28,7 +28,8 @@ TraitWords word_trait(const Profile *profile, int cluster, Trait trait, const ch
 /* As in "1240 vs 310 overall; 8% missing". */
 char *trait_figures(TraitWords words, bool says_overall);
 
-/* One trait, told against all the rows, with the cluster's own figure alone: "high spend (1240)".
+/*
+ * One trait, told against all the rows, with the cluster's own figure alone: "high spend (1240)".
  */
 char *describe_trait(const Profile *profile, int cluster, Trait trait);
 

@@ -15,7 +15,7 @@
 #define MOST_CHECKED_VALUES 50000
 #define FEWEST_CHECKED_ROWS 200
 
-typedef struct Reading {
+typedef struct LabellingRead {
     LabellingRequest request;
     RowReader read;
     Labelling *labelling;
@@ -26,7 +26,7 @@ typedef struct Reading {
     LabelColumn *label_column;
     PlaceCount *place_counts; /* NULL unless there are unchecked places */
     bool stops;
-} Reading;
+} LabellingRead;
 
 LabellingRequest labelling_request(FunctionCallInfo fcinfo, const OptionTable *table)
 {
@@ -63,7 +63,7 @@ static int find_label(const Input *input, const char *label)
     return attribute;
 }
 
-static void mark_unsupported(Reading *reading)
+static void mark_unsupported(LabellingRead *reading)
 {
     const Input *input = &reading->request.source->input;
     const NameList *excluded = &reading->request.options->exclude;
@@ -94,7 +94,7 @@ static _Noreturn void refuse_no_columns(void)
             errhint("Add a column to the source, or name one outright."));
 }
 
-static Layout choose_layout(const Reading *reading)
+static Layout choose_layout(const LabellingRead *reading)
 {
     const LabellingRequest *request = &reading->request;
     const Input *input = &request->source->input;
@@ -116,7 +116,7 @@ static Layout choose_layout(const Reading *reading)
     return layout_choose(input, &options, request->columns, reading->label_attribute);
 }
 
-static Selection select_columns(Reading *reading)
+static Selection select_columns(LabellingRead *reading)
 {
     const Layout *layout = &reading->labelling->dataset.layout;
     const size_t bytes = layout->field_count * sizeof(Field);
@@ -135,7 +135,7 @@ static Selection select_columns(Reading *reading)
 
 static void size_vectors(void *context, const Datum *values, const bool *nulls)
 {
-    Reading *reading = context;
+    LabellingRead *reading = context;
     Dataset *dataset = &reading->labelling->dataset;
 
     for (int i = 0; i < dataset->layout.field_count; i++) {
@@ -152,7 +152,7 @@ static void size_vectors(void *context, const Datum *values, const bool *nulls)
 
 static void add_row(void *context, const Datum *values, const bool *nulls)
 {
-    Reading *reading = context;
+    LabellingRead *reading = context;
     Labelling *labelling = reading->labelling;
     const bool is_labelled =
         !nulls[reading->selected_label] &&
@@ -181,7 +181,7 @@ static Levels *levels_of(const Dataset *dataset, const Field *field)
 }
 
 /* Mark the category that filled the vocabulary: by its count of levels, or else by their length. */
-static void mark_overflow(Reading *reading)
+static void mark_overflow(LabellingRead *reading)
 {
     Dataset *dataset = &reading->labelling->dataset;
     const Field *worst = dataset->layout.fields;
@@ -207,7 +207,7 @@ static void mark_overflow(Reading *reading)
         psprintf("column \"%s\" has too many different values", worst->name);
 }
 
-static void scan_rows(Reading *reading)
+static void scan_rows(LabellingRead *reading)
 {
     Labelling *labelling = reading->labelling;
 
@@ -219,7 +219,7 @@ static void scan_rows(Reading *reading)
 }
 
 /* If some place is incomplete or out of range, the rows are read again. */
-static void settle_places(Reading *reading)
+static void settle_places(LabellingRead *reading)
 {
     Dataset *dataset = &reading->labelling->dataset;
     PlaceCount *counts = reading->place_counts;
@@ -236,7 +236,7 @@ static void settle_places(Reading *reading)
 }
 
 /* Returns false if it must start again, without a column that it has marked. */
-static bool read_rows(Reading *reading)
+static bool read_rows(LabellingRead *reading)
 {
     Labelling *labelling = reading->labelling;
     Dataset *dataset = &labelling->dataset;
@@ -325,7 +325,7 @@ static bool may_have_numeric_id(const Labelling *labelling)
 }
 
 /* Mark the columns that a fit would refuse.  Returns whether there are any. */
-static bool mark_mistakes(Reading *reading)
+static bool mark_mistakes(LabellingRead *reading)
 {
     const Labelling *labelling = reading->labelling;
     const int most_rows = Max(MOST_CHECKED_VALUES / labelling->spool.width, FEWEST_CHECKED_ROWS);
@@ -351,7 +351,7 @@ static bool mark_mistakes(Reading *reading)
 }
 
 /* Take the marked columns out of the layout, the vocabulary and every row. */
-static void drop_mistakes(Reading *reading)
+static void drop_mistakes(LabellingRead *reading)
 {
     Labelling *labelling = reading->labelling;
     Dataset *dataset = &labelling->dataset;
@@ -399,7 +399,7 @@ static void drop_mistakes(Reading *reading)
     labelling->spool.width = width;
 }
 
-static void notice_mistakes(const Reading *reading)
+static void notice_mistakes(const LabellingRead *reading)
 {
     StringInfo reasons = makeStringInfo();
 
@@ -425,11 +425,11 @@ Labelling *labelling_read(Host *host, LabellingRequest request, RowReader read, 
 {
     const Input *input = &request.source->input;
     Labelling *labelling = palloc0(sizeof(Labelling));
-    Reading reading = {.request = request,
-                       .read = read,
-                       .labelling = labelling,
-                       .label_attribute = find_label(input, request.label),
-                       .mistakes = palloc0(input->count * sizeof(char *))};
+    LabellingRead reading = {.request = request,
+                             .read = read,
+                             .labelling = labelling,
+                             .label_attribute = find_label(input, request.label),
+                             .mistakes = palloc0(input->count * sizeof(char *))};
 
     labelling->host = host;
     if (request.options == NULL)

@@ -10,18 +10,18 @@
 #define FEWEST_SCALING_ROWS 200
 
 /* One number within one label. */
-typedef struct Cell {
+typedef struct LabelNumber {
     ReproducibleSum sum;
     Extent extent;
     int64 ticks;
     double mean;
-} Cell;
+} LabelNumber;
 
 typedef struct Tallying {
     const Labelling *labelling;
     const int *exponents;
     const Space *space; /* NULL while the values are taken as they are */
-    Cell *cells;        /* [k][numbers] */
+    LabelNumber *cells; /* [k][numbers] */
     double *position;
 } Tallying;
 
@@ -72,7 +72,7 @@ static pg_attribute_always_inline void add_up(const Tallying *tallying, bool are
             if (row_label(labelling, row) == labelling->k)
                 continue;
 
-            Cell *cell = tallying->cells + (size_t)row_label(labelling, row) * numbers;
+            LabelNumber *cell = tallying->cells + (size_t)row_label(labelling, row) * numbers;
             const int64 ticks = row_ticks(labelling, tallying->exponents, row);
             const double *values = row;
 
@@ -102,10 +102,10 @@ static pg_attribute_always_inline void add_up(const Tallying *tallying, bool are
 /* Leaves each cell with its mean, and the sum of squares about that. */
 static void measure(const Tallying *tallying, size_t count)
 {
-    for (Cell *cell = tallying->cells; cell < tallying->cells + count; cell++)
-        *cell = (Cell){.extent = {INFINITY, -INFINITY}};
+    for (LabelNumber *cell = tallying->cells; cell < tallying->cells + count; cell++)
+        *cell = (LabelNumber){.extent = {INFINITY, -INFINITY}};
     add_up(tallying, false);
-    for (Cell *cell = tallying->cells; cell < tallying->cells + count; cell++) {
+    for (LabelNumber *cell = tallying->cells; cell < tallying->cells + count; cell++) {
         host_check_at(tallying->labelling->host, cell - tallying->cells, SUM_BINS);
 
         /* Rounding must not move the mean of equal values. */
@@ -123,7 +123,7 @@ static void store_moments(const Tallying *tallying, Tally *tally)
     const int numbers = tallying->labelling->features.space.numbers;
 
     for (size_t i = 0; i < (size_t)tally->k * numbers; i++) {
-        const Cell *cell = &tallying->cells[i];
+        const LabelNumber *cell = &tallying->cells[i];
         const int exponent = -tallying->exponents[i / numbers];
         Moments *moments = &tally->moments[i];
 
@@ -163,7 +163,7 @@ static void count_levels(const Labelling *labelling, const int *exponents, Tally
     host_free(labelling->host, ticks);
 }
 
-static Extent *copy_extents(Host *host, const Cell *cells, size_t count)
+static Extent *copy_extents(Host *host, const LabelNumber *cells, size_t count)
 {
     Extent *extents = host_alloc(host, count, sizeof(Extent));
 
@@ -180,7 +180,7 @@ Summary labelling_summary(const Labelling *labelling, const FeatureSpace *featur
     Summary summary = {*features, tally_create(host, &features->space, labelling->k)};
     Tallying tallying = {.labelling = labelling,
                          .exponents = weight_exponents(labelling),
-                         .cells = host_alloc(host, count, sizeof(Cell)),
+                         .cells = host_alloc(host, count, sizeof(LabelNumber)),
                          .position = palloc(labelling->columns * sizeof(double))};
 
     host->stage = "summing the rows of each label";

@@ -19,7 +19,7 @@ typedef struct Bin {
     uint64 high;
 } Bin;
 
-typedef struct Search {
+typedef struct MedianSearch {
     /* The lower of the two middle values has a key from low to low + span. */
     uint64 low;
     uint64 span;
@@ -30,7 +30,7 @@ typedef struct Search {
     int64 total;       /* ticks of all the values; 0 before the first pass */
     int64 below;       /* ticks of those below the range */
     uint64 next;       /* the least key above it */
-} Search;
+} MedianSearch;
 
 static inline uint64 key_of(double value)
 {
@@ -49,20 +49,20 @@ static double value_of(uint64 key)
     return value;
 }
 
-static inline double within_turn(const Search *search, double value)
+static inline double within_turn(const MedianSearch *search, double value)
 {
     return value < search->turn_start                   ? value + search->turn
            : value >= search->turn_start + search->turn ? value - search->turn
                                                         : value;
 }
 
-static void fill_bins(const Labelling *labelling, const int *exponents, Search *searches)
+static void fill_bins(const Labelling *labelling, const int *exponents, MedianSearch *searches)
 {
     const int numbers = labelling->features.space.numbers;
 
     for (RowBlock block = {0}; row_spool_next(&labelling->spool, &block);) {
         for_each_labelled (row, labelling, block) {
-            const Search *search = searches + (size_t)row_label(labelling, row) * numbers;
+            const MedianSearch *search = searches + (size_t)row_label(labelling, row) * numbers;
             const int64 ticks = row_ticks(labelling, exponents, row);
 
             for (int j = 0; j < numbers; j++, search++) {
@@ -84,7 +84,7 @@ static void fill_bins(const Labelling *labelling, const int *exponents, Search *
 }
 
 /* Keep the bin in which half the weight is reached.  Returns the median, once it is known. */
-static double narrow(Search *search, int bin_count)
+static double narrow(MedianSearch *search, int bin_count)
 {
     const Bin *const end = search->bins + bin_count;
     const Bin *bin = search->bins;
@@ -126,7 +126,7 @@ static int choose_bin_bits(const Host *host, size_t searches)
 }
 
 /* Start a search for each number of a feature that varies within a label.  Returns their count. */
-static size_t start_searches(const Profile *profile, const Extent *extents, Search *searches,
+static size_t start_searches(const Profile *profile, const Extent *extents, MedianSearch *searches,
                              double *medians)
 {
     const int numbers = profile->summary.features.space.numbers;
@@ -150,7 +150,7 @@ static size_t start_searches(const Profile *profile, const Extent *extents, Sear
 
             const double mean = profile_mean(profile, label, feature);
 
-            searches[cell] = (Search){
+            searches[cell] = (MedianSearch){
                 .low = key_of(extent.low - (is_time ? 0 : turn)),
                 .span = key_of(extent.high + turn) - key_of(extent.low - (is_time ? 0 : turn)),
                 .turn = turn,
@@ -168,7 +168,7 @@ double *labelling_medians(const Labelling *labelling, const Profile *profile, co
     const size_t cells = (size_t)labelling->k * labelling->features.space.numbers;
     const int *exponents = weight_exponents(labelling);
     double *medians = host_alloc(host, cells, sizeof(double));
-    Search *const searches = host_alloc_zero(host, cells, sizeof(Search));
+    MedianSearch *const searches = host_alloc_zero(host, cells, sizeof(MedianSearch));
 
     host->stage = "finding the medians";
     for (size_t open = start_searches(profile, extents, searches, medians); open > 0;) {
@@ -176,7 +176,7 @@ double *labelling_medians(const Labelling *labelling, const Profile *profile, co
         Bin *const bins = host_alloc(host, open << bits, sizeof(Bin));
         Bin *next = bins;
 
-        for (Search *search = searches; search < searches + cells; search++) {
+        for (MedianSearch *search = searches; search < searches + cells; search++) {
             if (search->span == 0)
                 continue;
             host_check_at(host, (next - bins) >> bits, 1 << bits);

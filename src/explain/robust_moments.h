@@ -1,4 +1,5 @@
-/* A cluster's mean and variance of one number, in the user's units, as a reader would expect them.
+/*
+ * A cluster's mean and variance of one number, in the user's units, as a reader would expect them.
  */
 #ifndef EXPLAIN_ROBUST_MOMENTS_H
 #define EXPLAIN_ROBUST_MOMENTS_H

@@ -56,7 +56,8 @@ void row_spool_finish(RowSpool *spool);
 /* A pass: for (RowBlock block = {0}; row_spool_next(spool, &block);).  It checks for a cancel. */
 bool row_spool_next(const RowSpool *spool, RowBlock *block);
 
-/* Keep changes to the rows of the current block.  A pass may narrow them all, and then set width.
+/*
+ * Keep changes to the rows of the current block.  A pass may narrow them all, and then set width.
  */
 void row_spool_save(const RowSpool *spool, const RowBlock *block);
 

@@ -1,6 +1,4 @@
 /* segment_profile: each column within each label, beside all the labelled rows. */
-#include "explain/segment_profile.h"
-
 #include "explain/labelling_summary.h"
 #include "pg/backend.h"
 #include "pg/results.h"
@@ -22,8 +20,7 @@ typedef struct Statistics {
 } Statistics;
 
 typedef struct Profiling {
-    ProfileReceiver receive;
-    void *context;
+    Results *results;
     const Labelling *labelling;
     Profile profile;
     const double *medians;
@@ -41,28 +38,31 @@ static void add_row(const Profiling *profiling, int label, const Feature *featur
 {
     const Kind kind = feature->column->kind;
 
-    /* Dates, times and places have no true zero, so neither their ratios nor their totals mean
-     * anything. */
+    /*
+     * Dates, times and places have no true zero, so neither their ratios nor their totals mean
+     * anything.
+     */
     const double overall =
         kind_is_moment(kind) || kind == KIND_TIME || feature->place != NULL ? 0 : all.mean;
+    const double difference = mean_difference(feature, own.mean, all.mean);
+    const double part = own.weight > 0 ? own.mean * (own.weight / all.weight) : 0;
+    Results *results = profiling->results;
 
-    const LabelProfile row = {
-        .label = profiling->labelling->labels[label],
-        .feature = feature,
-        .level = level,
-        .rows = profiling->labelling->sizes[label],
-        .missing = missing,
-        .mean = own.mean,
-        .median = median,
-        .deviation = own.deviation,
-        .overall_mean = all.mean,
-        .z_score = ratio(mean_difference(feature, own.mean, all.mean),
-                         all.deviation > 0 ? all.deviation : INFINITY),
-        .lift = ratio(own.mean, overall),
-        .share_of_total = ratio(own.weight > 0 ? own.mean * (own.weight / all.weight) : 0, overall),
-        .importance = profiling->importances[feature - profiling->profile.features]};
-
-    profiling->receive(profiling->context, &row);
+    results_begin_row(results);
+    results_add_text(results, profiling->labelling->labels[label]);
+    results_add_text(results, feature->name);
+    results_add_text(results, level);
+    results_add(results, Int64GetDatum(profiling->labelling->sizes[label]));
+    results_add_double(results, missing);
+    results_add_double(results, own.mean);
+    results_add_double(results, median);
+    results_add_double(results, own.deviation);
+    results_add_double(results, all.mean);
+    results_add_double(results, ratio(difference, all.deviation > 0 ? all.deviation : INFINITY));
+    results_add_double(results, ratio(own.mean, overall));
+    results_add_double(results, ratio(part, overall));
+    results_add_double(results, profiling->importances[feature - profiling->profile.features]);
+    results_end_row(results);
 }
 
 static Statistics number_statistics(const Profile *profile, int label, const Feature *number)
@@ -106,11 +106,11 @@ static void add_feature(const Profiling *profiling, int label, const Feature *fe
     pfree(own);
 }
 
-static void add_rows(const Labelling *labelling, ProfileReceiver receive, void *context)
+static void add_rows(const Labelling *labelling, Results *results)
 {
     Extent *extents;
     const Summary summary = labelling_summary(labelling, &labelling->features, &extents);
-    Profiling profiling = {receive, context, labelling, .profile = profile_of(&summary)};
+    Profiling profiling = {results, labelling, .profile = profile_of(&summary)};
     const Profile *profile = &profiling.profile;
 
     profiling.medians = labelling_medians(labelling, profile, extents);
@@ -123,37 +123,16 @@ static void add_rows(const Labelling *labelling, ProfileReceiver receive, void *
     }
 }
 
-void profile_labels(LabellingRequest request, ProfileReceiver receive, void *context)
-{
-    Labelling *labelling = labelling_read(backend_host("Or profile fewer columns."), request,
-                                          layout_read, MOST_PROFILED_LABELS);
-
-    if (labelling->k > 0)
-        add_rows(labelling, receive, context);
-    row_spool_free(&labelling->spool);
-}
-
-static void add_result(void *results, const LabelProfile *row)
-{
-    const double figures[] = {row->missing,   row->mean,           row->median,
-                              row->deviation, row->overall_mean,   row->z_score,
-                              row->lift,      row->share_of_total, row->importance};
-
-    results_begin_row(results);
-    results_add_text(results, row->label);
-    results_add_text(results, row->feature->name);
-    results_add_text(results, row->level);
-    results_add(results, Int64GetDatum(row->rows));
-    for (size_t i = 0; i < lengthof(figures); i++)
-        results_add_double(results, figures[i]);
-    results_end_row(results);
-}
-
 Datum cluster_segment_profile(PG_FUNCTION_ARGS)
 {
     Results *results = results_open(fcinfo);
     MemoryContext caller = begin_work();
+    Labelling *labelling =
+        labelling_read(backend_host("Or profile fewer columns."),
+                       labelling_request(fcinfo, &option_table), layout_read, MOST_PROFILED_LABELS);
 
-    profile_labels(labelling_request(fcinfo, &option_table), add_result, results);
+    if (labelling->k > 0)
+        add_rows(labelling, results);
+    row_spool_free(&labelling->spool);
     return end_work(caller, NULL);
 }

@@ -87,7 +87,8 @@ typedef struct Feature {
     const PlaceSlots *place; /* of a latitude or a longitude; or NULL */
 } Feature;
 
-/* Wherever a place counts as one feature, its latitude stands for it and its longitude is left out.
+/*
+ * Wherever a place counts as one feature, its latitude stands for it and its longitude is left out.
  */
 static inline bool is_longitude(const Feature *feature)
 {

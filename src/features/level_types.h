@@ -16,7 +16,8 @@ bool levels_admit(const FeatureSpace *features, const Column *column, ValueType 
 /* For ereport: a detail that shows one of the levels. */
 int errdetail_levels(const FeatureSpace *features, const Column *column);
 
-/* The level that text such as 't' or 'yes' stands for.  Other text is refused, or stays as it is.
+/*
+ * The level that text such as 't' or 'yes' stands for.  Other text is refused, or stays as it is.
  */
 Label boolean_level(Label text, bool must_be_boolean, const char *column);
 

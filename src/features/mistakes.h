@@ -13,7 +13,8 @@ void refuse_types(const Input *input, const char *const *names, const List *attr
 /* Refuse ids, and numbers, dates and times stored as text. */
 void refuse_mistakes(const Dataset *dataset, const Points *points);
 
-/* What refuse_mistakes would say of one field, or NULL.  The points are a sample of so many rows.
+/*
+ * What refuse_mistakes would say of one field, or NULL.  The points are a sample of so many rows.
  */
 const char *field_mistake(const Dataset *dataset, const Points *points, const Field *field,
                           int64 rows);

@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 
+#include "engine/runtime/sorting.h"
 #include "features/place.h"
 #include "pg/backend.h"
 
@@ -11,14 +12,6 @@
 /* A category had no say if its importance is this little above what chance would give. */
 #define IDLE_IMPORTANCE 0.01
 #define FEWEST_ROWS_TO_TELL 100
-
-static int compare_doubles(const void *first, const void *second)
-{
-    const double a = *(const double *)first;
-    const double b = *(const double *)second;
-
-    return (a > b) - (a < b);
-}
 
 static void write_values(StringInfo out, const Feature *feature, ColumnShape *shape)
 {

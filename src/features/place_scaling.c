@@ -30,11 +30,11 @@
 /* A side with no strays is capped this share of the box's longest side further out. */
 #define MARGIN 0.25
 
-typedef struct Sampled {
+typedef struct SampledPlace {
     double key;
     double weight;
     const double *at;
-} Sampled;
+} SampledPlace;
 
 /* A position is ordinary if it lies in the bulk's ball, or in that of a remote group. */
 typedef struct Bulk {
@@ -60,32 +60,32 @@ static bool is_whole(const Axes *axes, const double *at)
     return !isnan(at[0] + at[axes->count - 1]);
 }
 
-#define ST_SORT sort_by_key
-#define ST_ELEMENT_TYPE Sampled
+#define ST_SORT sort_sampled_places
+#define ST_ELEMENT_TYPE SampledPlace
 #define ST_COMPARE(a, b) (((a)->key > (b)->key) - ((a)->key < (b)->key))
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
 /* Sort them, and find the first at which a weight is passed. */
-static int quantile(Sampled *sample, int count, double weight)
+static int quantile(SampledPlace *sample, int count, double weight)
 {
     int index = 0;
 
-    sort_by_key(sample, count);
+    sort_sampled_places(sample, count);
     while (index < count - 1 && (weight -= sample[index].weight) >= 0)
         index++;
     return index;
 }
 
 /* Equal rows share a key, and so are neighbours in the sample. */
-static void find_groups(Bulk *bulk, const Sampled *remote, int count, double total)
+static void find_groups(Bulk *bulk, const SampledPlace *remote, int count, double total)
 {
-    for (const Sampled *seed = remote; seed < remote + count; seed++) {
+    for (const SampledPlace *seed = remote; seed < remote + count; seed++) {
         double weight = 0;
         int different = 0;
 
-        for (const Sampled *other = remote; other < remote + count; other++) {
+        for (const SampledPlace *other = remote; other < remote + count; other++) {
             if (sqrt(squared_distance(&bulk->axes, seed->at, other->at)) <= bulk->group_radius) {
                 weight += other->weight;
                 different += other == remote || other->key != other[-1].key;
@@ -96,7 +96,7 @@ static void find_groups(Bulk *bulk, const Sampled *remote, int count, double tot
     }
 }
 
-static void fence_bulk(Bulk *bulk, Sampled *sample, int count, double total, double rows)
+static void fence_bulk(Bulk *bulk, SampledPlace *sample, int count, double total, double rows)
 {
     const double share = fmin(fmax(STRAY_SHARE, STRAY_ROWS / rows), MOST_STRAY_SHARE);
 
@@ -126,7 +126,7 @@ static void fence_bulk(Bulk *bulk, Sampled *sample, int count, double total, dou
 static void find_bulk(Host *host, const Points *points, Bulk *bulk)
 {
     const int64 stride = column_sample_stride(points->count);
-    Sampled *sample = host_alloc(host, divide_up(points->count, stride), sizeof(Sampled));
+    SampledPlace *sample = host_alloc(host, divide_up(points->count, stride), sizeof(SampledPlace));
     bool has_whole_weights = true;
     double total = 0;
     int count = 0;
@@ -136,7 +136,7 @@ static void find_bulk(Host *host, const Points *points, Bulk *bulk)
         const double weight = points_weight(points, i);
 
         if (squared_distance(&bulk->axes, at, bulk->axes.origin) > 0) {
-            sample[count++] = (Sampled){.weight = weight, .at = at};
+            sample[count++] = (SampledPlace){.weight = weight, .at = at};
             has_whole_weights &= weight == floor(weight);
             total += weight;
         }
@@ -158,14 +158,15 @@ static bool is_in_group(const Bulk *bulk, const double *at)
     return false;
 }
 
-typedef struct Box {
+typedef struct AxisRanges {
     double low[SPHERE_AXES];
     double high[SPHERE_AXES];
-} Box;
+} AxisRanges;
 
-static const Box empty_box = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
+static const AxisRanges empty_box = {{INFINITY, INFINITY, INFINITY},
+                                     {-INFINITY, -INFINITY, -INFINITY}};
 
-static void box_include(Box *box, const Axes *axes, const double *at)
+static void box_include(AxisRanges *box, const Axes *axes, const double *at)
 {
     for (int j = 0; j < axes->count; j++) {
         box->low[j] = Min(box->low[j], at[j]);
@@ -173,7 +174,7 @@ static void box_include(Box *box, const Axes *axes, const double *at)
     }
 }
 
-static void set_caps(const Axes *axes, const Box *ordinary, const Box *strays,
+static void set_caps(const Axes *axes, const AxisRanges *ordinary, const AxisRanges *strays,
                      Transform *transforms)
 {
     double margin = 0;
@@ -193,8 +194,8 @@ JointScaling scale_jointly(Host *host, const Points *points, Axes axes, bool is_
                            Transform *transforms)
 {
     Bulk bulk = {.axes = axes, .radius = INFINITY};
-    Box ordinary = empty_box;
-    Box strays = empty_box;
+    AxisRanges ordinary = empty_box;
+    AxisRanges strays = empty_box;
     JointScaling scaling = {0};
     double mean[SPHERE_AXES] = {0};
     double furthest = 0;

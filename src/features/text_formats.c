@@ -36,7 +36,8 @@
     "substring(regexp_replace(translate(%s, '(" from "', '-" to "'), '[^-0-9.]', '', 'g') from "   \
     "'^-?[0-9]*[.]?[0-9]+$')::numeric"
 
-/* A unit has no digit but a last power, and does not start as the rest of a code or a range would.
+/*
+ * A unit has no digit but a last power, and does not start as the rest of a code or a range would.
  */
 #define UNIT "[^-0-9[:space:].,:/(_#][^0-9]{0,11}[23]?"
 #define QUANTITY(mark, point)                                                                      \

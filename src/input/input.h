@@ -29,7 +29,8 @@ typedef struct Input {
 
 Input input_of_row(TupleDesc row);
 
-/* A flag per attribute: whether it is part of the relation's primary key.  NULL if there is none.
+/*
+ * A flag per attribute: whether it is part of the relation's primary key.  NULL if there is none.
  */
 bool *input_primary_key(const Input *input);
 

@@ -30,8 +30,10 @@ typedef struct LabelMap {
 /* It keeps the labels in the context that is current now, within the host's memory limit. */
 LabelMap *label_map_create(Host *host, Oid type, Oid collation);
 
-/* Count a value, which is not NULL.  The caller should reset the current memory context now and
- * then. */
+/*
+ * Count a value, which is not NULL.  The caller should reset the current memory context now and
+ * then.
+ */
 const LabelCount *label_map_add(LabelMap *label_map, Datum value);
 
 /* The place of each label's number in the order of the values.  Text is in byte order. */

@@ -1,4 +1,5 @@
-/* Finding the partitions of a source that postgres_fdw or Citus can run this extension's passes on.
+/*
+ * Finding the partitions of a source that postgres_fdw or Citus can run this extension's passes on.
  */
 #include "input/shards.h"
 

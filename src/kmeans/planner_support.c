@@ -57,6 +57,7 @@ static FuncExpr *unpack_arguments(const FuncExpr *call, const char *name, const 
                         COERCE_EXPLICIT_CALL);
 }
 
+/* No definition of 0.2.0 has it, but a database that is not yet updated plans with it. */
 Datum cluster_segment_spread(PG_FUNCTION_ARGS)
 {
     const FuncExpr *call = call_to_simplify((Node *)PG_GETARG_POINTER(0));

@@ -36,7 +36,8 @@
 
 PG_FUNCTION_INFO_V1(cluster_pass_text);
 
-/* A column that is text here may have any type on a shard.  Its levels must read as they do here.
+/*
+ * A column that is text here may have any type on a shard.  Its levels must read as they do here.
  */
 Datum cluster_pass_text(PG_FUNCTION_ARGS)
 {

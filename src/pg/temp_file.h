@@ -6,7 +6,8 @@
 
 #include "storage/fd.h"
 
-/* Write so many bytes at an offset, or read them.  It can be cancelled; falling short is an error.
+/*
+ * Write so many bytes at an offset, or read them.  It can be cancelled; falling short is an error.
  */
 void temp_file_transfer(File file, off_t offset, void *memory, size_t bytes, bool writes);
 

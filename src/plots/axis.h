@@ -37,7 +37,8 @@ typedef struct Axis {
 /* Start low at INFINITY and high at -INFINITY, and take in each value.  NaN has no effect. */
 void axis_include(Axis *axis, double value);
 
-/* Lengthen it by a share at each end.  An axis with one value or none is given some length first.
+/*
+ * Lengthen it by a share at each end.  An axis with one value or none is given some length first.
  */
 void axis_pad(Axis *axis, double share);
 

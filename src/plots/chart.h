@@ -12,7 +12,8 @@ Box chart_frame(StringInfo out, Box outer, Axis *x, Axis *y);
 void chart_curve(StringInfo out, const Axis *x, const Axis *y, const Point *values, int count,
                  Colour colour);
 
-/* For a chart with only an x axis, after axis_place: its grid lines, and its labels at a given y.
+/*
+ * For a chart with only an x axis, after axis_place: its grid lines, and its labels at a given y.
  */
 void chart_x_grid(StringInfo out, const Axis *axis, Box plot);
 void chart_x_labels(StringInfo out, const Axis *axis, double y);

@@ -66,7 +66,8 @@ static Point draw_panel(StringInfo out, const Elbow *elbow, Box outer, Axis *x, 
     return at;
 }
 
-/* The curve only falls, so the note fits above right of the mark, or else at the top to its left.
+/*
+ * The curve only falls, so the note fits above right of the mark, or else at the top to its left.
  */
 static void draw_note(StringInfo out, const Elbow *elbow, Point at, double top)
 {

@@ -83,7 +83,7 @@ static double code_width(pg_wchar code)
     return cells == 0 ? 0 : cells > 1 || code >= ELLIPSIS ? 1 : 0.68;
 }
 
-double letters_width(Letters letters, double size)
+static double letters_width(Letters letters, double size)
 {
     double width = 0;
 

@@ -27,7 +27,6 @@ typedef struct Letters {
 Letters letters_of(const char *text);
 
 /* In pixels, at a font size.  Outside ASCII it is a generous guess. */
-double letters_width(Letters letters, double size);
 double text_width(const char *text, double size);
 
 /* If they do not fit, an ellipsis replaces their middle: names differ most at their ends. */

@@ -15,7 +15,8 @@
 #define GOLDEN_ANGLE 2.399963
 #define FIRST_ANGLE (-0.8)
 
-/* With more centroids than this, those with no badge get only a cross: numbers would hide the rows.
+/*
+ * With more centroids than this, those with no badge get only a cross: numbers would hide the rows.
  */
 #define MOST_NUMBERS 120
 

@@ -69,7 +69,8 @@ void scatter_add(ScatterSampler *sampler, const double *row, const double *posit
     plot_sample_add(&sampler->sample, cluster, place, position);
 }
 
-/* A point's copies, but capped: one much-repeated row in a sample would otherwise get most marks.
+/*
+ * A point's copies, but capped: one much-repeated row in a sample would otherwise get most marks.
  */
 static double point_weight(const Scatter *scatter, const PlotSample *sample, const PlotPoint *point)
 {
@@ -131,7 +132,8 @@ static Place place_of(const Scatter *scatter, const Components *components, cons
     return place;
 }
 
-/* Give each point its number of marks.  The fraction that is left over carries to the next point.
+/*
+ * Give each point its number of marks.  The fraction that is left over carries to the next point.
  */
 static void share_marks(Scatter *scatter, const PlotSample *sample, const Components *components)
 {

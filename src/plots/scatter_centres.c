@@ -6,7 +6,7 @@
 #include "features/selection.h"
 #include "pg/backend.h"
 
-typedef struct Scan {
+typedef struct ModelScan {
     ScatterSampler sampler;
     const Space *space;
     Layout layout;
@@ -14,9 +14,9 @@ typedef struct Scan {
     Labeller labeller;
     const double *prices;
     double rows;
-} Scan;
+} ModelScan;
 
-static void sample_batch(Scan *scan)
+static void sample_batch(ModelScan *scan)
 {
     const size_t columns = space_columns(scan->space);
     Labeller *batch = &scan->labeller;
@@ -33,7 +33,7 @@ static void sample_batch(Scan *scan)
 
 static void read_row(void *context, const Datum *values, const bool *nulls)
 {
-    Scan *scan = context;
+    ModelScan *scan = context;
     Labeller *batch = &scan->labeller;
     double *row = batch->rows + (size_t)batch->count * space_columns(scan->space);
 
@@ -57,9 +57,9 @@ Scatter scatter_of(const Profile *profile, const double *centres, const double *
                        MOST_SCATTERED_CLUSTERS, k),
                 errhint("Plot a model with a smaller k."));
 
-    Scan scan = {.sampler = scatter_begin(host, profile, x, y, false),
-                 .space = &features->space,
-                 .prices = prices};
+    ModelScan scan = {.sampler = scatter_begin(host, profile, x, y, false),
+                      .space = &features->space,
+                      .prices = prices};
 
     scan.layout = layout_match(&source->input, features);
     scan.vocabulary = vocabulary_create(features->space.categories, features, false);

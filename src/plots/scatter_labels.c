@@ -42,7 +42,8 @@ static LabellingRequest request_for(const Source *source, const char *label, con
                               .is_quiet = true};
 }
 
-/* A label that is a number from 1 has the colour of the cluster of that number, in every picture.
+/*
+ * A label that is a number from 1 has the colour of the cluster of that number, in every picture.
  */
 static int style_of(const char *label)
 {

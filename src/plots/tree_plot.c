@@ -249,7 +249,8 @@ static void draw_axis(const TreePicture *picture, bool repeats)
         chart_x_labels(picture->out, &picture->axis, plot.bottom + 12);
 }
 
-/* Refuses what cannot be drawn.  Returns the count of clusters: below k if equal rows would part.
+/*
+ * Refuses what cannot be drawn.  Returns the count of clusters: below k if equal rows would part.
  */
 static int check_fits(const TreePicture *picture, int k, int max_leaves)
 {

@@ -12,7 +12,8 @@
 
 #define MOST_DECIMALS 8
 
-/* Gaps get a measure once their share in some cluster differs by this much from that of all rows.
+/*
+ * Gaps get a measure once their share in some cluster differs by this much from that of all rows.
  */
 #define TELLING_GAPS 0.1
 

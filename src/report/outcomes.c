@@ -157,7 +157,8 @@ static void close_panel(StringInfo out)
     appendStringInfoString(out, "</div>\n");
 }
 
-/* The panels list each segment, and then ALL_CLUSTERS, which has no badge just as OUTSIDE has none.
+/*
+ * The panels list each segment, and then ALL_CLUSTERS, which has no badge just as OUTSIDE has none.
  */
 static int segment_of_line(const Report *report, int line)
 {

@@ -1,4 +1,5 @@
-/* The sections of a report, and the pieces that they share.  One with nothing to say is left out.
+/*
+ * The sections of a report, and the pieces that they share.  One with nothing to say is left out.
  */
 #ifndef REPORT_SECTIONS_H
 #define REPORT_SECTIONS_H

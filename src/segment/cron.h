@@ -9,7 +9,8 @@ bool has_cron(void);
 
 char *job_name(const Segmentation *segmentation);
 
-/* A string literal in which nothing means anything to cron, which ends a command at % or a newline.
+/*
+ * A string literal in which nothing means anything to cron, which ends a command at % or a newline.
  */
 char *cron_literal(const char *text);
 
@@ -28,8 +29,10 @@ List *find_jobs(const Segmentation *segmentation);
 
 void remove_job(const Job *job);
 
-/* Why pg_cron could not start a job as this role.  The host is NULL for a job that has yet to be
- * made. */
+/*
+ * Why pg_cron could not start a job as this role.  The host is NULL for a job that has yet to be
+ * made.
+ */
 Obstacle job_obstacle(Oid role, const char *host);
 
 #endif

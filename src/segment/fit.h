@@ -27,7 +27,8 @@ bool fit_and_prepare(Segmentation *segmentation, const FitRequest *request, doub
 /* The relation that a source argument names; InvalidOid if it is the target itself. */
 Oid source_of_name(const Segmentation *segmentation, const char *name);
 
-/* Make that the source, for the caller to save.  With no name, the features are the target's own.
+/*
+ * Make that the source, for the caller to save.  With no name, the features are the target's own.
  */
 void set_source(Segmentation *segmentation, const char *name);
 

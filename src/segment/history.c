@@ -129,7 +129,7 @@ static char *flow_query(const Segmentation *segmentation, bool is_until_now)
         keys);
 }
 
-/* A run's reach is the last run's number, unless one that lies between them was deleted. */
+/* In the query, reach equals the last run's number just if no run after this one was deleted. */
 SqlResult flow_to_last_run(const Segmentation *segmentation, int32 first, TimestampTz *since)
 {
     const Record *record = &segmentation->record;

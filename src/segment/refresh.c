@@ -18,8 +18,10 @@
 
 PG_FUNCTION_INFO_V1(cluster_segment_refresh);
 
-/* A night that leaves less than this of the rows, or of a feature's values, is taken for a failed
- * load. */
+/*
+ * A night that leaves less than this of the rows, or of a feature's values, is taken for a failed
+ * load.
+ */
 #define LEAST_ROWS_LEFT 0.5
 #define LEAST_VALUES_LEFT 0.1
 

@@ -119,7 +119,7 @@ static double mean_silhouette(Host *host, const Points *points, const KmeansFit 
 
     for (int64 i = 0; i < scored.count; i++)
         labels[i] = fit->labels[draws ? scored.origins[i] : i];
-    measure_silhouettes(host, &scored, &(Labelling){fit->k, labels, silhouettes}, 1);
+    measure_silhouettes(host, &scored, &(ScoredLabels){fit->k, labels, silhouettes}, 1);
     host_join_threads(host);
     for (int64 i = 0; i < scored.count; i++) {
         sum += points_weight(&scored, i) * silhouettes[i];

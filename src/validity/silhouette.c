@@ -68,8 +68,8 @@ static void *silhouettes_of_rows(RowGroup *group, Prepared *prepared)
     Host *host = group->host;
     double *of_rows = host_alloc(host, group->row_count, sizeof(double));
     int32_t *labels = host_alloc(host, points->count, sizeof(int32_t));
-    const Labelling labelling = {own->labels->count, labels,
-                                 host_alloc(host, points->count, sizeof(double))};
+    const ScoredLabels labelling = {own->labels->count, labels,
+                                    host_alloc(host, points->count, sizeof(double))};
 
     host_require_memory(host,
                         silhouette_memory(host, points->space, points->count, 1, labelling.k));

@@ -1,3 +1,4 @@
+/* Slow and plain versions of k-means, which the tests compare the engine with. */
 #include "naive_kmeans.h"
 
 #include <math.h>

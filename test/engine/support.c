@@ -1,3 +1,4 @@
+/* The host, the generators and the checks that the engine tests share. */
 #include "support.h"
 
 #include <math.h>

@@ -29,7 +29,8 @@ static bool round_to_whole(const void *context, int feature, double value, int f
     return fineness == 0;
 }
 
-/* Labels by the nearest of some random centres, with some noise.  The first rows have each label.
+/*
+ * Labels by the nearest of some random centres, with some noise.  The first rows have each label.
  */
 static Case *random_case(uint64_t seed, int count, int grid, int k, int leaves)
 {

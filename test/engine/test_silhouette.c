@@ -1,4 +1,5 @@
-/* Silhouettes of random tables: against their definition, and against themselves run another way.
+/*
+ * Silhouettes of random tables: against their definition, and against themselves run another way.
  */
 #include "naive_kmeans.h"
 
@@ -28,14 +29,14 @@ static const TableShape shapes[] = {
 
 #define SHAPES ((int)(sizeof shapes / sizeof *shapes))
 
-static Labelling random_labelling(const Points *points, int k, uint64_t seed)
+static ScoredLabels random_labelling(const Points *points, int k, uint64_t seed)
 {
     Random random = {seed};
     int32_t *labels = host_alloc(host, points->count, sizeof(int32_t));
 
     for (int64_t i = 0; i < points->count; i++)
         labels[i] = (int32_t)random_below(&random, k);
-    return (Labelling){k, labels, host_alloc(host, points->count, sizeof(double))};
+    return (ScoredLabels){k, labels, host_alloc(host, points->count, sizeof(double))};
 }
 
 static double *all_distances(const Points *points)
@@ -58,7 +59,7 @@ static double *all_distances(const Points *points)
 }
 
 static double naive_silhouette(const Points *points, const double *distances,
-                               const Labelling *labelling, int64_t point)
+                               const ScoredLabels *labelling, int64_t point)
 {
     double own = NAN;
     double nearest = INFINITY;
@@ -87,7 +88,7 @@ static double naive_silhouette(const Points *points, const double *distances,
 static void check_shape(int shape, int count)
 {
     static const int ks[MOST_LABELLINGS] = {3, 1, 70, 2};
-    Labelling labellings[MOST_LABELLINGS];
+    ScoredLabels labellings[MOST_LABELLINGS];
 
     test_host_init(&test, 2);
 
@@ -135,9 +136,9 @@ static void no_bit_depends_on_threads_width_or_numbering(void)
 
     const Table table = random_table(host, shape, 1);
     const Points points = points_from_rows(host, &table.rows, &table.space);
-    const Labelling first = random_labelling(&points, 3, 1);
+    const ScoredLabels first = random_labelling(&points, 3, 1);
     int32_t *labels = host_alloc(host, points.count, sizeof(int32_t));
-    const Labelling again = {3, labels, host_alloc(host, points.count, sizeof(double))};
+    const ScoredLabels again = {3, labels, host_alloc(host, points.count, sizeof(double))};
 
     measure_silhouettes(host, &points, &first, 1);
     for (int level = 0; level <= (int)widest_testable(); level++) {
@@ -159,7 +160,7 @@ static void can_be_cancelled_midway(void)
 
     const Table table = random_table(host, (TableShape){.rows = 20000, .numbers = 1}, 1);
     const Points points = points_from_rows(host, &table.rows, &table.space);
-    const Labelling labelling = random_labelling(&points, 2, 1);
+    const ScoredLabels labelling = random_labelling(&points, 2, 1);
 
     test.checks_until_cancel = 900;
     test.expects_failure = true;

@@ -21,7 +21,6 @@ void tally_free(Host *host, Tally *tally)
 
 void moments_merge(Moments *moments, const Moments *other)
 {
-
     const Moments a = moments->weight >= other->weight ? *moments : *other;
     const Moments b = moments->weight >= other->weight ? *other : *moments;
 

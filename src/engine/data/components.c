@@ -97,8 +97,10 @@ static double *deviations_of(Host *host, const double *const *positions, const d
     return deviations;
 }
 
-/* Make the vector after the first count orthogonal to them, and of length 1.  False if it cannot
- * be. */
+/*
+ * Make the vector after the first count orthogonal to them, and of length 1.  False if it cannot
+ * be.
+ */
 static bool orthonormalise(double *basis, int count, int numbers)
 {
     double *vector = basis + (size_t)count * numbers;

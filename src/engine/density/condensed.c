@@ -17,17 +17,17 @@ typedef struct Set {
 } Set;
 
 /* A set as it was before a step. */
-typedef struct Part {
+typedef struct EarlierSet {
     int32_t root;
     int32_t cluster;
     double weight;
-} Part;
+} EarlierSet;
 
 typedef struct Condenser {
     Host *host;
     double least_weight;
     Set *sets;
-    Part *parts;
+    EarlierSet *parts;
     int64_t part_count;
     CondensedTree tree;
 } Condenser;
@@ -48,7 +48,7 @@ static int32_t list_part(Condenser *self, int32_t point, int32_t step)
     Set *set = &self->sets[root];
 
     if (set->part_of != step) {
-        self->parts[self->part_count++] = (Part){root, set->cluster, set->weight};
+        self->parts[self->part_count++] = (EarlierSet){root, set->cluster, set->weight};
         set->part_of = step;
         set->clusters = set->cluster != NO_CLUSTER;
         set->successor = NO_CLUSTER;
@@ -84,7 +84,7 @@ static int32_t successor_of(Condenser *self, Set *set, double level)
     return set->successor;
 }
 
-static void settle_part(Condenser *self, Part part, double level)
+static void settle_part(Condenser *self, EarlierSet part, double level)
 {
     Set *sets = self->sets;
     Set *whole = &sets[root_of(sets, part.root)];
@@ -152,8 +152,8 @@ CondensedTree condense(Host *host, const UniquePoints *points, const Edge *edges
         .host = host,
         .least_weight = least_weight,
         .sets = host_alloc(host, count, sizeof(Set)),
-        .parts =
-            host_alloc(host, smaller(2 * most_ties(host, edges, edge_count), count), sizeof(Part)),
+        .parts = host_alloc(host, smaller(2 * most_ties(host, edges, edge_count), count),
+                            sizeof(EarlierSet)),
         .tree = {.clusters = host_alloc(host, most_clusters(host, points, least_weight),
                                         sizeof(CondensedCluster)),
                  .last_clusters = host_alloc(host, count, sizeof(int32_t)),

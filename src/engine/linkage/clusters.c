@@ -43,7 +43,8 @@ static void list_shares(Host *host, Clusters *clusters)
     }
 }
 
-/* If all weights are tiny, costs would underflow and inverse weights overflow: so change the unit.
+/*
+ * If all weights are tiny, costs would underflow and inverse weights overflow: so change the unit.
  */
 static void invert_weights(Host *host, Clusters *clusters)
 {

@@ -50,7 +50,8 @@ int32_t *dendrogram_order(Host *host, Dendrogram tree);
 int32_t *dendrogram_cut_into(Host *host, Dendrogram tree, int64_t k);
 int32_t *dendrogram_cut_at(Host *host, Dendrogram tree, double height);
 
-/* A tree truncated to its last merges, for drawing: each of its leaves stands for a whole subtree.
+/*
+ * A tree truncated to its last merges, for drawing: each of its leaves stands for a whole subtree.
  */
 typedef struct TreeTop {
     Dendrogram tree; /* its leaves are numbered as drawn */

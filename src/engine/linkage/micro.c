@@ -19,8 +19,10 @@
 #define SEEDING_ROUNDS 3
 #define ITERATIONS 3
 
-/* On 200,000 rows of 8 features, cells make 2,000 micro-clusters 3 times quicker, and 10,000 9
- * times. */
+/*
+ * On 200,000 rows of 8 features, cells make 2,000 micro-clusters 3 times quicker, and 10,000 9
+ * times.
+ */
 #define MOST_IN_ONE_FIT 1024
 #define MICRO_CLUSTERS_PER_CELL 256
 

@@ -21,7 +21,8 @@
 #define OVERSHOOT 4
 #define MOST_ROUNDS 10
 
-/* Ties go by number, so that a heap ends with the same points whatever the order of their finding.
+/*
+ * Ties go by number, so that a heap ends with the same points whatever the order of their finding.
  */
 KERNEL_INLINE bool is_farther(Neighbour a, Neighbour b)
 {
@@ -308,7 +309,8 @@ static double growth_for(const KdTree *tree, double times)
     return pow(times, (tree->manhattan ? 1.0 : 2.0) / tree->width);
 }
 
-/* Take a lane's trials into its bracket, and set the next.  Returns false if it is narrow enough.
+/*
+ * Take a lane's trials into its bracket, and set the next.  Returns false if it is narrow enough.
  */
 static bool narrow_bracket(const KdTree *tree, Packet *packet, int lane)
 {

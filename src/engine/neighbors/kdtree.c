@@ -319,7 +319,8 @@ static inline void fill_slot(const KdTree *tree, int32_t index, int slot)
     leaf->inverse_weights[slot] = (float)higher_of(inverse_weight, FLT_MIN);
 }
 
-/* The greatest in the leaf.  None is above the ceiling, so the loop can stop at one that equals it.
+/*
+ * The greatest in the leaf.  None is above the ceiling, so the loop can stop at one that equals it.
  */
 static double leaf_inverse_weight(const KdLeaf *leaf, double ceiling)
 {

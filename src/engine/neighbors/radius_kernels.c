@@ -56,7 +56,8 @@ static void begin_count(const KdTree *tree, Packet *packet)
     }
 }
 
-/* Count all of a node at once for the lanes that have even its farthest corner within the radius.
+/*
+ * Count all of a node at once for the lanes that have even its farthest corner within the radius.
  */
 KERNEL_INLINE uint64_t lanes_not_covering(const KdTree *tree, Packet *packet, int32_t node,
                                           uint64_t lanes)
@@ -246,7 +247,8 @@ KERNEL_INLINE uint64_t lanes_in_other_sets(const KdTree *tree, Packet *packet, i
     const KdNode *node = &tree->nodes[index];
     int32_t set = peek(&job->node_sets[index]);
 
-    /* Each pair of leaves is left to the earlier one.  A lower child ends where its sibling begins.
+    /*
+     * Each pair of leaves is left to the earlier one.  A lower child ends where its sibling begins.
      */
     if (index > 0 && tree->nodes[node->parent].upper != index &&
         tree->nodes[tree->nodes[node->parent].upper].leaf <= packet->own_leaves[0])

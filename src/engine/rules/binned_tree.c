@@ -198,7 +198,8 @@ static void mark_correct(TreeWork *work, const BinnedTree *tree, int node)
     tree_work_count(work, work->rows->row_words);
 }
 
-/* By bin, the weight that only the second subtree gets right, less that which only the first does.
+/*
+ * By bin, the weight that only the second subtree gets right, less that which only the first does.
  */
 static void weigh_preferences(TreeWork *work, const BinnedNode *at, int node)
 {

@@ -55,7 +55,8 @@ TreeWork tree_work_create(Host *host, const BinnedRows *rows, int most_leaves);
 void tree_work_free(TreeWork *work);
 void tree_work_count(TreeWork *work, int64_t steps);
 
-/* Room for two subtrees of the most leaves under one node, or as many new leaves, and a few more.
+/*
+ * Room for two subtrees of the most leaves under one node, or as many new leaves, and a few more.
  */
 static inline int tree_most_nodes(int most_leaves)
 {

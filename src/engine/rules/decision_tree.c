@@ -22,7 +22,8 @@
 /* Routing and counting a row cost about as much as this many features do. */
 #define FEATURES_OF_OVERHEAD 3
 
-/* Simplifying may add this share to the errors, but no more than this share of the search's gain.
+/*
+ * Simplifying may add this share to the errors, but no more than this share of the search's gain.
  */
 #define SLACK_OF_ERRORS 0.02
 #define SLACK_OF_GAIN 0.4
@@ -121,7 +122,8 @@ static void weigh_anchors(const int *anchors, int k, double *weights)
     }
 }
 
-/* Where the best tree leaves a label out, anchor each where a larger tree finds it, and search on.
+/*
+ * Where the best tree leaves a label out, anchor each where a larger tree finds it, and search on.
  */
 static void search_with_anchors(TreeWork *work, BinnedTree *tree, double *weights, int *anchors,
                                 int64_t steps, Random *random)

@@ -9,16 +9,16 @@
 /* A category's levels are tried in the order of their share of each of so many labels. */
 #define MOST_LEVEL_ORDERS 3
 
-typedef struct Scan {
+typedef struct SplitScan {
     int k;                   /* of the labels that are present */
     const double *histogram; /* [bin][k] */
     double totals[MOST_TREE_LABELS];
     double total;
     double best; /* the sum over both sides of sum(weight^2) / weight */
     Split *split;
-} Scan;
+} SplitScan;
 
-static double bin_weight(const Scan *scan, int bin)
+static double bin_weight(const SplitScan *scan, int bin)
 {
     double weight = 0;
 
@@ -28,7 +28,7 @@ static double bin_weight(const Scan *scan, int bin)
 }
 
 /* Try each start of these bins as the first side.  Returns the length of a new best one, or 0. */
-static int scan_bins(Scan *scan, const int *bins, int count)
+static int scan_bins(SplitScan *scan, const int *bins, int count)
 {
     double first[MOST_TREE_LABELS];
     double weight = 0;
@@ -58,7 +58,7 @@ static int scan_bins(Scan *scan, const int *bins, int count)
 }
 
 /* bins has room for one more. */
-static void scan_number(Scan *scan, int feature, int shift, int *bins, int count)
+static void scan_number(SplitScan *scan, int feature, int shift, int *bins, int count)
 {
     const bool has_missing = bins[0] == MISSING_BIN;
 
@@ -76,7 +76,7 @@ static void scan_number(Scan *scan, int feature, int shift, int *bins, int count
     }
 }
 
-static void sort_by_share(const Scan *scan, int label, int *bins, int count)
+static void sort_by_share(const SplitScan *scan, int label, int *bins, int count)
 {
     double shares[MOST_BINS];
 
@@ -94,7 +94,7 @@ static void sort_by_share(const Scan *scan, int label, int *bins, int count)
     }
 }
 
-static void scan_category(Scan *scan, int feature, int *bins, int count)
+static void scan_category(SplitScan *scan, int feature, int *bins, int count)
 {
     const int orders = scan->k == 2 || count == 2 ? 1 : (int)smaller(scan->k, MOST_LEVEL_ORDERS);
     bool is_tried[MOST_TREE_LABELS] = {false};
@@ -122,7 +122,7 @@ static void scan_category(Scan *scan, int feature, int *bins, int count)
 
 /* Weigh the members, and number the labels that they have.  Returns how many members there are. */
 static int gather(TreeWork *work, const BinnedTree *tree, int node, const Growth *growth,
-                  Scan *scan)
+                  SplitScan *scan)
 {
     const BinnedRows *rows = work->rows;
     const BinnedNode *at = &tree->nodes[node];
@@ -151,7 +151,7 @@ static int gather(TreeWork *work, const BinnedTree *tree, int node, const Growth
     return count;
 }
 
-static void scan_feature(TreeWork *work, Scan *scan, int feature, int members, bool is_rough)
+static void scan_feature(TreeWork *work, SplitScan *scan, int feature, int members, bool is_rough)
 {
     const BinnedRows *rows = work->rows;
     const FeatureBins *feature_bins = &rows->features[feature];
@@ -185,7 +185,7 @@ double best_split(TreeWork *work, const BinnedTree *tree, int node, const Growth
     if (tree->nodes[node].errors == 0)
         return 0;
 
-    Scan scan = {.histogram = work->histogram, .split = split};
+    SplitScan scan = {.histogram = work->histogram, .split = split};
     const int members = gather(work, tree, node, growth, &scan);
     double unsplit = 0;
 

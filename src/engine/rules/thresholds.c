@@ -18,7 +18,7 @@ typedef struct Preference {
     double weight; /* of a row that only child 1 gets right; negative if only child 0 does */
 } Preference;
 
-typedef struct Sweep {
+typedef struct ThresholdSweep {
     Host *host;
     const TreeProblem *problem;
     DecisionTree *tree;
@@ -27,7 +27,7 @@ typedef struct Sweep {
     bool rounds;
     double slack;
     int splits_left;
-} Sweep;
+} ThresholdSweep;
 
 /* The rows of one node that it decides the fate of. */
 typedef struct Dispute {
@@ -61,8 +61,8 @@ static int partition(Host *host, const DecisionNode *node, TreeRows rows, int32_
     return middle;
 }
 
-static Dispute find_dispute(const Sweep *sweep, const DecisionNode *node, const int32_t *order,
-                            int count)
+static Dispute find_dispute(const ThresholdSweep *sweep, const DecisionNode *node,
+                            const int32_t *order, int count)
 {
     const DecisionTree *tree = sweep->tree;
     Dispute dispute = {.values = host_alloc(sweep->host, count + 2, sizeof(Preference))};
@@ -117,7 +117,8 @@ static int place_of(const Dispute *dispute, double threshold)
     return low;
 }
 
-/* Whether a threshold lies between two values, and is not pressed against one side of a wide gap.
+/*
+ * Whether a threshold lies between two values, and is not pressed against one side of a wide gap.
  */
 static bool is_well_placed(const Dispute *dispute, double threshold, int place)
 {
@@ -136,7 +137,7 @@ static bool is_well_placed(const Dispute *dispute, double threshold, int place)
 }
 
 /* The weights have become sums from each value on: the gain of a threshold just below it. */
-static double roundest_threshold(const Sweep *sweep, const DecisionNode *node,
+static double roundest_threshold(const ThresholdSweep *sweep, const DecisionNode *node,
                                  const Dispute *dispute, int best, double least_gain)
 {
     const TreeProblem *problem = sweep->problem;
@@ -168,7 +169,8 @@ static double roundest_threshold(const Sweep *sweep, const DecisionNode *node,
 }
 
 /* Set a number's threshold.  Returns the weight that this gives up. */
-static double fit_number(const Sweep *sweep, DecisionNode *node, Dispute *dispute, double allowance)
+static double fit_number(const ThresholdSweep *sweep, DecisionNode *node, Dispute *dispute,
+                         double allowance)
 {
     Preference *values = dispute->values;
     const int current = place_of(dispute, node->threshold);
@@ -199,7 +201,7 @@ static double fit_number(const Sweep *sweep, DecisionNode *node, Dispute *disput
 }
 
 /* List the levels of the side that needs fewer, less any that gain little. */
-static double fit_category(const Sweep *sweep, DecisionNode *node, Dispute *dispute,
+static double fit_category(const ThresholdSweep *sweep, DecisionNode *node, Dispute *dispute,
                            double allowance)
 {
     int counts[2] = {0, 0};
@@ -230,7 +232,7 @@ static double fit_category(const Sweep *sweep, DecisionNode *node, Dispute *disp
     return lost;
 }
 
-static bool sends_values_one_way(const Sweep *sweep, const DecisionNode *node)
+static bool sends_values_one_way(const ThresholdSweep *sweep, const DecisionNode *node)
 {
     if (node->is_listed == NULL)
         return node->threshold == -INFINITY;
@@ -238,8 +240,8 @@ static bool sends_values_one_way(const Sweep *sweep, const DecisionNode *node)
 }
 
 /* With nothing to go by, a missing value goes with the other levels, or with most of the rows. */
-static int likely_missing_side(const Sweep *sweep, const DecisionNode *node, const int32_t *order,
-                               int count)
+static int likely_missing_side(const ThresholdSweep *sweep, const DecisionNode *node,
+                               const int32_t *order, int count)
 {
     double weights[2] = {0, 0};
 
@@ -255,7 +257,7 @@ static int likely_missing_side(const Sweep *sweep, const DecisionNode *node, con
 }
 
 /* Returns false if the split has gone, and a child has taken its place. */
-static bool fit_split(Sweep *sweep, DecisionNode *node, const int32_t *order, int count)
+static bool fit_split(ThresholdSweep *sweep, DecisionNode *node, const int32_t *order, int count)
 {
     const double allowance = sweep->slack / (double)larger(sweep->splits_left, 1);
 
@@ -285,7 +287,7 @@ static bool fit_split(Sweep *sweep, DecisionNode *node, const int32_t *order, in
     return false;
 }
 
-static void sweep_down(Sweep *sweep, int node, int32_t *order, int count)
+static void sweep_down(ThresholdSweep *sweep, int node, int32_t *order, int count)
 {
     DecisionNode *at = &sweep->tree->nodes[node];
 
@@ -309,7 +311,7 @@ static int32_t *all_rows(Host *host, int count)
     return order;
 }
 
-static void sweep_tree(Sweep sweep)
+static void sweep_tree(ThresholdSweep sweep)
 {
     int32_t *order = all_rows(sweep.host, sweep.rows.count);
 
@@ -321,15 +323,15 @@ static void sweep_tree(Sweep sweep)
 void simplify_tree(Host *host, const TreeProblem *problem, DecisionTree *tree, TreeRows rows,
                    double slack)
 {
-    sweep_tree((Sweep){host, problem, tree, rows, .rounds = false});
-    sweep_tree((Sweep){host, problem, tree, rows, .rounds = true, .slack = slack});
+    sweep_tree((ThresholdSweep){host, problem, tree, rows, .rounds = false});
+    sweep_tree((ThresholdSweep){host, problem, tree, rows, .rounds = true, .slack = slack});
 }
 
 void refine_thresholds(Host *host, const TreeProblem *problem, DecisionTree *tree, TreeRows rows,
                        double slack)
 {
-    sweep_tree((Sweep){host, problem, tree, rows, .keeps_to_windows = true, .rounds = true,
-                       .slack = slack});
+    sweep_tree((ThresholdSweep){host, problem, tree, rows, .keeps_to_windows = true, .rounds = true,
+                                .slack = slack});
 }
 
 /* Each end of the window is the first value at which this weight is passed, or else the last. */

@@ -13,7 +13,7 @@
 /* A trial that comes within this share of being kept has all its splits refitted first. */
 #define NEAR_MISS 0.02
 
-/* That a change which first falls on a leaf goes to the root instead. */
+/* The chance that a change which first falls on a leaf goes to the root instead. */
 #define ROOT_CHANCE 0.3
 
 /* The chances of the three changes.  The rest is that of removing a split. */
@@ -28,13 +28,13 @@
 /* Within a growing tree an anchor weighs this share of all the rows, so that they count too. */
 #define ANCHOR_SHARE 0.01
 
-typedef struct Search {
+typedef struct TreeSearch {
     TreeWork *work;
     Random *random;
     int leaves;
     double label_factors[MOST_TREE_LABELS];
     bool *is_barred;
-} Search;
+} TreeSearch;
 
 double tree_search_greedy(TreeWork *work, BinnedTree *tree, int leaves)
 {
@@ -46,7 +46,7 @@ double tree_search_greedy(TreeWork *work, BinnedTree *tree, int leaves)
 }
 
 /* Other weights for the labels, and fewer features, give other splits. */
-static Growth random_growth(Search *search, double barred_share)
+static Growth random_growth(TreeSearch *search, double barred_share)
 {
     const BinnedRows *rows = search->work->rows;
     const int spared = (int)random_below(search->random, rows->feature_count);
@@ -61,7 +61,7 @@ static Growth random_growth(Search *search, double barred_share)
                     ANCHOR_SHARE * ALL_ROWS_WEIGHT};
 }
 
-static void grow(Search *search, BinnedTree *tree, int node, int leaves, double barred_share)
+static void grow(TreeSearch *search, BinnedTree *tree, int node, int leaves, double barred_share)
 {
     const Growth growth = random_growth(search, barred_share);
 
@@ -69,7 +69,7 @@ static void grow(Search *search, BinnedTree *tree, int node, int leaves, double 
 }
 
 /* Grow the subtree anew, and larger, from a first split that is partly chance. */
-static void regrow(Search *search, BinnedTree *tree, int node)
+static void regrow(TreeSearch *search, BinnedTree *tree, int node)
 {
     const int leaves = tree_leaves(tree, node);
 
@@ -81,7 +81,7 @@ static void regrow(Search *search, BinnedTree *tree, int node)
 }
 
 /* Put a split above two copies of the subtree.  One of its own splits makes this a rotation. */
-static void insert_split(Search *search, BinnedTree *tree, int node)
+static void insert_split(TreeSearch *search, BinnedTree *tree, int node)
 {
     TreeWork *work = search->work;
     const int splits = tree_leaves(tree, node) - 1;
@@ -109,7 +109,7 @@ static void insert_split(Search *search, BinnedTree *tree, int node)
 }
 
 /* Let one child's subtree take all the rows, and grow as many leaves as that frees. */
-static void remove_split(Search *search, BinnedTree *tree, int node)
+static void remove_split(TreeSearch *search, BinnedTree *tree, int node)
 {
     const int leaves = tree_leaves(tree, node);
     const int first = tree_leaves(tree, tree->nodes[node].children[0]);
@@ -119,7 +119,7 @@ static void remove_split(Search *search, BinnedTree *tree, int node)
     grow(search, tree, node, leaves - tree_leaves(tree, node) + 1, BARRED_LATER);
 }
 
-static void change(Search *search, BinnedTree *tree)
+static void change(TreeSearch *search, BinnedTree *tree)
 {
     TreeWork *work = search->work;
     int node = (int)random_below(search->random, tree->count);
@@ -158,8 +158,9 @@ static double cost_of(const BinnedTree *tree)
 
 void tree_search(TreeWork *work, BinnedTree *tree, int leaves, int64_t steps, Random *random)
 {
-    Search search = {work, random, leaves,
-                     .is_barred = host_alloc(work->host, work->rows->feature_count, sizeof(bool))};
+    TreeSearch search = {work, random, leaves,
+                         .is_barred =
+                             host_alloc(work->host, work->rows->feature_count, sizeof(bool))};
     BinnedTree current = tree_create(work);
     BinnedTree trial = tree_create(work);
     const int64_t end = work->steps + steps;

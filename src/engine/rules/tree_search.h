@@ -4,7 +4,8 @@
 
 #include "engine/rules/binned_tree.h"
 
-/* The weights of all the rows sum to less than this.  An anchor is a row that outweighs them all.
+/*
+ * The weights of all the rows sum to less than this.  An anchor is a row that outweighs them all.
  */
 #define ALL_ROWS_WEIGHT 0x1p41
 #define ANCHOR_WEIGHT (4 * ALL_ROWS_WEIGHT)

@@ -10,4 +10,13 @@
 /* Takes an array from host_alloc.  Returns that one sorted, or frees it and returns another. */
 void *sort_by_key(Host *host, void *items, int32_t count);
 
+/* For qsort of a few doubles, none of which is NaN. */
+static inline int compare_doubles(const void *first, const void *second)
+{
+    const double a = *(const double *)first;
+    const double b = *(const double *)second;
+
+    return (a > b) - (a < b);
+}
+
 #endif

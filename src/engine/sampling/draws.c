@@ -5,6 +5,7 @@
 #include "engine/sampling/draws.h"
 
 #include "engine/data/column_stats.h"
+#include "engine/runtime/sorting.h"
 #include "engine/sampling/sample.h"
 
 #include <math.h>
@@ -87,14 +88,6 @@ double effective_rows(Host *host, const Points *points)
 
     /* Drawing from uneven weights adds about as much again. */
     return fmax(round(1 / (2 * squares - 1 / (double)points->count)), 1);
-}
-
-static int compare_doubles(const void *left, const void *right)
-{
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-
-    return (a > b) - (a < b);
 }
 
 /* The lower quartile of the gaps between a number's values, which a few odd values do not upset. */

@@ -9,7 +9,7 @@
 #define ROUNDING_SWEEPS 8
 #define MOST_TIGHTENINGS 8
 
-/* Over a typical squared distance: far above rounding, and far below what moves a border. */
+/* In units of a typical squared distance: far above rounding, and far below what moves a border. */
 #define PRICE_REACH 1e-5
 
 static PointView place_sample(Host *host, const Points *points, int64_t count)
@@ -160,7 +160,8 @@ static double harm(const Allotment *allotment, int64_t load, int64_t change)
     return after * after - before * before;
 }
 
-/* Give each split row to one of its clusters: to that of its largest piece, unless another helps.
+/*
+ * Give each split row to one of its clusters: to that of its largest piece, unless another helps.
  */
 static void join_split_rows(Host *host, Allotment *allotment)
 {

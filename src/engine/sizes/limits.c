@@ -26,7 +26,10 @@
 #define FINAL_GAIN 1e-5
 #define LARGE_GAIN 1e-4 /* past MOST_FINALIST_ROWS */
 
-/* Of a typical squared distance: enough to decide ties, and nothing else. */
+/*
+ * What a row gains by staying in its cluster, as a share of a typical squared distance: it only
+ * decides ties.
+ */
 #define LOYALTY 1e-9
 
 /* By effort. */
@@ -36,15 +39,15 @@ static const struct {
 } budgets[] = {
     [EFFORT_FAST] = {4, 3e7}, [EFFORT_NORMAL] = {40, 1.2e8}, [EFFORT_BEST] = {600, 2e10}};
 
-typedef struct Candidate {
+typedef struct LimitedFit {
     double *centres; /* one block, with the prices last */
     double *prices;
     double sse;
     int iterations;
     bool converged;
-} Candidate;
+} LimitedFit;
 
-typedef struct Search {
+typedef struct LimitedSearch {
     Host *host;
     const KmeansSettings *settings;
     const Space *space;
@@ -53,11 +56,11 @@ typedef struct Search {
     Allotment rows;
     Random random;
     int count;
-    Candidate best[FINALISTS]; /* by rising SSE */
-    Candidate trial;
-    Candidate free; /* the centres of the free fit, which never move */
+    LimitedFit best[FINALISTS]; /* by rising SSE */
+    LimitedFit trial;
+    LimitedFit free; /* the centres of the free fit, which never move */
     double *means;
-} Search;
+} LimitedSearch;
 
 double limits_excess(SizeLimits limits, const Tally *tally)
 {
@@ -71,14 +74,14 @@ double limits_excess(SizeLimits limits, const Tally *tally)
     return limits.by_weight && excess <= 1e-11 * tally_totals(tally).weight ? 0 : excess;
 }
 
-static Candidate candidate_create(const Search *search)
+static LimitedFit candidate_create(const LimitedSearch *search)
 {
     double *block = host_alloc_zero(search->host, search->k, (search->width + 1) * sizeof(double));
 
-    return (Candidate){block, block + search->k * search->width, .sse = INFINITY};
+    return (LimitedFit){block, block + search->k * search->width, .sse = INFINITY};
 }
 
-static void copy_to_trial(Search *search, const Candidate *from)
+static void copy_to_trial(LimitedSearch *search, const LimitedFit *from)
 {
     memcpy(search->trial.centres, from->centres, search->k * (search->width + 1) * sizeof(double));
 }
@@ -92,7 +95,8 @@ static Tally tally_allotted(Host *host, const Allotment *rows)
 }
 
 /* It ends on an assignment, so the rows are left with the labels of the candidate's centres. */
-static void iterate(Search *search, Candidate *candidate, int most_iterations, double least_gain)
+static void iterate(LimitedSearch *search, LimitedFit *candidate, int most_iterations,
+                    double least_gain)
 {
     const size_t bytes = search->k * search->width * sizeof(double);
     double *prices = search->rows.transport.prices;
@@ -119,16 +123,16 @@ static void iterate(Search *search, Candidate *candidate, int most_iterations, d
     memcpy(candidate->prices, prices, search->k * sizeof(double));
 }
 
-static void swap(Candidate *a, Candidate *b)
+static void swap(LimitedFit *a, LimitedFit *b)
 {
-    const Candidate first = *a;
+    const LimitedFit first = *a;
 
     *a = *b;
     *b = first;
 }
 
 /* Keep the trial if it is among the best.  Two of nearly one SSE are taken for the same optimum. */
-static void keep_trial(Search *search)
+static void keep_trial(LimitedSearch *search)
 {
     int place = 0;
 
@@ -144,7 +148,7 @@ static void keep_trial(Search *search)
 }
 
 /* Move a centre of the trial onto a row.  Limits want centres where the mass is, not far out. */
-static void relocate(Search *search, int cluster)
+static void relocate(LimitedSearch *search, int cluster)
 {
     const Transport *transport = &search->rows.transport;
     int64_t mass = random_below(&search->random, search->rows.total);
@@ -158,7 +162,7 @@ static void relocate(Search *search, int cluster)
 }
 
 /* The cheapest cluster is the one that is padded most, to reach its floor. */
-static int most_padded(const Search *search)
+static int most_padded(const LimitedSearch *search)
 {
     const double *prices = search->trial.prices;
     int cheapest = 0;
@@ -169,7 +173,7 @@ static int most_padded(const Search *search)
 }
 
 /* Trials take turns: a fresh start, a new place for the most padded cluster, and two for any. */
-static void run_trials(Search *search)
+static void run_trials(LimitedSearch *search)
 {
     const KmeansSettings *settings = search->settings;
 
@@ -188,14 +192,14 @@ static void run_trials(Search *search)
     }
 }
 
-static double final_gain(const Search *search)
+static double final_gain(const LimitedSearch *search)
 {
     return (search->rows.view.count > MOST_FINALIST_ROWS ? LARGE_GAIN : FINAL_GAIN) *
            fmin(search->settings->tolerance / DEFAULT_TOLERANCE, 100);
 }
 
 /* Leaves the best candidate first, and the rows with its labels. */
-static void refine(Search *search)
+static void refine(LimitedSearch *search)
 {
     const int most = search->settings->max_iterations;
 
@@ -222,7 +226,8 @@ static int64_t first_count(int64_t all, int k)
     return 3 * count > 2 * all ? all : count;
 }
 
-/* Clusters that the search's sample may miss.  The free fit has them, so it stays in the running.
+/*
+ * Clusters that the search's sample may miss.  The free fit has them, so it stays in the running.
  */
 static bool allows_small_clusters(const Allotment *rows)
 {
@@ -230,7 +235,7 @@ static bool allows_small_clusters(const Allotment *rows)
 }
 
 /* Leaves the rows as all the points, with the labels of the first candidate. */
-static void find_best(Search *search, const Points *points, SizeLimits limits)
+static void find_best(LimitedSearch *search, const Points *points, SizeLimits limits)
 {
     Host *host = search->host;
     const KmeansSettings *settings = search->settings;
@@ -303,12 +308,12 @@ static void write_labels(Host *host, const Points *points, const Allotment *rows
     host_free(host, sizes);
 }
 
-static KmeansFit numbered_fit(Search *search, const Points *points)
+static KmeansFit numbered_fit(LimitedSearch *search, const Points *points)
 {
     Host *host = search->host;
     const int k = search->k;
-    const Candidate *best = &search->best[0];
-    const Candidate numbered = candidate_create(search);
+    const LimitedFit *best = &search->best[0];
+    const LimitedFit numbered = candidate_create(search);
     int32_t *numbers = host_alloc(host, k, sizeof(int32_t));
     int32_t *labels = host_alloc(host, points->count, sizeof(int32_t));
     Tally tally = tally_points(host, points, k, best->centres, search->rows.transport.labels);
@@ -341,12 +346,12 @@ static double mean_cost(Host *host, const Allotment *rows)
 void limit_fit(Host *host, const Points *points, const KmeansSettings *settings, SizeLimits limits,
                KmeansFit *fit)
 {
-    Search search = {host,
-                     settings,
-                     points->space,
-                     settings->k,
-                     space_centre_width(points->space),
-                     .random = {scramble(settings->seed)}};
+    LimitedSearch search = {host,
+                            settings,
+                            points->space,
+                            settings->k,
+                            space_centre_width(points->space),
+                            .random = {scramble(settings->seed)}};
 
     host->stage = "meeting the size limits";
     search.means = host_alloc(host, search.k, search.width * sizeof(double));

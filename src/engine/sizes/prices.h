@@ -24,7 +24,8 @@ static inline int cheapest_cluster(const double *sqdists, const double *prices, 
 /* No model with prices has more clusters: the work of a fit grows with the square. */
 #define MAX_PRICED_CLUSTERS 500
 
-/* As centres_nearest, which it is if the prices are NULL.  The squared distance has no price in it.
+/*
+ * As centres_nearest, which it is if the prices are NULL.  The squared distance has no price in it.
  */
 int priced_nearest(const Centres *centres, const double *prices, const double *position,
                    double *squared_distance);

@@ -1,4 +1,5 @@
-/* The vector part of a pass over the rows: their cheapest clusters, and which may be worth moving.
+/*
+ * The vector part of a pass over the rows: their cheapest clusters, and which may be worth moving.
  */
 #ifndef ENGINE_SIZES_SIFT_H
 #define ENGINE_SIZES_SIFT_H

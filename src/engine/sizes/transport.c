@@ -23,8 +23,8 @@
 #define REACH_FACTOR 2
 
 /*
- * Prices that miss the sizes by so many times their root are first corrected on a thinned sample,
- * of at least so many rows a cluster.  Tuned on the places of 30,000 flats, in 8 to 200
+ * Prices that miss the sizes by so many times their square root are first corrected on a thinned
+ * sample, of at least so many rows a cluster.  Tuned on the places of 30,000 flats, in 8 to 200
  * territories.
  */
 #define FAR_OFF 1.5
@@ -34,7 +34,7 @@
 /* A length below this share of the prices is their rounding. */
 #define PRICE_ROUNDING 1e-14
 
-typedef struct Visit {
+typedef struct PathNode {
     double distance;
     int64_t excess;
     int arcs;
@@ -42,7 +42,7 @@ typedef struct Visit {
     int next;
     int32_t row; /* that goes to the next */
     int order;   /* the nodes, with the settled ones last */
-} Visit;
+} PathNode;
 
 void transport_init(Host *host, Transport *transport)
 {
@@ -64,7 +64,7 @@ void transport_init(Host *host, Transport *transport)
     for (size_t i = 0; i < SIFT_ROWS * lanes; i++)
         transport->costs[i] = INFINITY;
     transport->lists = host_alloc_zero(host, k * k, sizeof(Shortlist));
-    transport->visits = host_alloc(host, k + 1, sizeof(Visit));
+    transport->visits = host_alloc(host, k + 1, sizeof(PathNode));
 }
 
 void transport_free(Host *host, Transport *transport)
@@ -236,7 +236,7 @@ static void refill(Host *host, Transport *transport, int from)
 
     for (Shortlist *list = &transport->lists[(size_t)from * k];
          list < &transport->lists[(size_t)(from + 1) * k]; list++) {
-        /* Prices from a sample miss a size by a few times its root. */
+        /* Prices from a sample miss a size by a few times its square root. */
         if (2 * list->taken >= list->quota)
             list->quota = larger(4 * list->taken, 4 * (int64_t)sqrt((double)usual_size));
     }
@@ -370,7 +370,7 @@ static inline double arc_length(const Transport *transport, int from, int to)
 static int find_excesses(Transport *transport, int source)
 {
     const int k = transport->k;
-    Visit *visits = transport->visits;
+    PathNode *visits = transport->visits;
     int fullest = k;
 
     visits[k].excess = 0;
@@ -399,7 +399,7 @@ static inline bool is_shorter(double distance, int arcs, double other_distance, 
  */
 static int find_path(Transport *transport, int source)
 {
-    Visit *visits = transport->visits;
+    PathNode *visits = transport->visits;
     const int nodes = transport->k + 1;
     int open = nodes;
     int nearest = source;
@@ -422,7 +422,7 @@ static int find_path(Transport *transport, int source)
         for (int i = 0; i < open; i++) {
             const int to = visits[i].order;
             const double distance = base + arc_length(transport, from, to);
-            Visit *visit = &visits[to];
+            PathNode *visit = &visits[to];
 
             if (is_shorter(distance, arcs, visit->distance, visit->arcs)) {
                 visit->distance = distance;
@@ -454,7 +454,7 @@ static int find_path(Transport *transport, int source)
 static int64_t load_path(Host *host, Transport *transport, int source, int end)
 {
     const int k = transport->k;
-    Visit *visits = transport->visits;
+    PathNode *visits = transport->visits;
     int64_t mass = smaller(visits[source].excess, -visits[end].excess);
     int32_t arriving = -1;
 
@@ -571,7 +571,7 @@ static void solve_thinned(Host *host, Transport *transport)
 void transport_solve(Host *host, Transport *transport)
 {
     const int k = transport->k;
-    const Visit *visits = transport->visits;
+    const PathNode *visits = transport->visits;
     double *prices = transport->prices;
     double lowest = INFINITY;
     double highest = -INFINITY;

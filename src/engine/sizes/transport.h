@@ -47,7 +47,7 @@ typedef struct Transport {
     int64_t *targets;
     double *costs; /* [SIFT_ROWS][lanes] */
     double *guess;
-    struct Visit *visits;
+    struct PathNode *visits;
 } Transport;
 
 void transport_init(Host *host, Transport *transport);

@@ -13,6 +13,7 @@
  */
 #include "engine/validity/saddle.h"
 
+#include "engine/runtime/sorting.h"
 #include "engine/validity/valley.h"
 
 #include <math.h>
@@ -70,11 +71,6 @@ static double row_sqdist(const Space *space, const double *a, const double *b)
     for (int j = space->numbers; j < space_columns(space); j++)
         sum += a[j] != b[j] ? space->mismatch[j - space->numbers] : 0;
     return sum;
-}
-
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 /* Write the squared distances between the kept rows, and return how many there are. */

@@ -1,4 +1,5 @@
-/* Whether a border between two k-means clusters cuts through one connected shape, such as a ring.
+/*
+ * Whether a border between two k-means clusters cuts through one connected shape, such as a ring.
  */
 #ifndef ENGINE_VALIDITY_SADDLE_H
 #define ENGINE_VALIDITY_SADDLE_H

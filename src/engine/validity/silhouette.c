@@ -35,7 +35,7 @@ typedef struct ScoredBlock {
 
 typedef struct SilhouetteJob {
     const Points *points;
-    const Labelling *labellings;
+    const ScoredLabels *labellings;
     int count;
     UniquePoints unique;
     int32_t *order;     /* the points, by their labels and then their unique point */
@@ -44,7 +44,8 @@ typedef struct SilhouetteJob {
     int32_t *pieces; /* the first group of each, and one more */
     int32_t piece_count;
 
-    /* A sum per cluster of each labelling; but the first's clusters come in order, and share one.
+    /*
+     * A sum per cluster of each labelling; but the first's clusters come in order, and share one.
      */
     int64_t sum_count;
     int64_t *first_sums; /* per labelling */
@@ -121,7 +122,7 @@ static void weigh_clusters(Host *host, SilhouetteJob *job)
     job->first_sums = host_alloc(host, job->count, sizeof(int64_t));
     job->weights = host_alloc(host, job->count, sizeof(double *));
     for (int l = 0; l < job->count; l++) {
-        const Labelling *labelling = &job->labellings[l];
+        const ScoredLabels *labelling = &job->labellings[l];
 
         job->first_sums[l] = job->sum_count;
         job->sum_count += l == 0 ? 1 : labelling->k;
@@ -292,7 +293,8 @@ static void score_all(Host *host, SilhouetteJob *job)
     host_free(host, room);
 }
 
-void measure_silhouettes(Host *host, const Points *points, const Labelling *labellings, int count)
+void measure_silhouettes(Host *host, const Points *points, const ScoredLabels *labellings,
+                         int count)
 {
     SilhouetteJob job = {.points = points, .labellings = labellings, .count = count};
     int32_t *unique_of_point = host_alloc(host, points->count, sizeof(int32_t));

@@ -128,7 +128,8 @@ static double random_exponential(Random *random)
     return -log1p(-random_unit(random));
 }
 
-/* The Poisson bootstrap.  A point that is drawn twice has twice the weight, and origins its place.
+/*
+ * The Poisson bootstrap.  A point that is drawn twice has twice the weight, and origins its place.
  */
 static void draw_resample(const ResamplePool *pool, Random *random, Points *resample)
 {
@@ -289,12 +290,6 @@ Stability measure_stability(Host *host, const Clustering *clustering, int resamp
     stability.noise_jaccard = noise_jaccard(host, clustering, resamples, &random);
     stability.verdicts = judge(host, clustering, &stability);
     return stability;
-}
-
-void stability_free(Host *host, Stability *stability)
-{
-    host_free_all(host, stability->jaccards, stability->verdicts);
-    *stability = (Stability){0};
 }
 
 double stability_memory(const Host *host, const Space *space, double rows, int k)

@@ -33,7 +33,6 @@ typedef struct Stability {
 
 /* The result depends on nothing but the arguments.  It ends its threads. */
 Stability measure_stability(Host *host, const Clustering *clustering, int resamples, uint64_t seed);
-void stability_free(Host *host, Stability *stability);
 
 /* No less than the bytes that measure_stability takes, for so many rows. */
 double stability_memory(const Host *host, const Space *space, double rows, int k);

@@ -16,7 +16,8 @@
 #define WEAK_VALLEY 0.15
 #define WEAK_PRODUCT 0.35
 #define WEAK_KINK_LIMIT 3
-/* Groups of clusters stand further apart than the clusters do, so merit grows as this power of k.
+/*
+ * Groups of clusters stand further apart than the clusters do, so merit grows as this power of k.
  */
 #define CREDIT_POWER 0.3
 /* A k that cuts through a shape keeps this share of its merit. */
@@ -127,7 +128,8 @@ Suggestion suggest_k(const Evidence *evidence, int count, int beyond, int min_k)
     suggestion.stops_short = most_apart(evidence + count, beyond, BEYOND_VALLEY) >
                              most_apart(evidence, count, 0) * (1 + MARGIN_SHARE) + MARGIN_CLUSTERS;
 
-    /* If there are more clusters than max_k, a smaller k stands only as a clear grouping of them.
+    /*
+     * If there are more clusters than max_k, a smaller k stands only as a clear grouping of them.
      */
     if (suggestion.stops_short &&
         (suggestion.clarity != CLARITY_CLEAR || kink_at(evidence, suggestion.k) < SHARP_KINK))

@@ -50,7 +50,7 @@ typedef struct Sweeper {
     PointView blurred;
     Points scored; /* the rows whose silhouettes are measured, unless all are */
     int64_t scored_room;
-    Labelling *labellings;
+    ScoredLabels *labellings;
     Evidence *evidence;
     int beyond; /* the evidence past the last fit */
     Sweep sweep;
@@ -116,11 +116,7 @@ static void draw_samples(Host *host, Sweeper *sweeper)
 
 static double sse_of(const KmeansFit *fit)
 {
-    double sse = 0;
-
-    for (int cluster = 0; cluster < fit->k; cluster++)
-        sse += fit->tally.totals[cluster].sse;
-    return sse;
+    return tally_totals(&fit->tally).sse;
 }
 
 /*
@@ -193,7 +189,7 @@ static void sample_every_cluster(Host *host, Sweeper *sweeper, const KmeansFit *
 }
 
 /* Keep the labels of the scored rows, and let the rest go. */
-static Labelling take_labels(Host *host, Sweeper *sweeper, KmeansFit *fit)
+static ScoredLabels take_labels(Host *host, Sweeper *sweeper, KmeansFit *fit)
 {
     const Points *scored = &sweeper->scored;
     const int64_t room = scored->count > 0 ? sweeper->scored_room : sweeper->points->count;
@@ -207,7 +203,7 @@ static Labelling take_labels(Host *host, Sweeper *sweeper, KmeansFit *fit)
         host_free(host, fit->labels);
     }
     fit->labels = NULL;
-    return (Labelling){fit->k, labels, host_alloc(host, room, sizeof(double))};
+    return (ScoredLabels){fit->k, labels, host_alloc(host, room, sizeof(double))};
 }
 
 /* Returns whether another k could do better. */
@@ -303,7 +299,8 @@ static void fit_every_k(Host *host, Sweeper *sweeper)
     view_free(host, &view);
 }
 
-/* Only the best k is looked at for a cut through a shape.  One that would be clear may then lose.
+/*
+ * Only the best k is looked at for a cut through a shape.  One that would be clear may then lose.
  */
 static Suggestion suggest(Host *host, const Sweeper *sweeper, int min_k)
 {
@@ -350,7 +347,7 @@ Sweep kmeans_sweep(Host *host, const Points *points, const KmeansSettings *asked
     Sweeper sweeper = {.points = points,
                        .settings = &settings,
                        .random = {scramble(settings.seed)},
-                       .labellings = host_alloc(host, settings.k, sizeof(Labelling)),
+                       .labellings = host_alloc(host, settings.k, sizeof(ScoredLabels)),
                        .evidence = host_alloc_zero(host, settings.k + 1 + PROBES, sizeof(Evidence)),
                        .sweep = {.fits = host_alloc(host, settings.k, sizeof(KmeansFit)),
                                  .silhouettes = host_alloc(host, settings.k, sizeof(double))}};

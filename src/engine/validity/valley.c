@@ -25,8 +25,10 @@
 #define LEAST_PRESENT 0.7
 /* A valley's depth is lowered by so many standard errors. */
 #define CHANCE 1.5
-/* A small cluster beside a large one lies on its slope, so the height of a valley's rim is a
- * geometric mean of the counts at its two ends, with this weight on the fuller. */
+/*
+ * A small cluster beside a large one lies on its slope, so the height of a valley's rim is a
+ * geometric mean of the counts at its two ends, with this weight on the fuller.
+ */
 #define FULLER_WEIGHT 0.25
 
 /* Projections are counted in bins, from half a window before one mean to as far past the other. */
@@ -114,8 +116,10 @@ static void measure_categories(Valleys *valleys, int cluster)
     }
 }
 
-/* The part of the squared distance from a cluster to its neighbour that lies in features which a
- * row lacks. */
+/*
+ * The part of the squared distance from a cluster to its neighbour that lies in features which a
+ * row lacks.
+ */
 static double missing_sqdist(const Valleys *valleys, int cluster, const double *position)
 {
     const Space *space = valleys->view->space;

@@ -173,7 +173,8 @@ static Labelling *read_labelling(const ReportRows *rows, const NameList *columns
         layout_read, rows->model->tally.k);
 }
 
-/* A labelling has no place for a segment with no rows, and does not know which numbers are flags.
+/*
+ * A labelling has no place for a segment with no rows, and does not know which numbers are flags.
  */
 static Summary summary_by_segment(const Labelling *labelling, int k)
 {
@@ -302,8 +303,10 @@ static Rules *find_segment_rules(const ReportRows *rows, const Profile *profile)
     return rules;
 }
 
-/* A labelling numbers today's levels.  Give a row the model's numbers, by which a new one is
- * missing. */
+/*
+ * A labelling numbers today's levels.  Give a row the model's numbers, by which a new one is
+ * missing.
+ */
 static void recode_levels(const FeatureSpace *today, Vocabulary *model, double *row)
 {
     for (int j = 0; j < today->space.categories; j++) {

@@ -29,7 +29,8 @@ const ReportOptions *report_options(Jsonb *document);
 Feature *label_feature(const ReportOptions *options, const Feature *feature);
 Profile *label_profile(const ReportOptions *options, Profile profile);
 
-/* past.c: fills in the names, the segments and the history, and adds any warning of the last run.
+/*
+ * past.c: fills in the names, the segments and the history, and adds any warning of the last run.
  */
 void read_past(Report *report, const Segmentation *segmentation, Parameter since);
 

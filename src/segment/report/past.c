@@ -62,8 +62,10 @@ static double *sizes_of(NullableDatum array, int k)
     return sizes;
 }
 
-/* From the last fit, or from the last run by a later time.  The record stands in for a lost last
- * run. */
+/*
+ * From the last fit, or from the last run by a later time.  The record stands in for a lost last
+ * run.
+ */
 static void read_runs(Report *report, const Segmentation *segmentation, int32 fit, Parameter since)
 {
     const Record *record = &segmentation->record;

@@ -19,8 +19,10 @@
 /* In standard deviations: changed rows alone can move the front by less. */
 #define SMALLEST_SHIFT 0.1
 
-/* A shift of over a standard deviation needs this share of the rows past the front: fewer are
- * typos. */
+/*
+ * A shift of over a standard deviation needs this share of the rows past the front: fewer are
+ * typos.
+ */
 #define LEAST_AHEAD_OF_JUMP 0.2
 
 /* A date that is spread more widely than this is one of birth or the like, and no last event. */
@@ -43,41 +45,42 @@ static bool is_date(const Feature *feature)
     return kind_is_moment(feature->column->kind) && !feature->column->is_vector;
 }
 
-typedef struct Bin {
+typedef struct DateBin {
     int64 count;
     double low;
     double high;
-} Bin;
+} DateBin;
 
-/* The exact quantile of the values up to a limit, by narrowing a histogram; NaN if there is none.
+/*
+ * The exact quantile of the values up to a limit, by narrowing a histogram; NaN if there is none.
  */
 static double quantile(Reading *reading, int slot, double share, double limit)
 {
-    Bin *bins = palloc(BINS * sizeof(Bin));
-    Bin range = {0, -INFINITY, limit};
+    DateBin *bins = palloc(BINS * sizeof(DateBin));
+    DateBin range = {0, -INFINITY, limit};
     int64 rank = -1;
 
     while (range.low < range.high) {
         const double per_value = isfinite(range.low) ? (BINS - 1) / (range.high - range.low) : 0;
 
         for (int i = 0; i < BINS; i++)
-            bins[i] = (Bin){0, INFINITY, -INFINITY};
+            bins[i] = (DateBin){0, INFINITY, -INFINITY};
         for_each_row (row, reading->rows) {
             const double value = row.features[slot];
 
             if (!(value >= range.low && value <= range.high))
                 continue;
 
-            Bin *bin = &bins[per_value > 0 ? (int)((value - range.low) * per_value) : 0];
+            DateBin *bin = &bins[per_value > 0 ? (int)((value - range.low) * per_value) : 0];
 
-            *bin = (Bin){bin->count + 1, Min(bin->low, value), Max(bin->high, value)};
+            *bin = (DateBin){bin->count + 1, Min(bin->low, value), Max(bin->high, value)};
         }
         if (bins[0].count == 0)
             return NAN;
         if (rank < 0)
             rank = (int64)(share * (double)(bins[0].count - 1));
 
-        const Bin *bin = bins;
+        const DateBin *bin = bins;
 
         for (; rank >= bin->count; bin++)
             rank -= bin->count;

@@ -10,8 +10,10 @@
 /* A level that a segment was named for lacking stays rare up to this share. */
 #define RARE 0.15
 
-/* The features may come in another order.  Returns false if today's rows do not have the level at
- * all. */
+/*
+ * The features may come in another order.  Returns false if today's rows do not have the level at
+ * all.
+ */
 static bool find_trait_today(const Profile *named, const Profile *today, Trait *trait)
 {
     const Feature *was = trait->feature;

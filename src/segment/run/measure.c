@@ -82,10 +82,10 @@ typedef struct WaitingRows {
     bool keeps_exponents; /* of the squared distances, in place of the labels */
 } WaitingRows;
 
-static int distance_exponent(const WaitingRows *labelling, int row)
+static int distance_exponent(const WaitingRows *waiting_rows, int row)
 {
-    const Labeller *labeller = &labelling->labeller;
-    const double *position = labeller->positions + (size_t)row * space_columns(labelling->space);
+    const Labeller *labeller = &waiting_rows->labeller;
+    const double *position = labeller->positions + (size_t)row * space_columns(waiting_rows->space);
     double squared_distance;
 
     centres_own_distances(labeller->centres, &position, &labeller->labels[row], 1,
@@ -102,12 +102,12 @@ int32 incumbent_of(const RowState *state, int k)
 }
 
 /* Size limits part rows that are tied on a border, so such a row stays on the side where it is. */
-static void keep_tied_row(const WaitingRows *labelling, int row)
+static void keep_tied_row(const WaitingRows *waiting_rows, int row)
 {
-    const Labeller *labeller = &labelling->labeller;
-    const double *position = labeller->positions + (size_t)row * space_columns(labelling->space);
+    const Labeller *labeller = &waiting_rows->labeller;
+    const double *position = labeller->positions + (size_t)row * space_columns(waiting_rows->space);
     const int32 rivals[] = {labeller->labels[row],
-                            incumbent_of(labelling->states[row], labeller->centres->k)};
+                            incumbent_of(waiting_rows->states[row], labeller->centres->k)};
     double sqdists[2];
 
     if (rivals[1] < 0 || rivals[1] == rivals[0])
@@ -115,24 +115,25 @@ static void keep_tied_row(const WaitingRows *labelling, int row)
     centres_own_distances(labeller->centres, (const double *[]){position, position}, rivals, 2,
                           sqdists);
 
-    const double dearer = labelling->prices[rivals[1]] - labelling->prices[rivals[0]];
+    const double dearer = waiting_rows->prices[rivals[1]] - waiting_rows->prices[rivals[0]];
 
     if (sqdists[1] - sqdists[0] + dearer <= TIE_SHARE * (sqdists[0] + sqdists[1]))
         labeller->labels[row] = rivals[1];
 }
 
-static void label_waiting(WaitingRows *labelling)
+static void label_waiting(WaitingRows *waiting_rows)
 {
-    Labeller *labeller = &labelling->labeller;
+    Labeller *labeller = &waiting_rows->labeller;
 
-    priced_label(labelling->host, labeller, labelling->prices);
+    priced_label(waiting_rows->host, labeller, waiting_rows->prices);
     for (int i = 0; i < labeller->count; i++) {
         if (labeller->labels[i] == OUT_OF_REACH)
             refuse_out_of_reach();
-        if (labelling->prices != NULL)
-            keep_tied_row(labelling, i);
-        labelling->states[i]->labels[labelling->set] =
-            labelling->keeps_exponents ? distance_exponent(labelling, i) : labeller->labels[i] + 1;
+        if (waiting_rows->prices != NULL)
+            keep_tied_row(waiting_rows, i);
+        waiting_rows->states[i]->labels[waiting_rows->set] =
+            waiting_rows->keeps_exponents ? distance_exponent(waiting_rows, i)
+                                          : labeller->labels[i] + 1;
     }
     labeller->count = 0;
 }
@@ -142,21 +143,21 @@ static void run_labeller(Reading *reading, const Model *model, LabelSet set, boo
     MemoryContext caller = begin_work();
     const Space *space = &model->features.space;
     double *const *codes = translation(reading, &model->features);
-    WaitingRows labelling = {backend_host(MEMORY_HINT), space, .set = set, .prices = model->prices,
-                             .keeps_exponents = keeps_exponents};
-    Labeller *labeller = &labelling.labeller;
+    WaitingRows waiting_rows = {backend_host(MEMORY_HINT), space, .set = set,
+                                .prices = model->prices, .keeps_exponents = keeps_exponents};
+    Labeller *labeller = &waiting_rows.labeller;
 
-    *labeller = labeller_create(labelling.host, space, model->tally.k, model->centres);
-    labelling.states = palloc(labeller->capacity * sizeof(RowState *));
+    *labeller = labeller_create(waiting_rows.host, space, model->tally.k, model->centres);
+    waiting_rows.states = palloc(labeller->capacity * sizeof(RowState *));
     for_each_row (row, reading->rows) {
         double *waiting = labeller->rows + (size_t)labeller->count * space_columns(space);
 
         recode(&model->features, codes, row.features, waiting);
         row.state->labels[set] = NO_SEGMENT;
         if (row.state->has_features && space_can_place(space, waiting))
-            labelling.states[labeller->count++] = row.state;
+            waiting_rows.states[labeller->count++] = row.state;
         if (labeller->count == labeller->capacity || row.index + 1 == row.batch->rows.count)
-            label_waiting(&labelling);
+            label_waiting(&waiting_rows);
     }
     end_work(caller, NULL);
 }
@@ -292,7 +293,7 @@ static void tally_batch(const Reading *reading, int index, Model *summary, Label
     Points points = points_from_rows(host, &rows, space);
     int64 kept = 0;
 
-    /* The origins make way for the labels, from 0. */
+    /* Drop the points that do not count, and reuse the array of origins for labels from 0. */
     for (int64 i = 0; i < points.count; i++) {
         const int32 label = labels[points.origins[i]];
 

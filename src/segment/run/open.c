@@ -21,7 +21,8 @@
 
 #include <math.h>
 
-/* With no table of members to go by, a column is ours if the model gives this share of its values.
+/*
+ * With no table of members to go by, a column is ours if the model gives this share of its values.
  */
 #define LEAST_AGREEMENT 0.9
 
@@ -168,7 +169,8 @@ static void take_turn(void *argument)
             LockRelationOid(opening->found->parts[kind], RowExclusiveLock);
     }
 
-    /* Whoever is loading the source may go on to the target, so we wait for both or hold neither.
+    /*
+     * Whoever is loading the source may go on to the target, so we wait for both or hold neither.
      */
     if (address.source != NULL)
         lock_source(source_relation(address.source, NoLock));

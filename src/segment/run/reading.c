@@ -1,4 +1,5 @@
-/* The SQL that reads a segmented table, in which t is the target and s the source; and running it.
+/*
+ * The SQL that reads a segmented table, in which t is the target and s the source; and running it.
  */
 #include "segment/run/reading.h"
 
@@ -171,7 +172,8 @@ void check_keys(const Segmentation *segmentation)
     if (is_loose)
         refuse_repeats(segmentation, segmentation->source, from_clause(segmentation, "INNER"));
 
-    /* The planner leaves out an outer join that cannot add rows, such as a view grouped by the key.
+    /*
+     * The planner leaves out an outer join that cannot add rows, such as a view grouped by the key.
      */
     else if (!is_keyed(segmentation->source, key) &&
              sql_run(

@@ -90,7 +90,8 @@ void find_outliers(Reading *reading, const Model *model);
 /* The model in today's space, with the statistics of the rows that have each label. */
 Model summarise(Reading *reading, const Model *model, LabelSet set, bool with_outliers);
 
-/* The model with today's levels and caps, and no statistics.  Shares of other levels are dropped.
+/*
+ * The model with today's levels and caps, and no statistics.  Shares of other levels are dropped.
  */
 Model in_todays_space(const Reading *reading, const Model *model);
 

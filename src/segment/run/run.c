@@ -1,4 +1,5 @@
-/* Rounds of writing and reading back, and the rows that a run adds to the tables of runs and moves.
+/*
+ * Rounds of writing and reading back, and the rows that a run adds to the tables of runs and moves.
  */
 #include "segment/run/run.h"
 

@@ -17,7 +17,8 @@ typedef struct Run {
     const char *warning;
     bool has_new_centroids;
 
-    /* Set by settle_labels.  Labels above k are those of an earlier fit, that could not be changed.
+    /*
+     * Set by settle_labels.  Labels above k are those of an earlier fit, that could not be changed.
      */
     int highest_label;
     int64 *sizes; /* [highest_label] */

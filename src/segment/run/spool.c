@@ -13,13 +13,14 @@
 /* Rows go to and from the file through a buffer that stays in the CPU's cache. */
 #define BUFFER_BYTES ((size_t)64 << 10)
 
-/* Where a batch lies in the file: its states, then its keys, then each row's weight and features.
+/*
+ * Where a batch lies in the file: its states, then its keys, then each row's weight and features.
  */
-typedef struct Extent {
+typedef struct StoredBatch {
     off_t offset;
     int64 count;
     int key_bytes;
-} Extent;
+} StoredBatch;
 
 /* It may be called in an abort.  A BufFile would write its buffer then, and could fail again. */
 static void close_file(void *file)
@@ -87,7 +88,7 @@ static void empty_batch(Spool *spool)
 static void spill(Spool *spool)
 {
     Batch *batch = &spool->batch;
-    Extent *extent = palloc(sizeof(Extent));
+    StoredBatch *extent = palloc(sizeof(StoredBatch));
 
     if (spool->file == 0) {
         MemoryContextCallback *on_reset = palloc(sizeof(MemoryContextCallback));
@@ -96,7 +97,7 @@ static void spill(Spool *spool)
         *on_reset = (MemoryContextCallback){close_file, &spool->file, NULL};
         MemoryContextRegisterResetCallback(spool->context, on_reset);
     }
-    *extent = (Extent){spool->position, batch->rows.count, batch->keys.len};
+    *extent = (StoredBatch){spool->position, batch->rows.count, batch->keys.len};
     spool->extents = lappend(spool->extents, extent);
     transfer(spool, batch->states, extent->count * sizeof(RowState), true);
     transfer(spool, batch->keys.data, extent->key_bytes, true);
@@ -145,9 +146,9 @@ void spool_finish(Spool *spool)
     MemoryContextSwitchTo(caller);
 }
 
-static const Extent *seek(Spool *spool, int index)
+static const StoredBatch *seek(Spool *spool, int index)
 {
-    const Extent *extent = list_nth(spool->extents, index);
+    const StoredBatch *extent = list_nth(spool->extents, index);
 
     spool->position = extent->offset;
     return extent;
@@ -166,7 +167,7 @@ Batch *spool_batch(Spool *spool, int index)
         transfer(spool, batch->states, seek(spool, spool->loaded)->count * sizeof(RowState), true);
     empty_batch(spool);
 
-    const Extent *extent = seek(spool, index);
+    const StoredBatch *extent = seek(spool, index);
 
     transfer(spool, batch->states, extent->count * sizeof(RowState), false);
     transfer(spool, batch->keys.data, extent->key_bytes, false);

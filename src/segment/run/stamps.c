@@ -29,7 +29,8 @@ typedef struct StampTrial {
     Stamps *stamps;
 } StampTrial;
 
-/* Many such triggers first ask whether the row has changed, so the old one differs in one column.
+/*
+ * Many such triggers first ask whether the row has changed, so the old one differs in one column.
  */
 static HeapTuple earlier_version(const StampTrial *trial, HeapTuple row)
 {

@@ -37,8 +37,10 @@
 /* Few enough that their pages stay in the CPU's cache from the locking to the UPDATE. */
 #define STATEMENT_ROWS 2048
 
-/* Row triggers may be slow, so under them rows are locked no further ahead than this many UPDATEs
- * need. */
+/*
+ * Row triggers may be slow, so under them rows are locked no further ahead than this many UPDATEs
+ * need.
+ */
 #define TRIGGERED_STATEMENTS 64
 
 /* With a commit after each group: how long one should hold its rows. */

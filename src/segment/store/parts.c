@@ -164,15 +164,6 @@ bool has_name(const List *names, const char *name)
     return false;
 }
 
-bool same_names(const List *a, const List *b)
-{
-    bool same = list_length(a) == list_length(b);
-
-    for (int i = 0; same && i < list_length(a); i++)
-        same = has_name(b, list_nth(a, i));
-    return same;
-}
-
 List *table_ancestors(Oid table)
 {
     Relation inherits = table_open(InheritsRelationId, AccessShareLock);

@@ -16,7 +16,8 @@
 
 #define ID_LENGTH 12
 
-/* With the id, the name of segment_trigger's trigger.  Triggers fire in the order of their names.
+/*
+ * With the id, the name of segment_trigger's trigger.  Triggers fire in the order of their names.
  */
 #define TRIGGER_PREFIX "zz_segmentation_"
 
@@ -42,13 +43,15 @@ typedef struct Part {
     Oid owner;
 } Part;
 
-/* The parts with this id, or all those of the database if it is NULL.  Anyone may have made them.
+/*
+ * The parts with this id, or all those of the database if it is NULL.  Anyone may have made them.
  */
 List *list_parts(const char *id);
 
 char *marker_name(const char *id, PartKind kind);
 
-/* A name of up to 63 bytes that ends in the suffix.  A hash stands for what is cut from the stem.
+/*
+ * A name of up to 63 bytes that ends in the suffix.  A hash stands for what is cut from the stem.
  */
 char *short_name(const char *stem, const char *suffix);
 
@@ -69,7 +72,6 @@ char *require_column(Oid relation, const char *name);
 Oid column_type(Oid relation, const char *name);
 
 bool has_name(const List *names, const char *name);
-bool same_names(const List *a, const List *b);
 
 /* A table's parents, their parents, and so on. */
 List *table_ancestors(Oid table);

@@ -149,13 +149,16 @@ Segmentation *find_by_old_name(Oid extension_schema, const char *name, const cha
 /* The segmentation of a table's column.  If there is none, its record has no id. */
 Segmentation *search_segmentation(Oid extension_schema, Oid target, const char *column);
 
-/* As search_segmentation, but there must be one, and the caller must be allowed to read its table
- * of runs. */
+/*
+ * As search_segmentation, but there must be one, and the caller must be allowed to read its table
+ * of runs.
+ */
 Segmentation *find_segmentation(Oid extension_schema, Oid target, const char *column);
 
 /* format_1.c */
 
-/* Make up the record of a segmentation that 0.1.0 stored.  also is a table that may be its target.
+/*
+ * Make up the record of a segmentation that 0.1.0 stored.  also is a table that may be its target.
  */
 bool format_1_read(Segmentation *segmentation, Oid also, bool with_models);
 

@@ -1,4 +1,5 @@
-/* The definitions of the side tables, and the statements that make and drop a segmentation's parts.
+/*
+ * The definitions of the side tables, and the statements that make and drop a segmentation's parts.
  */
 #include "segment/store/side_tables.h"
 
@@ -34,7 +35,8 @@ static bool is_taken(const char *name, const char *const *taken, int count)
     return false;
 }
 
-List *free_names(const List *names, const char *const *taken, int taken_count)
+/* Names for the user's columns in a side table: one that is taken there gets a trailing _. */
+static List *free_names(const List *names, const char *const *taken, int taken_count)
 {
     List *chosen = NIL;
 

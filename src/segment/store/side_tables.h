@@ -14,15 +14,13 @@ void create_side_table(Segmentation *segmentation, PartKind kind);
 /* Create the marker of the segment column, unless it is there. */
 void mark_column(Segmentation *segmentation);
 
-/* Keep the recorded moves, if any, in a table that is no part of ours; and drop the table of moves.
+/*
+ * Keep the recorded moves, if any, in a table that is no part of ours; and drop the table of moves.
  */
 void retire_moves(const Segmentation *segmentation);
 
 /* In a step of give_way.h. */
 void drop_parts(const Segmentation *segmentation);
-
-/* Names for the user's columns in a side table: one that is taken there gets a trailing _. */
-List *free_names(const List *names, const char *const *taken, int taken_count);
 
 /* The names of the key's columns in the table of moves. */
 List *move_key_names(const Record *record);
@@ -31,8 +29,10 @@ void require_side_table(const Segmentation *segmentation, PartKind kind);
 void require_side_column(const Segmentation *segmentation, PartKind kind, const char *name,
                          Oid type);
 
-/* Say what a subscriber needs, if a publication has these new tables, or a new column of the
- * target. */
+/*
+ * Say what a subscriber needs, if a publication has these new tables, or a new column of the
+ * target.
+ */
 void warn_of_publications(const Segmentation *segmentation, const List *changed_tables);
 
 /* A column that the segmentation writes in the table of centroids. */

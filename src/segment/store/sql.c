@@ -246,7 +246,8 @@ SqlResult sql_inspect(const char *text, const Parameter *parameters, EphemeralNa
     return result;
 }
 
-/* The statement that is running without these triggers; or, with none listed, without the table's.
+/*
+ * The statement that is running without these triggers; or, with none listed, without the table's.
  */
 static struct {
     ExecutorStart_hook_type next_hook;

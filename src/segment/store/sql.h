@@ -89,7 +89,8 @@ typedef struct Identity {
 Identity become(Oid role);
 void revert(Identity earlier);
 
-/* Run a statement on a table as its owner.  No trigger of it fires: another role may have made one.
+/*
+ * Run a statement on a table as its owner.  No trigger of it fires: another role may have made one.
  */
 SqlResult sql_run_as_owner(Oid table, const char *text, const Parameter *parameters);
 
