@@ -8,6 +8,7 @@
 #include "features/notices.h"
 #include "features/place.h"
 #include "features/place_scaling.h"
+#include "features/spellings.h"
 #include "pg/names.h"
 
 #include <float.h>
@@ -67,6 +68,24 @@ void dataset_list_levels(const Dataset *dataset, FeatureSpace *features)
     }
 }
 
+/* A level that only rows of weight 0 have is not the model's, and so is missing in a new row too.
+ */
+static void flag_unseen_levels(const Dataset *dataset, const FeatureSpace *features,
+                               const Column *column)
+{
+    const Rows *rows = &dataset->rows;
+    const Levels *levels = &dataset->vocabulary.categories[column->slot - features->space.numbers];
+    const int seen = levels_weighing(levels);
+
+    for (int64 i = 0; seen < levels->count && i < rows->count; i++) {
+        double *row = chunk_row(rows_chunk_of(rows, i), rows->width, i);
+
+        CHECK_FOR_INTERRUPTS();
+        if (row[column->slot] >= seen)
+            derive_numbers(KIND_CATEGORY, true, NAN, row + column->derived_slot);
+    }
+}
+
 /* Codes were given in the order of arrival.  Give them in the order of the labels instead. */
 static void number_levels(Dataset *dataset, FeatureSpace *features)
 {
@@ -86,6 +105,10 @@ static void number_levels(Dataset *dataset, FeatureSpace *features)
         host_run(dataset->host, recode_piece, &recoding,
                  divide_up(dataset->rows.count, RECODE_ROWS),
                  2.0 * (double)dataset->rows.count * categories);
+    for (int i = 0; i < features->column_count; i++) {
+        if (features->columns[i].kind == KIND_CATEGORY && features->columns[i].flags_missing)
+            flag_unseen_levels(dataset, features, &features->columns[i]);
+    }
 }
 
 /* A bare array whose elements have names is as good as a row of numbers. */
@@ -428,8 +451,10 @@ static void scale_features(Dataset *dataset, Prepared *prepared)
     set_transforms(features, transforms, weights);
     if (dataset->options->keeps_outliers && !is_stretched(space))
         space->low = space->high = NULL;
-    if (!dataset->is_pilot)
+    if (!dataset->is_pilot) {
         notice_placeholders(dataset->host, features, shapes);
+        notice_spellings(dataset->host, features);
+    }
     prepared->has_only_strays = has_only_strays(shapes, space->numbers);
     pfree(transforms);
     pfree(shapes);

@@ -45,11 +45,21 @@ typedef struct Seen {
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/* One mistake, and the columns that have it. */
+typedef struct Complaint {
+    const char *of_one; /* such as "looks like an id" */
+    const char *of_many;
+    List *names;
+} Complaint;
+
 typedef struct Findings {
     const char *message; /* of the first mistake */
     int error_code;
     StringInfo detail;
     StringInfo hint;
+    List *others;     /* of Complaint: the mistakes after the first */
+    List *casts;      /* of SQL expressions, */
+    List *cast_names; /* and their columns */
     List *to_exclude; /* of names */
 } Findings;
 
@@ -58,22 +68,66 @@ static Findings no_findings(void)
     return (Findings){.detail = makeStringInfo(), .hint = makeStringInfo()};
 }
 
-static void add_finding(Findings *findings, int error_code, const char *message, const char *detail)
+static void add_finding(Findings *findings, int error_code, const char *name, Complaint complaint,
+                        const char *detail)
 {
+    Complaint *same = NULL;
+    const ListCell *cell;
+
     if (findings->message == NULL) {
-        findings->message = message;
+        findings->message = psprintf("column \"%s\" %s", name, complaint.of_one);
         findings->error_code = error_code;
         appendStringInfoString(findings->detail, detail);
-    } else
-        appendStringInfo(findings->detail, "%sAlso, %s.", findings->detail->len > 0 ? " " : "",
-                         message);
+        return;
+    }
+    foreach (cell, findings->others) {
+        if (strcmp(((Complaint *)lfirst(cell))->of_one, complaint.of_one) == 0)
+            same = lfirst(cell);
+    }
+    if (same == NULL) {
+        same = memcpy(palloc(sizeof complaint), &complaint, sizeof complaint);
+        findings->others = lappend(findings->others, same);
+    }
+    same->names = lappend(same->names, unconstify(char *, name));
 }
 
 static void add_id(Findings *findings, const char *name, const char *detail)
 {
-    add_finding(findings, ERRCODE_INVALID_PARAMETER_VALUE,
-                psprintf("column \"%s\" looks like an id", name), detail);
+    add_finding(findings, ERRCODE_INVALID_PARAMETER_VALUE, name,
+                (Complaint){"looks like an id", "look like ids"}, detail);
     findings->to_exclude = lappend(findings->to_exclude, unconstify(char *, name));
+}
+
+static void write_complaint(StringInfo out, const Complaint *complaint)
+{
+    const int count = list_length(complaint->names);
+
+    appendStringInfo(out, "%sAlso, column%s", out->len > 0 ? " " : "", count > 1 ? "s" : "");
+    for (int i = 0; i < count; i++)
+        appendStringInfo(out, "%s \"%s\"",
+                         i == 0          ? ""
+                         : i < count - 1 ? ","
+                                         : " and",
+                         (char *)list_nth(complaint->names, i));
+    appendStringInfo(out, " %s.", count > 1 ? complaint->of_many : complaint->of_one);
+}
+
+/* Several casts are given as the lines of a select list. */
+static void write_casts(StringInfo out, const Findings *findings)
+{
+    const int count = list_length(findings->casts);
+
+    if (count == 1)
+        appendStringInfo(out, "Use %s instead, or list \"%s\" in the option \"categorical\". ",
+                         (char *)linitial(findings->casts), (char *)linitial(findings->cast_names));
+    if (count <= 1)
+        return;
+    appendStringInfoString(
+        out, "Select these instead, or list the columns in the option \"categorical\":\n");
+    for (int i = 0; i < count; i++)
+        appendStringInfo(out, "    %s AS %s%s\n", (char *)list_nth(findings->casts, i),
+                         quote_identifier(list_nth(findings->cast_names, i)),
+                         i < count - 1 ? "," : "");
 }
 
 /* The caller's options with more columns excluded, as a SQL literal. */
@@ -99,6 +153,11 @@ static const char *options_excluding(const Options *options, const List *names)
 
 static void refuse_findings(const Findings *findings, const Options *options)
 {
+    const ListCell *cell;
+
+    foreach (cell, findings->others)
+        write_complaint(findings->detail, lfirst(cell));
+    write_casts(findings->hint, findings);
     if (findings->to_exclude != NIL)
         appendStringInfo(findings->hint, "To leave out \"%s\"%s, pass the options %s. ",
                          (char *)linitial(findings->to_exclude),
@@ -158,10 +217,11 @@ void refuse_types(const Input *input, const char *const *names, const List *attr
             add_id(&findings, name, "It has type uuid.");
             continue;
         }
-        add_finding(&findings, ERRCODE_DATATYPE_MISMATCH,
-                    psprintf("column \"%s\" has type %s, which cannot be clustered", name,
-                             format_type_be(type)),
-                    "");
+        add_finding(
+            &findings, ERRCODE_DATATYPE_MISMATCH, name,
+            (Complaint){psprintf("has type %s, which cannot be clustered", format_type_be(type)),
+                        psprintf("have type %s, which cannot be clustered", format_type_be(type))},
+            "");
         if (advice != NULL || input->count == 1)
             appendStringInfo(findings.hint, "%s ",
                              advice != NULL ? advice : "Pass numbers, dates or text.");
@@ -280,19 +340,25 @@ static void check_text(Findings *findings, const Dataset *dataset, const Field *
         strcmp(content, "numbers") == 0 &&
         (is_named_like_id(field->name) || (count == rows && are_all_digits(levels)));
 
-    if (is_mostly_distinct && (format == NULL || is_serial))
+    if (is_mostly_distinct && (format == NULL || is_serial)) {
+        if (count < rows && findings->message == NULL && has_all_levels)
+            appendStringInfo(findings->hint,
+                             "If \"%s\" is a category, list it in the option \"categorical\". ",
+                             field->name);
         add_id(findings, field->name,
                psprintf("It has %d different values in " INT64_FORMAT " rows.", count, rows));
-    else if (format != NULL) {
-        add_finding(findings, ERRCODE_DATATYPE_MISMATCH,
-                    psprintf("column \"%s\" holds %s stored as text", field->name, content),
+    } else if (format != NULL) {
+        add_finding(findings, ERRCODE_DATATYPE_MISMATCH, field->name,
+                    (Complaint){psprintf("holds %s stored as text", content),
+                                psprintf("hold %s stored as text", content)},
                     psprintf("As a category it would have %s%d levels.",
                              has_all_levels ? "" : "at least ", count));
-        appendStringInfo(findings->hint,
-                         "Use %s instead, or list \"%s\" in the option \"categorical\". ",
-                         text_format_cast(format, column_in_sql(dataset->layout.form, field->name),
-                                          levels, has_all_levels),
-                         field->name);
+
+        const char *cast = text_format_cast(
+            format, column_in_sql(dataset->layout.form, field->name), levels, has_all_levels);
+
+        findings->casts = lappend(findings->casts, unconstify(char *, cast));
+        findings->cast_names = lappend(findings->cast_names, unconstify(char *, field->name));
     }
 }
 

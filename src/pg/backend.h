@@ -20,6 +20,7 @@ Host *backend_host(const char *memory_hint);
 /* What a call says at most once, however many groups it fits. */
 typedef enum Notice {
     NOTICE_PLACEHOLDERS,
+    NOTICE_SPELLINGS,
     NOTICE_IDLE_CATEGORIES,
     NOTICE_FEWER_CLUSTERS,
     NOTICE_PLACE_RANGE,

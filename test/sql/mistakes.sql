@@ -74,6 +74,13 @@ SELECT alike(fit_error($$SELECT i || CASE WHEN i % 7 = 0 THEN ' g' ELSE ' kg' EN
              $$%WHEN 'kg' THEN 1 WHEN 'g' THEN NULL /* put its factor here */ END%$$, 'the cast asks for the size of a second unit');
 SELECT is(cast_verdict($$to_char(d, 'YYYY-MM-DD')$$, 'd::date', 200, '0000-00-00'), 'dates', 'the zero date is no date');
 
+-- A file that was loaded as text throughout.
+CREATE TABLE raw AS SELECT (i % 90)::text AS age, '$' || i % 70 AS "Fee", i % 60 || ' kg' AS mass, (date '2026-01-01' + i % 50)::text AS day FROM n;
+SELECT is(split_part(fit_error('raw'), ' | ', 2), 'As a category it would have 90 levels. Also, columns "Fee" and "mass" hold numbers stored as text. '
+          'Also, column "day" holds dates stored as text.', 'each mistake is told once');
+SELECT results_eq(format('SELECT %s FROM raw', substring(fit_error('raw') from E'\n(.*)')),
+                  $$SELECT (i % 90)::numeric, (i % 70)::numeric, (i % 60)::numeric, date '2026-01-01' + i % 50 FROM n$$, 'and the casts are a select list');
+
 SELECT is(fit_error(format('SELECT %s AS c, x FROM n', labels)), 'no error', 'a category: ' || labels)
 FROM unnest(ARRAY[$$'store ' || i % 50$$, $$'$' || i % 5 * 10$$, $$i % 30 || '-' || i % 30 + 4$$, $$'A' || i % 40$$, $$'店' || i % 40$$,
                   $$make_date(2026, 1 + i % 12, 1)::text$$, $$'1.2.' || i % 30$$, $$i % 20 || chr(65 + i / 70)$$,
@@ -90,6 +97,9 @@ FROM (VALUES ('i::numeric', 'customer'), ('i::float8', 'customer'), ('(1000 + 7 
 SELECT is(fit_error(format('SELECT %s, x FROM n', feature)), 'no error', 'no id: ' || feature)
 FROM unnest(ARRAY['floor(x * 1e9) AS amount_paid', 'i + 0.5 AS t', 'i % 7 AS store_id', 'i::money AS price']) feature;
 SELECT is(error_of($$SELECT kmeans_fit('SELECT i::numeric AS id FROM n', 2, '{id}')$$), 'no error', 'a column that is named is a feature');
+
+SELECT alike(fit_error($$SELECT 'town ' || i % 150 AS town, x FROM n$$), '%If "town" is a category, list it in the option "categorical".%',
+             'a category that seldom repeats can be kept');
 
 CREATE FUNCTION features_of(model kmeans_model) RETURNS text
 RETURN (SELECT string_agg(DISTINCT feature, ' ') FROM kmeans_profile(model));
@@ -164,6 +174,15 @@ SELECT is(max(c), 2, 'kmeans') FROM (SELECT kmeans(x, 3) OVER (PARTITION BY g) A
 SELECT is(max((kmeans_summary(m)).k), 2, 'kmeans_agg') FROM (SELECT kmeans_agg(x, 3) AS m FROM few GROUP BY g) s;
 SELECT is(max(c), 2, 'linkage') FROM (SELECT linkage(x, 3) OVER (PARTITION BY g) AS c FROM few) s;
 SELECT is(max(cluster), 2, 'linkage_cut') FROM linkage_cut(linkage_fit('few', 'id', '{x}'), 3);
+
+-- So do levels that are spelt in two ways.
+SELECT is(count(DISTINCT c), 2::bigint, 'spellings stay apart')
+FROM (SELECT kmeans(ROW((ARRAY['Gold', 'gold', 'gilt'])[1 + id % 3], (ARRAY[' no', 'no.', 'yes'])[1 + id % 3], 'A' || id % 3), 2) OVER (PARTITION BY g) AS c FROM few) s;
+
+-- A level that only rows of weight 0 have is missing, as it is for the model.
+CREATE TABLE unweighed (c, w) AS VALUES ('b', 1), (NULL, 1), ('c', 0);
+SELECT is(array_agg(label), '{1, 2, 2}', 'and is flagged as missing')
+FROM (SELECT kmeans(ROW(c), 2, '{"missing": "flag"}', w) OVER () AS label FROM unweighed) s;
 
 SELECT * FROM finish();
 ROLLBACK;
