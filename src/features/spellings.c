@@ -18,7 +18,7 @@ typedef struct Stem {
 
 static Stem stem_of(const char *level)
 {
-    Stem stem = {level, level + strspn(level, BLANKS)};
+    Stem stem = {level, .start = level + strspn(level, BLANKS)};
 
     stem.length = (int)strlen(stem.start);
     while (stem.length > 0 && strchr(BLANKS ".", stem.start[stem.length - 1]) != NULL)
