@@ -15,7 +15,6 @@
 #include <stdatomic.h>
 
 #define GIANT_SAMPLE 32
-#define TASK_POINTS 65536
 
 typedef struct Boruvka {
     Host *host;
@@ -25,8 +24,6 @@ typedef struct Boruvka {
     int32_t *components; /* union-find: between rounds, each point has its root */
     Neighbour *nearest;  /* per point: in another component, or NO_POINT and a lower bound */
     _Atomic double *component_costs; /* the least known cost of an edge out of each */
-    int32_t *roots;                  /* of the components, in rising order */
-    int32_t root_count;
     int32_t *queries;
     int32_t giant;   /* a component that waits for others to join it, or NO_POINT */
     int32_t *chosen; /* per component: the point with its best edge */
@@ -51,32 +48,23 @@ static int32_t find_giant(const Boruvka *self)
     return giant;
 }
 
-/* If two threads race for a component, the higher cost may stay.  That only prunes less. */
-static void reuse_some_neighbours(void *job, int64_t task, int worker)
-{
-    const Boruvka self = *(const Boruvka *)job;
-    const int64_t end = smaller((task + 1) * TASK_POINTS, self.count);
-
-    for (int64_t point = task * TASK_POINTS; point < end; point++) {
-        Neighbour *nearest = &self.nearest[point];
-        _Atomic double *least = &self.component_costs[self.components[point]];
-
-        if (nearest->point == NO_POINT)
-            continue;
-        if (self.components[nearest->point] == self.components[point])
-            nearest->point = NO_POINT;
-        else if (nearest->cost < atomic_load_explicit(least, memory_order_relaxed))
-            atomic_store_explicit(least, nearest->cost, memory_order_relaxed);
-    }
-}
-
 /* Forget neighbours that are now in their point's component.  The rest set component_costs. */
 static void reuse_neighbours(Boruvka *self)
 {
-    for (int32_t i = 0; i < self->root_count; i++)
-        atomic_init(&self->component_costs[self->roots[i]], INFINITY);
-    host_run(self->host, reuse_some_neighbours, self, divide_up(self->count, TASK_POINTS),
-             3.0 * self->count);
+    for (int32_t point = 0; point < self->count; point++)
+        atomic_init(&self->component_costs[point], INFINITY);
+    for (int32_t point = 0; point < self->count; point++) {
+        Neighbour *nearest = &self->nearest[point];
+        _Atomic double *least = &self->component_costs[self->components[point]];
+
+        host_check_at(self->host, point, 1);
+        if (nearest->point == NO_POINT)
+            continue;
+        if (self->components[nearest->point] == self->components[point])
+            nearest->point = NO_POINT;
+        else if (nearest->cost < *least)
+            atomic_store_explicit(least, nearest->cost, memory_order_relaxed);
+    }
 }
 
 /* A member of a point's neighbourhood is within its radius, so the floors alone give the cost. */
@@ -138,8 +126,8 @@ static bool has_better_edge(const Boruvka *self, int32_t a, int32_t b)
 
 static void choose_edges(Boruvka *self)
 {
-    for (int32_t i = 0; i < self->root_count; i++)
-        self->chosen[self->roots[i]] = NO_POINT;
+    for (int32_t point = 0; point < self->count; point++)
+        self->chosen[point] = NO_POINT;
     for (int32_t point = 0; point < self->count; point++) {
         int32_t *chosen = &self->chosen[self->components[point]];
 
@@ -154,12 +142,11 @@ static void choose_edges(Boruvka *self)
 static Edge *join_components(Boruvka *self, Edge *edges)
 {
     int32_t *components = self->components;
-    int32_t remaining = 0;
 
-    for (int32_t i = 0; i < self->root_count; i++) {
-        int32_t point = self->chosen[self->roots[i]];
+    for (int32_t component = 0; component < self->count; component++) {
+        int32_t point = self->chosen[component];
 
-        host_check_at(self->host, i, 1);
+        host_check_at(self->host, component, 1);
         if (point == NO_POINT)
             continue;
 
@@ -176,11 +163,6 @@ static Edge *join_components(Boruvka *self, Edge *edges)
     /* A parent has a lower number, so it already points at its root. */
     for (int32_t point = 0; point < self->count; point++)
         components[point] = components[components[point]];
-    for (int32_t i = 0; i < self->root_count; i++) {
-        self->roots[remaining] = self->roots[i];
-        remaining += components[self->roots[i]] == self->roots[i];
-    }
-    self->root_count = remaining;
     return edges;
 }
 
@@ -216,8 +198,6 @@ void spanning_tree(Host *host, NeighbourSearch *search, const Neighbourhoods *ne
         .neighbourhoods = neighbourhoods,
         .count = count,
         .components = count_up(host, count),
-        .roots = count_up(host, count),
-        .root_count = count,
         .nearest = host_alloc(host, count, sizeof(Neighbour)),
         .component_costs = host_alloc(host, count, sizeof(_Atomic double)),
         .queries = host_alloc(host, count, sizeof(int32_t)),
@@ -243,6 +223,6 @@ void spanning_tree(Host *host, NeighbourSearch *search, const Neighbourhoods *ne
     }
     if (neighbourhoods != NULL)
         kdtree_set_floors(host, &search->tree, NULL);
-    host_free_all(host, self.components, self.roots, self.nearest, (void *)self.component_costs,
-                  self.queries, self.chosen);
+    host_free_all(host, self.components, self.nearest, (void *)self.component_costs, self.queries,
+                  self.chosen);
 }
