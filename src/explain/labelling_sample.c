@@ -15,7 +15,8 @@ typedef struct CopyCounts {
     double by_chance; /* so many different rows seldom share a bucket */
 } CopyCounts;
 
-static uint64 hash_row(const Labelling *labelling, const double *row, uint64 seed)
+static pg_attribute_always_inline uint64 hash_row(const Labelling *labelling, const double *row,
+                                                  uint64 seed)
 {
     bool has_missing;
 
@@ -73,8 +74,11 @@ static Reservoir draw_rows(const Labelling *labelling, int most_rows, uint64 see
             const double importance =
                 weight * importances[row_label(labelling, row)] * Max(excess, 1) *
                 (emphasis.of != NULL ? emphasis.of(emphasis.context, row) : 1);
+            const Draw draw = {hash, importance, weight, 1};
 
-            reservoir_offer(&reservoir, (Draw){hash, importance, weight, 1}, row);
+            /* Nearly every row ends here, with no call. */
+            if (reservoir_key(&draw) < reservoir.threshold)
+                reservoir_offer(&reservoir, draw, row);
         }
     }
     host_free(labelling->host, copies.buckets);
