@@ -228,8 +228,8 @@ static bool has_same_key(const Segmentation *segmentation)
     for (int i = 0; same && i < list_length(key); i++)
         same = strcmp(list_nth(key, i), list_nth(segmentation->saved.key, i)) == 0 &&
                (!OidIsValid(segmentation->parts[PART_MOVES]) ||
-                column_type(segmentation->parts[PART_MOVES], list_nth(names, i)) ==
-                    column_type(segmentation->target, list_nth(key, i)));
+                column_base_type(segmentation->parts[PART_MOVES], list_nth(names, i)) ==
+                    column_base_type(segmentation->target, list_nth(key, i)));
     return same;
 }
 

@@ -11,7 +11,6 @@
 #include "segment/run/follow.h"
 #include "segment/run/meaning.h"
 #include "segment/run/open.h"
-#include "segment/store/give_way.h"
 #include "segment/store/side_tables.h"
 
 #include <math.h>
@@ -27,20 +26,8 @@ PG_FUNCTION_INFO_V1(cluster_segment_refresh);
 
 #define MOST_SEGMENTS_NAMED 10
 
-typedef struct KeyChange {
-    const Segmentation *segmentation;
-    const char *statement;
-} KeyChange;
-
-static void alter_moves(void *argument)
-{
-    const KeyChange *change = argument;
-
-    sql_run_as_owner(change->segmentation->parts[PART_MOVES], change->statement, NULL);
-}
-
 /* The table of moves follows a key whose type has changed, as to bigint. */
-static void check_moves_table(const Segmentation *segmentation)
+static void check_moves_table(Segmentation *segmentation)
 {
     const List *key = segmentation->record.key;
     const List *names = move_key_names(&segmentation->record);
@@ -50,17 +37,12 @@ static void check_moves_table(const Segmentation *segmentation)
     require_side_column(segmentation, PART_MOVES, "to_segment", INT4OID);
     require_side_column(segmentation, PART_MOVES, "cause", TEXTOID);
     for (int i = 0; i < list_length(key); i++) {
-        const Oid type = column_type(segmentation->target, list_nth(key, i));
-        const char *name = quote_identifier(list_nth(names, i));
-        const char *table = side_name(segmentation, PART_MOVES);
+        const Oid type = column_base_type(segmentation->target, list_nth(key, i));
+        const char *name = list_nth(names, i);
 
-        require_side_column(segmentation, PART_MOVES, list_nth(names, i), type);
-        if (column_type(segmentation->parts[PART_MOVES], list_nth(names, i)) != type)
-            insist(alter_moves,
-                   &(KeyChange){segmentation,
-                                psprintf("ALTER TABLE %s ALTER %s TYPE %s USING %s::%s", table,
-                                         name, qualified_type(type), name, qualified_type(type))},
-                   USUAL_PATIENCE, psprintf("alter table %s", table), "");
+        require_side_column(segmentation, PART_MOVES, name, type);
+        if (column_base_type(segmentation->parts[PART_MOVES], name) != type)
+            retype_moves(segmentation, name, type);
     }
 }
 

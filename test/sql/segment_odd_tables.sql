@@ -246,6 +246,34 @@ ALTER TYPE side RENAME VALUE 'n' TO 'north';
 UPDATE sided SET a = 20 WHERE id = 6;
 SELECT is(ARRAY[added, moved], '{0, 1}', 'is renamed, and nobody is new') FROM segment_refresh('sided');
 
+-- Keys that are gone, and that the key's new type cannot hold.
+CREATE DOMAIN positive AS bigint;
+CREATE FUNCTION after_retyping(type text, change text, refreshes_first boolean) RETURNS text
+RETURN outcome(format($$CREATE TABLE retyped AS SELECT id::%1$s, a FROM f UNION ALL SELECT 1000000000000::%1$s, 0;
+                        SELECT segment_table('retyped', 3, key => 'id');
+                        DELETE FROM retyped WHERE id::bigint > 1e9;
+                        SELECT segment_refresh('retyped') WHERE %3$L;
+                        UPDATE retyped SET a = 20 WHERE id::bigint = 6; %2$s$$, type, change, refreshes_first),
+               $$SELECT added, moved FROM segment_refresh('retyped')$$);
+SELECT is(after_retyping(type, change, refreshes_first), '(0,1)', change || CASE WHEN refreshes_first THEN ', with the key in the moves' ELSE '' END)
+FROM (VALUES ('bigint', 'ALTER TABLE retyped ALTER id TYPE integer'),
+             ('text', 'ALTER TABLE retyped ALTER id TYPE integer USING id::integer'),
+             ('bigint', 'ALTER TABLE retyped ALTER id TYPE uuid USING md5(id::text)::uuid'),
+             ('numeric', 'ALTER TABLE retyped ALTER id TYPE numeric(8, 2)'),
+             ('positive', 'ALTER DOMAIN positive ADD CHECK (VALUE < 1e9)')) cases (type, change),
+     unnest('{f, t}'::boolean[]) refreshes_first;
+CREATE TABLE narrowed AS SELECT id::bigint, a FROM f UNION ALL SELECT 1e12::bigint, 0;
+SELECT count(*) FROM segment_table('narrowed', 3, key => 'id') \gset
+DELETE FROM narrowed WHERE id > 1e9;
+SELECT run FROM segment_refresh('narrowed') \gset
+ALTER TABLE narrowed ALTER id TYPE integer;
+SELECT run FROM segment_refresh('narrowed') \gset
+SELECT results_eq('SELECT run, id, cause FROM narrowed_segment_moves_old', $$VALUES (2, 1e12::bigint, 'deleted')$$, 'moves that do not fit are kept aside');
+
+ALTER TABLE narrowed ALTER segment SET NOT NULL;
+UPDATE narrowed SET a = CASE id WHEN 6 THEN 20 END WHERE id IN (3, 6);
+SELECT is(ARRAY[moved, skipped], '{1, 1}', 'where the column is NOT NULL, a row with no features keeps its label') FROM segment_refresh('narrowed');
+
 -- A new level, where being missing is a trait.
 CREATE TABLE flagged AS SELECT id, sin(id) AS a, (ARRAY[NULL, 'x', 'y'])[id % 3 + 1] AS c FROM f;
 SELECT is(count(*), 3::bigint, 'missing is flagged') FROM segment_table('flagged', 3, '{a, c}', options => '{"missing": "flag"}');

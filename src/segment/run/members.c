@@ -162,25 +162,38 @@ static void match_rows(MemberTable *table)
 }
 
 /*
- * The sorts of the key's columns, with an enum's labels.  Once one of the recorded ones is gone, a
- * recorded key may read differently or not at all, and the members are taken from the column anew.
+ * The forms that the key's columns can hold: an enum's labels, each width of integer up to its own,
+ * text, or else the type with its modifier.  Once a recorded form is gone, a recorded key may read
+ * differently or not at all, and the members are taken from the column anew.
  */
 static SqlResult key_forms(const Segmentation *segmentation)
 {
     const List *key = segmentation->record.key;
     Datum *types = palloc(list_length(key) * sizeof(Datum));
+    Datum *modifiers = palloc(list_length(key) * sizeof(Datum));
 
-    for (int i = 0; i < list_length(key); i++)
-        types[i] =
-            ObjectIdGetDatum(getBaseType(column_type(segmentation->target, list_nth(key, i))));
+    for (int i = 0; i < list_length(key); i++) {
+        const AttrNumber number = get_attnum(segmentation->target, list_nth(key, i));
+        Oid type;
+        int32 modifier;
+        Oid collation;
+
+        get_atttypetypmodcoll(segmentation->target, number, &type, &modifier, &collation);
+        types[i] = ObjectIdGetDatum(getBaseTypeAndTypmod(type, &modifier));
+        modifiers[i] = Int32GetDatum(modifier);
+    }
     return sql_inspect(
-        "SELECT forms, coalesce(forms @> $2, false) FROM (SELECT array_agg(place || ' ' || CASE"
-        " WHEN typname IN ('int2', 'int4', 'int8') THEN 'integer' WHEN typcategory = 'S' THEN "
-        "'text'"
-        " ELSE coalesce(enumlabel, typname) END ORDER BY place, enumsortorder)::text[]"
-        " FROM unnest($1) WITH ORDINALITY k (type, place) JOIN pg_type t ON t.oid = type"
-        " LEFT JOIN pg_enum ON enumtypid = type) f (forms)",
+        "SELECT forms, coalesce(forms @> $3, false) FROM (SELECT array_agg(place || ' ' || CASE"
+        " WHEN bytes IS NOT NULL THEN 'int' || bytes"
+        " WHEN typcategory = 'S' AND typname <> 'bpchar' THEN 'text'"
+        " ELSE coalesce(enumlabel, typname || ' ' || modifier) END"
+        " ORDER BY place, enumsortorder, bytes)::text[]"
+        " FROM unnest($1, $2) WITH ORDINALITY k (type, modifier, place)"
+        " JOIN pg_type t ON t.oid = type LEFT JOIN pg_enum ON enumtypid = type"
+        " LEFT JOIN unnest('{2, 4, 8}'::integer[]) bytes"
+        " ON typname IN ('int2', 'int4', 'int8') AND bytes <= typlen) f (forms)",
         PARAMETERS(array_parameter(OIDOID, types, list_length(key)),
+                   array_parameter(INT4OID, modifiers, list_length(key)),
                    varlena_parameter(TEXTARRAYOID, segmentation->record.key_forms)),
         NULL);
 }
@@ -409,6 +422,6 @@ char *typed_keys(const Segmentation *segmentation)
     initStringInfo(&list);
     for (int i = 0; i < list_length(key); i++)
         appendStringInfo(&list, "%skey%d::%s", i > 0 ? ", " : "", i + 1,
-                         qualified_type(column_type(segmentation->target, list_nth(key, i))));
+                         qualified_type(column_base_type(segmentation->target, list_nth(key, i))));
     return list.data;
 }

@@ -70,7 +70,7 @@ static Oid key_collation(const Segmentation *segmentation, const char *name)
 /* The target's type and collation decide. */
 char *key_equality(const Segmentation *segmentation, const char *name, const char *theirs)
 {
-    const Oid base = getBaseType(column_type(segmentation->target, name));
+    const Oid base = column_base_type(segmentation->target, name);
     const char *equals = equality_operator(base);
     const Oid collation = key_collation(segmentation, name);
     const char *own = psprintf("t.%s", quote_identifier(name));

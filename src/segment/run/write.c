@@ -8,6 +8,7 @@
  */
 #include "segment/run/write.h"
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/tableam.h"
@@ -22,6 +23,7 @@
 #include "utils/partcache.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "pg/backend.h"
@@ -361,14 +363,27 @@ static int64 next_commit_size(int64 size, double seconds, double *quickest)
     return (int64)ceil((double)size * fmin(growth, 2));
 }
 
+static bool is_not_null(const Segmentation *segmentation)
+{
+    HeapTuple column = SearchSysCacheCopyAttName(segmentation->target, segmentation->column);
+
+    return HeapTupleIsValid(column) && ((Form_pg_attribute)GETSTRUCT(column))->attnotnull;
+}
+
+/* In a column that is NOT NULL, a row that has lost its features keeps its label. */
 static bool write_batch(Writer *writer, const Reading *reading, const Batch *batch)
 {
     RowState **stale = palloc_extended(batch->rows.count * sizeof(RowState *), MCXT_ALLOC_HUGE);
     int64 count = 0;
     bool is_exact = true;
+    const bool needs_label = is_not_null(writer->segmentation);
 
     for (RowState *row = batch->states; row < batch->states + batch->rows.count; row++) {
-        if (row->labels[LABEL_STORED] != row->labels[LABEL_WANTED])
+        if (row->labels[LABEL_STORED] == row->labels[LABEL_WANTED])
+            continue;
+        if (needs_label && row->labels[LABEL_WANTED] == NO_SEGMENT)
+            is_exact = false;
+        else
             stale[count++] = row;
     }
     qsort(stale, count, sizeof(RowState *), compare_places);

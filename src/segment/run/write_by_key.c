@@ -83,8 +83,7 @@ static Parameter *statement_arrays(int width, const Batch *batch, RowState **row
 
 static Oid key_type(const Segmentation *segmentation, int index)
 {
-    return getBaseType(
-        column_type(segmentation->target, list_nth(segmentation->record.key, index)));
+    return column_base_type(segmentation->target, list_nth(segmentation->record.key, index));
 }
 
 /* Which column of the key tells a row's shard; or -1, also if no array can hold some column. */
@@ -111,13 +110,12 @@ static SqlResult split_by_shard(const Segmentation *segmentation, const Paramete
 
     initStringInfo(&keys);
     for (int i = 0; i < list_length(segmentation->record.key); i++)
-        appendStringInfo(&keys, ", array_agg(key%d::%s)", i + 1,
-                         qualified_type(key_type(segmentation, i)));
+        appendStringInfo(&keys, ", array_agg(key%d)", i + 1);
     return sql_look_up(
-        psprintf("SELECT array_agg(label)%s, array_agg(DISTINCT key%d::%s) FROM %s"
+        psprintf("SELECT array_agg(label)%s, array_agg(DISTINCT key%d) FROM %s"
                  " GROUP BY get_shard_id_for_distribution_column('%u'::regclass, key%d)",
-                 keys.data, routing + 1, qualified_type(key_type(segmentation, routing)),
-                 unnested_and_cast(segmentation), segmentation->target, routing + 1),
+                 keys.data, routing + 1, unnested_and_cast(segmentation), segmentation->target,
+                 routing + 1),
         arrays);
 }
 

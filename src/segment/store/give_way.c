@@ -108,6 +108,16 @@ bool try_briefly(Step step, void *argument)
     return false;
 }
 
+bool try_cast(Step step, void *argument)
+{
+    ErrorData *error = run_in_subtransaction(step, argument, true);
+
+    if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
+        error->sqlerrcode != ERRCODE_CANNOT_COERCE && error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION)
+        ReThrowError(error);
+    return error == NULL;
+}
+
 double patience_or(double seconds)
 {
     return LockTimeout > 0 ? LockTimeout / 1000.0 : seconds;

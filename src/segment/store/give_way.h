@@ -30,6 +30,9 @@ const char *try_and_undo(Step step, void *argument);
 /* Run a step and undo it, to raise now any error but a conflict that it would raise later. */
 void rehearse(Step step, void *argument);
 
+/* Run a step.  Returns false, with its work undone, if there was no cast or a value failed it. */
+bool try_cast(Step step, void *argument);
+
 /* The seconds of lock_timeout, if the user has set it; or else those given. */
 double patience_or(double seconds);
 

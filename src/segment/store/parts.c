@@ -155,6 +155,13 @@ Oid column_type(Oid relation, const char *name)
     return number > 0 ? get_atttype(relation, number) : InvalidOid;
 }
 
+Oid column_base_type(Oid relation, const char *name)
+{
+    const Oid type = column_type(relation, name);
+
+    return OidIsValid(type) ? getBaseType(type) : InvalidOid;
+}
+
 bool has_name(const List *names, const char *name)
 {
     for (int i = 0; i < list_length(names); i++) {

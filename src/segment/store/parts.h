@@ -71,6 +71,10 @@ char *require_column(Oid relation, const char *name);
 /* InvalidOid if there is no column of exactly that name. */
 Oid column_type(Oid relation, const char *name);
 
+/* The same, but for a domain the type beneath it.  A key of the past need not meet today's checks.
+ */
+Oid column_base_type(Oid relation, const char *name);
+
 bool has_name(const List *names, const char *name);
 
 /* A table's parents, their parents, and so on. */

@@ -8,9 +8,12 @@
 #include "commands/defrem.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+
+#include "segment/store/give_way.h"
 
 PG_FUNCTION_INFO_V1(cluster_segment_guard);
 PG_FUNCTION_INFO_V1(cluster_segment_may_write);
@@ -139,7 +142,7 @@ static char *moves_definition(const Segmentation *segmentation)
                      side_name(segmentation, PART_RUNS));
     for (int i = 0; i < list_length(key); i++)
         appendStringInfo(&columns, "%s %s, ", quote_identifier(list_nth(names, i)),
-                         qualified_type(column_type(segmentation->target, list_nth(key, i))));
+                         qualified_type(column_base_type(segmentation->target, list_nth(key, i))));
     appendStringInfoString(&columns,
                            "from_segment integer, to_segment integer, cause text NOT NULL");
     return columns.data;
@@ -291,21 +294,70 @@ void mark_column(Segmentation *segmentation)
     segmentation->is_marked = true;
 }
 
-void retire_moves(const Segmentation *segmentation)
+static void copy_moves_aside(const Segmentation *segmentation)
 {
     const Oid moves = segmentation->parts[PART_MOVES];
     const char *table = qualified_name(moves);
 
-    if (sql_look_up(psprintf("SELECT FROM %s LIMIT 1", table), NULL).count > 0) {
-        const char *name =
-            ChooseRelationName(relation_name(moves), NULL, "old", segmentation->schema, false);
-        const Oid copy = create_private(segmentation, "TABLE", segmentation->schema, name,
-                                        psprintf("AS TABLE %s", table));
+    if (sql_look_up(psprintf("SELECT FROM %s LIMIT 1", table), NULL).count == 0)
+        return;
 
-        ereport(NOTICE, errmsg("the key has changed, so the earlier moves are now in table %s",
-                               qualified_name(copy)));
-    }
-    sql_run(psprintf("DROP TABLE %s", table), NULL);
+    const char *name =
+        ChooseRelationName(relation_name(moves), NULL, "old", segmentation->schema, false);
+    const Oid copy = create_private(segmentation, "TABLE", segmentation->schema, name,
+                                    psprintf("AS TABLE %s", table));
+
+    ereport(NOTICE, errmsg("the key has changed, so the earlier moves are now in table %s",
+                           qualified_name(copy)));
+}
+
+void retire_moves(const Segmentation *segmentation)
+{
+    copy_moves_aside(segmentation);
+    sql_run(psprintf("DROP TABLE %s", side_name(segmentation, PART_MOVES)), NULL);
+}
+
+typedef struct KeyChange {
+    Segmentation *segmentation;
+    const char *name;
+    const char *type;
+} KeyChange;
+
+static void retype_key(const KeyChange *change, const char *values)
+{
+    sql_run_as_owner(change->segmentation->parts[PART_MOVES],
+                     psprintf("ALTER TABLE %s ALTER %s TYPE %s USING %s::%s",
+                              side_name(change->segmentation, PART_MOVES), change->name,
+                              change->type, values, change->type),
+                     NULL);
+}
+
+static void cast_keys(void *change)
+{
+    retype_key(change, ((KeyChange *)change)->name);
+}
+
+/* The table is emptied and not made anew, so that it keeps its grants. */
+static void cast_keys_or_start_anew(void *argument)
+{
+    KeyChange *change = argument;
+    Segmentation *segmentation = change->segmentation;
+    const Oid moves = segmentation->parts[PART_MOVES];
+
+    LockRelationOid(moves, AccessExclusiveLock);
+    if (try_cast(cast_keys, change))
+        return;
+    copy_moves_aside(segmentation);
+    sql_run_as_owner(moves, psprintf("DELETE FROM %s", qualified_name(moves)), NULL);
+    retype_key(change, "NULL");
+    segmentation->record.moves_from = segmentation->record.run;
+}
+
+void retype_moves(Segmentation *segmentation, const char *column, Oid type)
+{
+    insist(cast_keys_or_start_anew,
+           &(KeyChange){segmentation, quote_identifier(column), qualified_type(type)},
+           USUAL_PATIENCE, psprintf("alter table %s", side_name(segmentation, PART_MOVES)), "");
 }
 
 void drop_parts(const Segmentation *segmentation)

@@ -19,6 +19,10 @@ void mark_column(Segmentation *segmentation);
  */
 void retire_moves(const Segmentation *segmentation);
 
+/* Give a key's column there a new type.  If a logged key has no such value, the moves are set
+ * aside. */
+void retype_moves(Segmentation *segmentation, const char *column, Oid type);
+
 /* In a step of give_way.h. */
 void drop_parts(const Segmentation *segmentation);
 
