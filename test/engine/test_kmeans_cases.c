@@ -194,15 +194,33 @@ static void fill_least(const long double (*sums)[3], const long double *before, 
     fill_least(sums, before, least, (int[]){end + 1, ends[1]}, (int[]){best, starts[1]});
 }
 
-/* Enough values for a sketch to rule out cuts: even, in clumps, with a long tail, and weighted. */
+/* The values and the centres are in ascending order. */
+static double sse_in_order(const SortedValues *sorted, int k, const double *centres)
+{
+    double sse = 0;
+
+    for (int i = 0, c = 0; i < sorted->count; i++) {
+        const double value = sorted->values[i].value;
+
+        while (c + 1 < k && centres[c + 1] - value < value - centres[c])
+            c++;
+        sse += sorted->values[i].weight * (value - centres[c]) * (value - centres[c]);
+    }
+    return sse;
+}
+
+/*
+ * Enough values for a sketch or a histogram to rule out cuts: even, in clumps, with a long tail,
+ * weighted, and with many copies.
+ */
 static void ruling_out_cuts_keeps_the_optimum(void)
 {
-    const int count = 40000;
+    const int count = 120000;
     double *values = host_alloc(host, count, sizeof(double));
     double *weights = host_alloc(host, count, sizeof(double));
     long double(*sums)[3] = host_alloc_zero(host, count + 1, sizeof *sums);
 
-    for (int shape = 0; shape < 4; shape++) {
+    for (int shape = 0; shape < 5; shape++) {
         long double *least = host_alloc(host, count + 1, sizeof(long double));
         Random random = {shape + 1};
         double value = 0;
@@ -210,13 +228,20 @@ static void ruling_out_cuts_keeps_the_optimum(void)
         for (int i = 0; i < count; i++) {
             const double gap = exp(random_normal(&random) * (shape == 1 ? 3 : 0.5));
 
-            values[i] = value += shape == 2 ? gap * exp(i / 4000.0) : gap;
+            values[i] = value += shape == 2                 ? gap * exp(i / 12000.0)
+                                 : shape == 4 && i % 20 > 0 ? 0
+                                                            : gap;
             weights[i] = shape == 3 ? exp(2 * random_normal(&random)) : 1;
             for (int power = 0; power < 3; power++)
                 sums[i + 1][power] = sums[i][power] + weights[i] * powl(value, power);
         }
         for (int end = 0; end <= count; end++)
             least[end] = end == 0 ? 0 : INFINITY;
+
+        const Points points = points_of(host, count, 1, values, weights);
+        const PointView view = view_of_points(host, &points);
+        const SortedValues sorted = sort_values(host, &view);
+
         for (int k = 1; k <= 9; k++) {
             const long double *before = least;
 
@@ -225,19 +250,14 @@ static void ruling_out_cuts_keeps_the_optimum(void)
                        (int[]){0, count - 1});
 
             /* With no iteration after it, a cut that is one value off would stay. */
-            const SortedValues sorted = {host_alloc(host, count, sizeof(WeightedValue)), count};
             double centres[9];
-            double sse = 0;
 
-            for (int i = 0; i < count; i++)
-                sorted.values[i] = (WeightedValue){values[i], weights[i]};
             kmeans_1d(host, &sorted, k, centres);
-            for (int i = 0, c = 0; i < count; i++) {
-                while (c + 1 < k && centres[c + 1] - values[i] < values[i] - centres[c])
-                    c++;
-                sse += weights[i] * (values[i] - centres[c]) * (values[i] - centres[c]);
-            }
-            CHECK(is_close(sse, (double)least[count], 1e-11), "shape %d, k = %d", shape, k);
+            CHECK(is_close(sse_in_order(&sorted, k, centres), (double)least[count], 1e-11),
+                  "shape %d, k = %d", shape, k);
+            kmeans_1d_of_view(host, &view, k, centres);
+            CHECK(is_close(sse_in_order(&sorted, k, centres), (double)least[count], 1e-11),
+                  "unsorted shape %d, k = %d", shape, k);
         }
     }
 }

@@ -65,11 +65,7 @@ static KmeansFit fit_plain(Host *host, Lloyd *all, const KmeansSettings *setting
 static KmeansFit fit_1d(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random)
 {
     host->stage = "searching";
-
-    const SortedValues sorted = sort_values(host, all->view);
-
-    all->k = kmeans_1d(host, &sorted, settings->k, all->centres);
-    host_free(host, sorted.values);
+    all->k = kmeans_1d_of_view(host, all->view, settings->k, all->centres);
     return finish_fit(host, all, settings, (Progress){1, ENDED_SETTLED});
 }
 

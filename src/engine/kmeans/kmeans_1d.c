@@ -11,6 +11,8 @@
  */
 #include "engine/kmeans/kmeans_1d.h"
 
+#include "engine/kmeans/kmeans_1d_histogram.h"
+
 #include <assert.h>
 #include <math.h>
 #include <string.h>
@@ -25,6 +27,9 @@
 #define SHORTEST_RUN 8
 /* With more clusters, the sketch of a million normal or uniform values rules out too few cuts. */
 #define MOST_BOUNDED_CLUSTERS 32
+/* On a million values from five skewed groups, fewer bins leave more to sort than they save. */
+#define HISTOGRAM_BINS_PER_CLUSTER 1536
+#define LEAST_ROWS_PER_BIN 8
 /* So many penalties are extrapolated, before the search falls back on the slope of the SSE. */
 #define GUESSES 4
 /* Far more than rounding can add to a cost, as a share of the values' sum of squares. */
@@ -432,6 +437,47 @@ int kmeans_1d(Host *host, const SortedValues *sorted, int k, double *centres)
     }
     solve(host, fewer.values != NULL ? &fewer : sorted, k, &penalty, centres);
     host_free(host, fewer.values);
+    return k;
+}
+
+/* Returns false if a histogram, as the sketch, rules out too few cuts: a long tail leaves it
+ * coarse. */
+static bool solve_by_histogram(Host *host, const PointView *view, int32_t bins, int k,
+                               double *centres)
+{
+    Histogram histogram = histogram_create(host, view, bins);
+    const Sketch sketch = {.bins = histogram.bins,
+                           .slack = 2 * histogram.range * histogram.largest_area};
+    SortedValues fewer = {0};
+    double penalty = 0;
+
+    if (sketch.bins.count >= k) {
+        const double sse = solve(host, &sketch.bins, k, &penalty, centres);
+        const bool *is_open = find_open_bins(host, &sketch, penalty, sse + k * penalty);
+
+        fewer = histogram_open_bins(host, &histogram, is_open);
+        host_free(host, is_open);
+    }
+    histogram_free(host, &histogram);
+    if (fewer.values == NULL)
+        return false;
+    solve(host, &fewer, k, &penalty, centres);
+    host_free(host, fewer.values);
+    return true;
+}
+
+int kmeans_1d_of_view(Host *host, const PointView *view, int k, double *centres)
+{
+    const int32_t bins = HISTOGRAM_BINS_PER_CLUSTER * k;
+
+    if (k <= MOST_BOUNDED_CLUSTERS && view->count / LEAST_ROWS_PER_BIN >= bins &&
+        solve_by_histogram(host, view, bins, k, centres))
+        return k;
+
+    const SortedValues sorted = sort_values(host, view);
+
+    k = kmeans_1d(host, &sorted, k, centres);
+    host_free(host, sorted.values);
     return k;
 }
 

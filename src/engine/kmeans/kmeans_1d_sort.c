@@ -20,23 +20,28 @@ static int32_t merge_equal_values(Host *host, WeightedValue *values, int64_t cou
     return kept;
 }
 
+SortedValues sort_and_merge(Host *host, WeightedValue *values, int64_t count)
+{
+    /* Equal rows are neighbours already, but different rows can be scaled to one position. */
+    SortedValues sorted = {.count = merge_equal_values(host, values, count)};
+
+    sorted.values = sort_by_key(host, values, sorted.count);
+    sorted.count = merge_equal_values(host, sorted.values, sorted.count);
+    return sorted;
+}
+
 SortedValues sort_values(Host *host, const PointView *view)
 {
-    SortedValues sorted = {.values = host_alloc(host, view->count, sizeof(WeightedValue))};
+    WeightedValue *values = host_alloc(host, view->count, sizeof(WeightedValue));
     Walk walk;
 
     for (walk_start(&walk, view, 0, NULL, 0, view->count); walk_next(&walk);) {
         for (int i = 0; i < walk.count; i++) {
             prefetch_rows(&walk.prefetch, 1);
-            sorted.values[walk.first + i] =
+            values[walk.first + i] =
                 (WeightedValue){walk.positions[i][0], view_weight(view, walk.first + i)};
             host_check_at(host, walk.first + i, 1);
         }
     }
-
-    /* Equal rows are neighbours already, but different rows can be scaled to one position. */
-    sorted.count = merge_equal_values(host, sorted.values, view->count);
-    sorted.values = sort_by_key(host, sorted.values, sorted.count);
-    sorted.count = merge_equal_values(host, sorted.values, sorted.count);
-    return sorted;
+    return sort_and_merge(host, values, view->count);
 }
