@@ -183,10 +183,58 @@ static void auto_scaling_follows_its_rules(void)
         check_auto_scaling(sizes[i / 2], i % 2);
 }
 
+/* Points that may have missing values are measured in two passes, and others in one. */
+static void one_pass_scales_as_two_do(void)
+{
+    enum { MOST_COLUMNS = 11 };
+
+    for (int columns = 1; columns <= MOST_COLUMNS; columns += 2) {
+        TestHost test;
+        Random random = {columns};
+        ScaleRule rules[MOST_COLUMNS];
+        Transform one[MOST_COLUMNS];
+        Transform two[MOST_COLUMNS];
+        ColumnShape shapes[MOST_COLUMNS];
+
+        test_host_init(&test, 3);
+
+        Table table = random_table(&test.host, (TableShape){.numbers = columns}, 0);
+
+        for (int i = 0; i < 30000; i++) {
+            double *row = rows_append(&test.host, &table.rows, 1);
+
+            for (int j = 0; j < columns; j++) {
+                const double normal = random_normal(&random);
+
+                rules[j] = SCALE_AUTO;
+                row[j] = i == 100 * j ? -99999 : j % 2 == 0 ? normal : exp(2 * normal);
+            }
+        }
+
+        Points points = points_from_rows(&test.host, &table.rows, &table.space);
+
+        for (simd_level = SIMD_BASELINE; simd_level <= widest_testable(); simd_level++) {
+            points.has_missing = true;
+            choose_scaling(&test.host, &points, NULL, rules, two, shapes);
+            points.has_missing = false;
+            CHECK(choose_scaling(&test.host, &points, NULL, rules, one, shapes), "no cap");
+            for (int j = 0; j < columns; j++) {
+                CHECK(one[j].scale == two[j].scale && one[j].low == two[j].low &&
+                          one[j].high == two[j].high && shapes[j].placeholders[0] == -99999,
+                      "column %d of %d", j, columns);
+                CHECK(j % 2 == 1 || fabs(one[j].scale - 1) < 0.02, "scale %g", one[j].scale);
+            }
+        }
+        simd_level = simd_widest();
+        test_host_clear(&test);
+    }
+}
+
 int main(void)
 {
     RUN(order_depends_on_values_alone);
     RUN(logarithm_matches_the_library_at_every_width);
     RUN(auto_scaling_follows_its_rules);
+    RUN(one_pass_scales_as_two_do);
     return 0;
 }

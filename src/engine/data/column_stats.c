@@ -55,30 +55,27 @@ typedef struct MeasureJob {
     int64_t first;             /* of this round's points */
     double *tiles;             /* [worker][tile_rows][columns] */
     double *widened;           /* [worker][columns], for float32 rows */
+    double *extremes;          /* [worker][extremes_doubles], if the space has caps */
     ColumnStats *column_stats; /* [piece][numbers] */
 } MeasureJob;
 
-static void drop_capped(const Space *space, const double *const *rows, int count, double *tile)
+/* See drop_capped.  Whole cache lines, so that threads share none. */
+static size_t extremes_doubles(int numbers)
 {
-    const size_t columns = space_columns(space);
-
-    for (int j = 0; j < space->numbers; j++) {
-        const double low = space->low[j];
-        const double high = space->high[j];
-
-        for (int i = 0; i < count && (low > -MAX_MAGNITUDE || high < MAX_MAGNITUDE); i++) {
-            if (rows[i][j] < low || rows[i][j] > high)
-                tile[i * columns + j] = NAN;
-        }
-    }
+    return divide_up(2 * (int64_t)numbers, 8) * 8;
 }
 
-static void fill_tile(const Space *space, const double *const *rows, int count, double *tile,
-                      Prefetch *prefetch)
+static void fill_tile(const MeasureJob *job, int worker, const double *const *rows, int count,
+                      double *tile, Prefetch *prefetch)
 {
-    space_place_prefetching(space, rows, count, tile, prefetch);
-    if (space->low != NULL)
-        drop_capped(space, rows, count, tile);
+    Space uncapped = *job->space;
+
+    uncapped.low = uncapped.high = NULL;
+    space_place_prefetching(&uncapped, rows, count, tile, prefetch);
+    if (job->space->low != NULL)
+        SIMD_PICK(column_stats_kernels)
+            ->drop_capped(job->space, rows, count, tile,
+                          job->extremes + worker * extremes_doubles(uncapped.numbers));
 }
 
 static void measure_piece(void *job, int64_t piece, int worker)
@@ -101,12 +98,12 @@ static void measure_piece(void *job, int64_t piece, int worker)
                              row_stride(columns, points->is_float32));
 
         if (!points->is_float32)
-            fill_tile(measuring->space, points->rows + first, count, tile, &prefetch);
+            fill_tile(measuring, worker, points->rows + first, count, tile, &prefetch);
         for (size_t i = 0; points->is_float32 && i < (size_t)count; i++) {
             const double *row = points_read(points, first + (int64_t)i,
                                             measuring->widened + (size_t)worker * columns);
 
-            fill_tile(measuring->space, &row, 1, tile + i * columns, &prefetch);
+            fill_tile(measuring, worker, &row, 1, tile + i * columns, &prefetch);
         }
         memset(tile + (size_t)count * columns, 0, TILE_PADDING * sizeof(double));
         SIMD_PICK(column_stats_kernels)
@@ -125,7 +122,32 @@ static int64_t round_pieces_for(const Host *host, int numbers, int64_t pieces)
     return smaller(pieces, larger(host->threads, MAX_PIECES * 8 / (numbers + 8)));
 }
 
-ColumnStats *measure_column_stats(Host *host, const Points *points, const Space *space)
+static double *extremes_create(Host *host, int numbers)
+{
+    const size_t stride = extremes_doubles(numbers);
+    double *extremes = host_alloc(host, host->threads * stride, sizeof(double));
+
+    for (size_t i = 0; i < host->threads * stride; i++)
+        extremes[i] = i % stride < (size_t)numbers ? INFINITY : -INFINITY;
+    return extremes;
+}
+
+static void report_extremes(const Host *host, const double *extremes, int numbers, ColumnStats *raw)
+{
+    for (int j = 0; j < numbers; j++) {
+        raw[j].lowest = INFINITY;
+        raw[j].highest = -INFINITY;
+        for (int worker = 0; worker < host->threads; worker++) {
+            const double *own = extremes + worker * extremes_doubles(numbers);
+
+            raw[j].lowest = fmin(raw[j].lowest, own[j]);
+            raw[j].highest = fmax(raw[j].highest, own[numbers + j]);
+        }
+    }
+}
+
+ColumnStats *measure_bulk_stats(Host *host, const Points *points, const Space *space,
+                                ColumnStats *raw)
 {
     const int numbers = space->numbers;
     const int columns = space_columns(space);
@@ -140,6 +162,8 @@ ColumnStats *measure_column_stats(Host *host, const Points *points, const Space 
                            tile_doubles(tile_rows, columns) * sizeof(double));
     if (points->is_float32)
         job.widened = host_alloc(host, host->threads, columns * sizeof(double));
+    if (space->low != NULL)
+        job.extremes = extremes_create(host, numbers);
     for (int64_t done = 0; done < pieces; done += round_pieces) {
         int64_t count = smaller(round_pieces, pieces - done);
 
@@ -149,8 +173,15 @@ ColumnStats *measure_column_stats(Host *host, const Points *points, const Space 
         for (int64_t i = 0; i < count * numbers; i++)
             column_stats_merge(&column_stats[i % numbers], &job.column_stats[i]);
     }
-    host_free_all(host, job.tiles, job.widened, job.column_stats);
+    if (raw != NULL)
+        report_extremes(host, job.extremes, numbers, raw);
+    host_free_all(host, job.tiles, job.widened, job.extremes, job.column_stats);
     return column_stats;
+}
+
+ColumnStats *measure_column_stats(Host *host, const Points *points, const Space *space)
+{
+    return measure_bulk_stats(host, points, space, NULL);
 }
 
 /* One value of a point, for serial walks in steps of stride. */
@@ -190,5 +221,7 @@ double column_stats_memory(const Host *host, int columns, int64_t count)
         (pieces > 1 ? host->threads : 1) * (int64_t)tile_doubles((int)tile_rows, columns) +
         (int64_t)host->threads * columns;
 
-    return (double)(column_stats * sizeof(ColumnStats) + tile_values * sizeof(double) + 1024);
+    return (double)(column_stats * sizeof(ColumnStats) +
+                    (tile_values + host->threads * extremes_doubles(columns)) * sizeof(double) +
+                    1024);
 }

@@ -21,6 +21,11 @@ typedef struct ColumnStats {
  */
 ColumnStats *measure_column_stats(Host *host, const Points *points, const Space *space);
 
+/* The same for a space with caps.  It also sets the lowest and highest of each number's raw values.
+ */
+ColumnStats *measure_bulk_stats(Host *host, const Points *points, const Space *space,
+                                ColumnStats *raw);
+
 /* Add the values behind other. */
 void column_stats_merge(ColumnStats *into, const ColumnStats *other);
 

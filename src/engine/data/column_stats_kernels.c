@@ -5,6 +5,7 @@
 #include <math.h>
 
 #define FETCH_EVERY 16
+#define WIDEST_LANES 8
 
 typedef struct Lanes {
     Longs rows;
@@ -73,4 +74,73 @@ static void add_tile(ColumnStats *column_stats, int numbers, Tile tile, Prefetch
     }
 }
 
-const ColumnStatsKernels SIMD_NAME(column_stats_kernels) = {add_tile};
+KERNEL_INLINE void drop_in_lanes(const Space *space, int j, const double *const *rows, int count,
+                                 double *position, double *extremes)
+{
+    const int columns = space_columns(space);
+    const Doubles low = doubles_load(space->low + j);
+    const Doubles high = doubles_load(space->high + j);
+    Doubles lowest = doubles_load(extremes + j);
+    Doubles highest = doubles_load(extremes + space->numbers + j);
+
+    for (int i = 0; i < count; i++, position += columns) {
+        const Doubles values = doubles_load(rows[i] + j);
+        const Longs is_capped = (values < low) | (values > high);
+
+        if (ints_bits((Ints)is_capped) != 0)
+            doubles_store(position + j,
+                          doubles_select(is_capped, doubles_all(NAN), doubles_load(position + j)));
+        lowest = doubles_min(values, lowest);
+        highest = doubles_max(values, highest);
+    }
+    doubles_store(extremes + j, lowest);
+    doubles_store(extremes + space->numbers + j, highest);
+}
+
+KERNEL_INLINE void drop_in_short_rows(int numbers, const Space *space, const double *const *rows,
+                                      int count, double *position, double *extremes)
+{
+    const int columns = space_columns(space);
+    double lowest[WIDEST_LANES];
+    double highest[WIDEST_LANES];
+
+    for (int j = 0; j < numbers; j++) {
+        lowest[j] = INFINITY;
+        highest[j] = -INFINITY;
+    }
+    for (int i = 0; i < count; i++) {
+        for (int j = 0; j < numbers; j++) {
+            lowest[j] = rows[i][j] < lowest[j] ? rows[i][j] : lowest[j];
+            highest[j] = rows[i][j] > highest[j] ? rows[i][j] : highest[j];
+        }
+    }
+    for (int j = 0; j < numbers; j++) {
+        const double low = space->low[j];
+        const double high = space->high[j];
+
+        for (int i = 0; i < count && (lowest[j] < low || highest[j] > high); i++) {
+            if (rows[i][j] < low || rows[i][j] > high)
+                position[i * columns + j] = NAN;
+        }
+        extremes[j] = fmin(extremes[j], lowest[j]);
+        extremes[numbers + j] = fmax(extremes[numbers + j], highest[j]);
+    }
+}
+
+static void drop_capped(const Space *space, const double *const *rows, int count, double *positions,
+                        double *extremes)
+{
+    const int numbers = space->numbers;
+
+    if (numbers < DOUBLE_LANES) {
+        CALL_UNROLLED(drop_in_short_rows, numbers, space, rows, count, positions, extremes);
+        return;
+    }
+
+    /* The last vector overlaps the one before. */
+    for (int j = 0; j < numbers; j += DOUBLE_LANES)
+        drop_in_lanes(space, (int)smaller(j, numbers - DOUBLE_LANES), rows, count, positions,
+                      extremes);
+}
+
+const ColumnStatsKernels SIMD_NAME(column_stats_kernels) = {add_tile, drop_capped};

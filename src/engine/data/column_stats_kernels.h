@@ -19,6 +19,13 @@ typedef struct Tile {
 
 typedef struct ColumnStatsKernels {
     void (*add_tile)(ColumnStats *column_stats, int numbers, Tile tile, Prefetch prefetch);
+
+    /*
+     * Make NaN of the positions of values past the space's caps.  The extremes are each number's
+     * lowest value so far, and then each one's highest, with those values included.
+     */
+    void (*drop_capped)(const Space *space, const double *const *rows, int count, double *positions,
+                        double *extremes);
 } ColumnStatsKernels;
 
 SIMD_DECLARE(ColumnStatsKernels, column_stats_kernels);

@@ -18,6 +18,9 @@
 
 #define STEADY_BITS 33
 
+/* With fewer points, which lie in cache, a second pass costs less than fences in the first. */
+#define LEAST_FENCED_POINTS 4096
+
 typedef struct ShapeJob {
     const Points *points;
     const ScaleRule *rules;
@@ -52,8 +55,6 @@ static void shape_column(void *argument, int64_t number, int worker)
 
         *shape = rule != SCALE_LOG ? column_shape(&sample, facts)
                                    : blank_shape(median_of_positives(&sample));
-        shape_consider_placeholder(shape, stats->lowest);
-        shape_consider_placeholder(shape, stats->highest);
     } else
         *shape = blank_shape(0);
 }
@@ -86,6 +87,17 @@ static double safe_scale(double low, double high)
                                                      : 1;
 }
 
+/* The room holds four arrays: the units of the logarithms, the scales, and the caps. */
+static void use_room(Space *space, const double *room, bool has_caps)
+{
+    const size_t numbers = space->numbers;
+
+    space->log_unit = room;
+    space->scale = room + numbers;
+    space->low = has_caps ? room + 2 * numbers : NULL;
+    space->high = has_caps ? room + 3 * numbers : NULL;
+}
+
 /*
  * Set the space in which each bulk is measured, whose arrays lie in the room.  Returns false if
  * that would only give the raw statistics again.
@@ -112,10 +124,7 @@ static bool set_measuring_space(Space *space, double *room, const ColumnShape *s
                        : safe_scale(fmax(low[j], raw[j].lowest), fmin(high[j], raw[j].highest));
         any_fenced_out |= is_fenced_out;
     }
-    space->log_unit = log_unit;
-    space->scale = scale;
-    space->low = any_fenced_out ? low : NULL;
-    space->high = any_fenced_out ? high : NULL;
+    use_room(space, room, any_fenced_out);
     return !space_changes_nothing(space);
 }
 
@@ -185,6 +194,41 @@ static ColumnStats *measure(Host *host, const Points *points, const Census *cens
     return census->measure(census->context, space);
 }
 
+/* What is known of complete, unweighted points without a pass. */
+static ColumnStats *counts_alone(Host *host, const Points *points)
+{
+    ColumnStats *stats = host_alloc(host, points->space->numbers, sizeof(ColumnStats));
+
+    for (int j = 0; j < points->space->numbers; j++)
+        stats[j] = (ColumnStats){.rows = (double)points->count, .weight = (double)points->count};
+    return stats;
+}
+
+/* Find the raw extremes, and in the same pass measure each bulk as if none needed a safe_scale. */
+static ColumnStats *measure_at_once(Host *host, const Points *points, Space space, double *room,
+                                    const ColumnShape *shapes, ColumnStats *raw)
+{
+    const size_t numbers = space.numbers;
+
+    for (size_t j = 0; j < numbers; j++) {
+        room[j] = shapes[j].log_unit;
+        room[numbers + j] = 1;
+        room[2 * numbers + j] = shapes[j].fences[LOW];
+        room[3 * numbers + j] = shapes[j].fences[HIGH];
+    }
+    use_room(&space, room, true);
+    return measure_bulk_stats(host, points, &space, raw);
+}
+
+static bool has_unit_scales(const Space *space)
+{
+    for (int j = 0; j < space->numbers; j++) {
+        if (space->scale[j] != 1)
+            return false;
+    }
+    return true;
+}
+
 bool choose_scaling(Host *host, const Points *points, const Census *census, const ScaleRule *rules,
                     Transform *transforms, ColumnShape *shapes)
 {
@@ -202,23 +246,33 @@ bool choose_scaling(Host *host, const Points *points, const Census *census, cons
     host->stage = "scaling the features";
     space.metric = METRIC_EUCLIDEAN;
 
-    const ColumnStats *raw =
-        census != NULL ? census->column_stats : measure_column_stats(host, points, &space);
+    const bool is_counted = census == NULL && !points->has_missing && points->weights == NULL &&
+                            points->count >= LEAST_FENCED_POINTS;
+    ColumnStats *own = census != NULL ? NULL
+                       : is_counted   ? counts_alone(host, points)
+                                      : measure_column_stats(host, points, &space);
+    const ColumnStats *raw = census != NULL ? census->column_stats : own;
     const bool whole_weights = census != NULL ? census->whole_weights : has_whole_weights(points);
     const double row_count = (double)(census != NULL ? census->rows : points->count);
 
     find_shapes(host, &(ShapeJob){points, rules, raw, row_count, whole_weights, .shapes = shapes});
 
     double *room = host_alloc(host, space.numbers, 4 * sizeof(double));
-    const ColumnStats *bulk = set_measuring_space(&space, room, shapes, raw)
-                                  ? measure(host, points, census, &space)
-                                  : raw;
+    const ColumnStats *bulk =
+        is_counted ? measure_at_once(host, points, space, room, shapes, own) : raw;
 
+    if (set_measuring_space(&space, room, shapes, raw) &&
+        !(is_counted && has_unit_scales(&space))) {
+        host_free(host, bulk != raw ? bulk : NULL);
+        bulk = measure(host, points, census, &space);
+    }
     for (int j = 0; j < space.numbers; j++) {
         Transform *transform = &transforms[j];
 
         if (rules[j] == SCALE_NONE)
             continue;
+        shape_consider_placeholder(&shapes[j], raw[j].lowest);
+        shape_consider_placeholder(&shapes[j], raw[j].highest);
 
         const double size = fmax(fabs(bulk[j].lowest), fabs(bulk[j].highest));
         double unit = unit_length(rules[j], &shapes[j], &bulk[j], space.scale[j], whole_weights,
@@ -239,7 +293,7 @@ bool choose_scaling(Host *host, const Points *points, const Census *census, cons
         any_capped |= raw[j].lowest < transform->low || raw[j].highest > transform->high;
     }
     host_free(host, bulk != raw ? bulk : NULL);
-    host_free(host, census == NULL ? raw : NULL);
+    host_free(host, own);
     host_free(host, room);
     return any_capped;
 }
