@@ -60,8 +60,10 @@ static void *cut(Cutter *cutter, size_t count, size_t size)
     return cutter->memory != NULL ? cutter->memory + start : NULL;
 }
 
-static void lay_out_workers(Assigner *assigner, Cutter *cutter, const Space *space, int threads)
+static void lay_out_workers(Assigner *assigner, Cutter *cutter, const Space *space, int64_t count,
+                            int threads)
 {
+    const bool keeps = keeps_positions(assigner->method, space, count);
     const bool gathers = assigner->method >= ASSIGN_HAMERLY;
     const bool bounds = assigner->method == ASSIGN_ELKAN;
 
@@ -72,6 +74,8 @@ static void lay_out_workers(Assigner *assigner, Cutter *cutter, const Space *spa
         scratch.block = cut(cutter, gathers ? space_columns(space) : 0, BLOCK_ROWS * sizeof(float));
         scratch.rows = cut(cutter, bounds ? space_columns(space) * BLOCK_ROWS : 0, sizeof(float));
         scratch.bounds = cut(cutter, bounds ? assigner->capacity : 0, BLOCK_ROWS * sizeof(float));
+        scratch.positions =
+            cut(cutter, keeps ? space_columns(space) : 0, BLOCK_ROWS * sizeof(double));
         if (assigner->workers != NULL)
             assigner->workers[worker] = scratch;
     }
@@ -86,7 +90,7 @@ static size_t lay_out(Assigner *assigner, char *memory, const Space *space, int6
     const size_t stride = bounds_stride(assigner->capacity);
     Cutter cutter = {memory, 0};
 
-    lay_out_workers(assigner, &cutter, space, threads);
+    lay_out_workers(assigner, &cutter, space, count, threads);
     assigner->changed = cut(&cutter, blocks, sizeof(uint64_t));
     assigner->block_costs = cut(&cutter, blocks, sizeof(double));
     assigner->labels = cut(&cutter, rows, sizeof(int32_t));
@@ -269,7 +273,7 @@ static void run_task(void *argument, int64_t task, int worker)
         memset(assigner->labels + first * BLOCK_ROWS, -1, blocks * BLOCK_ROWS * sizeof(int32_t));
     }
     methods[assigner->method](argument, task, worker);
-    if (assigner->costs != NULL)
+    if (assigner->costs != NULL && !scan_measures_costs(assigner))
         measure_task(argument, task, worker);
 }
 
@@ -309,8 +313,6 @@ int64_t assign(Host *host, Assigner *assigner, int k, const double *centres, dou
 {
     const int64_t count = assigner->view->count;
     const double row_time = filter_nanoseconds(assigner->view->space, k);
-    const int64_t task_rows = smaller(smaller((int64_t)(TASK_NANOSECONDS / row_time), count / 8),
-                                      costs != NULL ? CACHED_ROWS : MAX_TASK_ROWS);
     const size_t bytes = k * sizeof(double) * space_centre_width(assigner->view->space);
     int64_t moved = 0;
 
@@ -331,6 +333,10 @@ int64_t assign(Host *host, Assigner *assigner, int k, const double *centres, dou
     assigner->is_first_pass = assigner->k == 0;
     assigner->k = k;
     assigner->costs = costs;
+
+    const int64_t task_rows =
+        smaller(smaller((int64_t)(TASK_NANOSECONDS / row_time), count / 8),
+                costs != NULL && !scan_measures_costs(assigner) ? CACHED_ROWS : MAX_TASK_ROWS);
 
     /* Several blocks, so that the rows which a task gathers can fill one. */
     assigner->task_rows = larger(task_rows / BLOCK_ROWS, row_time < 20e3 ? 8 : 1) * BLOCK_ROWS;

@@ -20,8 +20,9 @@ typedef struct WorkerScratch {
     bool tied;
     double *distances; /* [capacity] */
     float *block;
-    float *rows;   /* a batch, on its way into the block */
-    float *bounds; /* [capacity][BLOCK_ROWS] */
+    float *rows;       /* a batch, on its way into the block */
+    float *bounds;     /* [capacity][BLOCK_ROWS] */
+    double *positions; /* of a block, if keeps_positions */
 } WorkerScratch;
 
 typedef struct Assigner {
@@ -76,6 +77,8 @@ double measure_costs(Host *host, const Assigner *assigner, double *costs);
 
 /* No task has more rows. */
 #define MAX_TASK_ROWS 8192
+/* A block of so many positions, 32 kB, stays in the first-level cache. */
+#define MOST_KEPT_COLUMNS 64
 
 void assign_scanning(void *assigner, int64_t task, int worker);
 void assign_hamerly(void *assigner, int64_t task, int worker);
@@ -83,6 +86,19 @@ void assign_elkan(void *assigner, int64_t task, int worker);
 
 /* The float8 label of a position.  It notes a tie. */
 int exact_label(const Assigner *assigner, int worker, const double *position);
+
+/* Whether a first pass also measures costs, from positions that it keeps for a block of rows. */
+static inline bool keeps_positions(AssignMethod method, const Space *space, int64_t count)
+{
+    return (method == ASSIGN_SCAN || method == ASSIGN_HAMERLY) && count >= MAX_TASK_ROWS &&
+           space_columns(space) <= MOST_KEPT_COLUMNS;
+}
+
+static inline bool scan_measures_costs(const Assigner *assigner)
+{
+    return assigner->is_first_pass && assigner->costs != NULL && !assigner->view->is_float32 &&
+           keeps_positions(assigner->method, assigner->view->space, assigner->view->count);
+}
 
 static inline int bounds_stride(int k)
 {

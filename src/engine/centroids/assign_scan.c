@@ -20,24 +20,6 @@ static uint64_t first_bits(int64_t count)
     return count < BLOCK_ROWS ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
 }
 
-static void make_copy(const Assigner *assigner, int worker, int64_t first, int64_t end)
-{
-    const PackKernels *kernels = SIMD_PICK(pack_kernels);
-    Walk walk;
-
-    if (end % BLOCK_ROWS != 0)
-        memset(copy_at(assigner, end - end % BLOCK_ROWS), 0,
-               (size_t)space_columns(assigner->view->space) * BLOCK_ROWS * sizeof(float));
-    for (walk_start(&walk, assigner->view, worker, NULL, first, end); walk_next(&walk);) {
-        if (assigner->method == ASSIGN_HAMERLY)
-            kernels->convert(&assigner->filter, walk.positions, walk.count,
-                             copy_at(assigner, walk.first), &walk.prefetch);
-        else
-            kernels->pack(&assigner->filter, walk.positions, walk.count, copy_at(assigner, first),
-                          (int)(walk.first - first), &walk.prefetch);
-    }
-}
-
 static int label_of_row(const Assigner *assigner, int worker, int64_t row)
 {
     return exact_label(assigner, worker, view_position(assigner->view, worker, row));
@@ -72,13 +54,57 @@ static void scan_block(const Assigner *assigner, int worker, int64_t first)
         kernels->margins(&result, assigner->margins + first);
 }
 
+static void copy_batch(const Assigner *assigner, Walk *walk)
+{
+    const PackKernels *kernels = SIMD_PICK(pack_kernels);
+    const int in_block = (int)(walk->first % BLOCK_ROWS);
+
+    if (assigner->method == ASSIGN_HAMERLY)
+        kernels->convert(&assigner->filter, walk->positions, walk->count,
+                         copy_at(assigner, walk->first), &walk->prefetch);
+    else
+        kernels->pack(&assigner->filter, walk->positions, walk->count,
+                      copy_at(assigner, walk->first - in_block), in_block, &walk->prefetch);
+}
+
+/* Copy and label the rows a block at a time, so that none is placed twice for its cost. */
+static void scan_first(const Assigner *assigner, int worker, int64_t first, int64_t end)
+{
+    const size_t columns = space_columns(assigner->view->space);
+    const bool measures = scan_measures_costs(assigner);
+    const double *positions[BLOCK_ROWS];
+    Walk walk;
+
+    if (end % BLOCK_ROWS != 0)
+        memset(copy_at(assigner, end - end % BLOCK_ROWS), 0, columns * BLOCK_ROWS * sizeof(float));
+    walk_start(&walk, assigner->view, worker, NULL, first, end);
+    for (; first < end; first += BLOCK_ROWS) {
+        const int count = (int)smaller(BLOCK_ROWS, end - first);
+
+        for (int done = 0; done < count; done += walk.count) {
+            if (measures)
+                walk.placing = assigner->workers[worker].positions + done * columns;
+            walk_next(&walk);
+            copy_batch(assigner, &walk);
+            if (measures)
+                memcpy(positions + done, walk.positions, walk.count * sizeof(double *));
+        }
+        scan_block(assigner, worker, first);
+        if (measures)
+            centres_own_distances(assigner->centres, positions, assigner->labels + first, count,
+                                  assigner->costs + first);
+    }
+}
+
 void assign_scanning(void *argument, int64_t task, int worker)
 {
     const Assigner *assigner = argument;
     const int64_t end = task_end(assigner, task);
 
-    if (assigner->is_first_pass)
-        make_copy(assigner, worker, task * assigner->task_rows, end);
+    if (assigner->is_first_pass) {
+        scan_first(assigner, worker, task * assigner->task_rows, end);
+        return;
+    }
     for (int64_t first = task * assigner->task_rows; first < end; first += BLOCK_ROWS)
         scan_block(assigner, worker, first);
 }

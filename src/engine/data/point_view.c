@@ -143,6 +143,7 @@ void walk_start(Walk *walk, const PointView *view, int worker, const int32_t *in
     walk->first = first;
     walk->count = 0;
     walk->batch = 0;
+    walk->placing = view->is_scaled ? worker_batch(view, worker) : NULL;
     look_ahead(walk, 0);
     prefetch_rows(&walk->prefetch, WALK_BATCH);
     look_ahead(walk, 1);
@@ -182,7 +183,7 @@ bool walk_next(Walk *walk)
     walk->positions = walk->rows;
     if (view->is_scaled) {
         const size_t columns = space_columns(view->space);
-        double *memory = worker_batch(view, walk->worker);
+        double *memory = walk->placing;
 
         space_place_prefetching(view->space, walk->rows, count, memory, &walk->prefetch);
         for (int i = 0; i < count; i++)

@@ -70,6 +70,9 @@ typedef struct Walk {
     const double *const *positions;
     Prefetch prefetch; /* the rows of the batch after next, unless they are in cache */
 
+    double
+        *placing; /* where a scaled view's next batch is placed; the user may point it elsewhere */
+
     unsigned batch;
     const double *row_lists[WALK_LOOKAHEAD][WALK_BATCH];
     const double *widened_list[WALK_BATCH];

@@ -6,8 +6,9 @@
 #include <math.h>
 #include <stddef.h>
 
-/* Rows so long are placed a few at a time, with fetches between. */
+/* Rows so long are placed a few at a time, with fetches between: a vector's worth, for the logs. */
 #define LONG_ROW_COLUMNS 16
+#define LONG_ROWS_AT_ONCE 8
 
 static double squared_length(const double *position, int numbers)
 {
@@ -53,7 +54,7 @@ void space_place_prefetching(const Space *space, const double *const *rows, int 
                              double *positions, Prefetch *prefetch)
 {
     const size_t columns = space_columns(space);
-    const int step = columns < LONG_ROW_COLUMNS ? PREFETCH_ROWS : 4;
+    const int step = columns < LONG_ROW_COLUMNS ? PREFETCH_ROWS : LONG_ROWS_AT_ONCE;
 
     for (int first = 0; first < count; first += step) {
         prefetch_rows(prefetch, columns < LONG_ROW_COLUMNS ? step / 4 : step / 2);

@@ -134,7 +134,18 @@ typedef struct CopyJob {
     int64_t count;
     int64_t task_rows;
     double *positions;
+    uint64_t *keys;
 } CopyJob;
+
+/* The row is the one at that index, as doubles. */
+static uint64_t key_of(const PointView *view, int64_t index, const double *row)
+{
+    bool has_missing;
+
+    return view->keys != NULL
+               ? view->keys[index]
+               : scramble(hash_values(row, space_columns(view->space), &has_missing));
+}
 
 static void copy_positions(void *argument, int64_t task, int worker)
 {
@@ -149,6 +160,7 @@ static void copy_positions(void *argument, int64_t task, int worker)
             prefetch_rows(&walk.prefetch, 1);
             memcpy(job->positions + (walk.first + i) * columns, walk.positions[i],
                    columns * sizeof(double));
+            job->keys[walk.first + i] = key_of(job->view, walk_index(&walk, i), walk.rows[i]);
         }
     }
 }
@@ -182,9 +194,12 @@ PointView sample_view(Host *host, const PointView *view, int64_t size, Sensitivi
 
     int32_t *indices = (int32_t *)(sample.rows + capacity);
     CopyJob job = {
-        view, indices,
+        view,
+        indices,
         draw_rows(host, view, capacity - 1, sensitivity, random, indices, sample.weights),
-        larger(TASK_VALUES / (int64_t)columns, WALK_BATCH), sample.memory};
+        larger(TASK_VALUES / (int64_t)columns, WALK_BATCH),
+        sample.memory,
+        sample.keys};
 
     if (copied > 0)
         host_run(host, copy_positions, &job, divide_up(job.count, job.task_rows),
@@ -197,12 +212,8 @@ PointView sample_view(Host *host, const PointView *view, int64_t size, Sensitivi
         if (i > 0 && memcmp(position, sample.rows[sample.count - 1], columns * sizeof(double)) == 0)
             sample.weights[sample.count - 1] += sample.weights[i];
         else {
-            bool has_missing;
-
-            sample.keys[sample.count] = view->keys != NULL
-                                            ? view->keys[indices[i]]
-                                            : scramble(hash_values(view_row(view, 0, indices[i]),
-                                                                   (int)columns, &has_missing));
+            sample.keys[sample.count] =
+                copied > 0 ? sample.keys[i] : key_of(view, indices[i], position);
             sample.weights[sample.count] = sample.weights[i];
             sample.rows[sample.count++] = position;
         }
