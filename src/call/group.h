@@ -96,8 +96,11 @@ typedef struct SourceCall {
 
 SourceCall source_call_open(FunctionCallInfo fcinfo, const Signature *signature);
 
-/* A RowReceiver that adds a row to the group of a SourceCall. */
-void source_call_add_row(void *context, const Datum *values, const bool *nulls);
+/*
+ * Read the rows into the group, with parallel workers where they help.  If it may give up, it
+ * returns false as soon as the rows and their points would pass the memory limit.
+ */
+bool source_call_read(SourceCall *call, bool may_give_up);
 
 /* Read all of a source into memory. */
 RowGroup *group_from_source(FunctionCallInfo fcinfo, const Signature *signature);

@@ -140,7 +140,7 @@ void dataset_settle_places(Dataset *dataset)
     MemoryContextSwitchTo(previous);
 }
 
-static pg_noinline void size_vectors(Dataset *dataset, const Datum *values, const bool *nulls)
+pg_noinline void dataset_size_vectors(Dataset *dataset, const Datum *values, const bool *nulls)
 {
     for (int i = 0; i < dataset->layout.field_count; i++) {
         const Field *field = &dataset->layout.fields[i];
@@ -153,12 +153,17 @@ static pg_noinline void size_vectors(Dataset *dataset, const Datum *values, cons
     }
 }
 
-static inline double *append_row(Dataset *dataset, double weight)
+static inline void check_row_limit(const Dataset *dataset, int more)
 {
-    if (unlikely(dataset->rows.count == MAX_ROWS))
+    if (unlikely(dataset->rows.count > MAX_ROWS - more))
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("one call can hold at most %d rows in memory", MAX_ROWS),
                 errhint("Fit on a sample, and label the rows with kmeans_predict()."));
+}
+
+static inline double *append_row(Dataset *dataset, double weight)
+{
+    check_row_limit(dataset, 1);
 
     MemoryContext previous = MemoryContextSwitchTo(dataset->context);
     double *row = rows_append(dataset->host, &dataset->rows, weight);
@@ -187,7 +192,7 @@ void dataset_add_read(Dataset *dataset, const double *row, double weight)
 void dataset_add(Dataset *dataset, const Datum *values, const bool *nulls, double weight)
 {
     if (unlikely(dataset->layout.unsized_vectors > 0))
-        size_vectors(dataset, values, nulls);
+        dataset_size_vectors(dataset, values, nulls);
     if (weight != 1 || dataset->layout.weight.attribute >= 0)
         weight = layout_read_weight(&dataset->layout, values, nulls, weight);
     if (dataset->rows.is_float32)
@@ -196,8 +201,19 @@ void dataset_add(Dataset *dataset, const Datum *values, const bool *nulls, doubl
     else
         layout_read(&dataset->layout, values, nulls, &dataset->vocabulary, weight > 0,
                     append_row(dataset, weight));
-    if (unlikely(dataset->vocabulary.is_full))
+    if (unlikely(dataset->vocabulary.is_full) && !dataset->is_batch)
         refuse_too_many_levels(dataset);
+}
+
+double *dataset_add_stored(Dataset *dataset, const double *rows, const double *weights, int *count)
+{
+    check_row_limit(dataset, *count);
+
+    MemoryContext previous = MemoryContextSwitchTo(dataset->context);
+    double *added = rows_append_copies(dataset->host, &dataset->rows, rows, weights, count);
+
+    MemoryContextSwitchTo(previous);
+    return added;
 }
 
 void dataset_add_blank(Dataset *dataset)

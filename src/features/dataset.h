@@ -17,6 +17,7 @@ typedef struct Dataset {
     const Census *census; /* if the rows are only a sample */
     bool is_pilot;        /* too small a sample to tell a mistake by */
     bool has_copies;      /* a row of the sample stands for several that are equal to it */
+    bool is_batch;        /* its rows go on to another dataset, which refuses too many levels */
 } Dataset;
 
 /* It keeps its rows in the context that is current now.  The arguments must outlive it. */
@@ -28,11 +29,17 @@ void dataset_add(Dataset *dataset, const Datum *values, const bool *nulls, doubl
 /* Add a row that layout_read has filled. */
 void dataset_add_read(Dataset *dataset, const double *row, double weight);
 
+/* Add the stored rows of a dataset with the same layout, as rows_append_copies does. */
+double *dataset_add_stored(Dataset *dataset, const double *rows, const double *weights, int *count);
+
 /* Add a row with no features, to keep its place. */
 void dataset_add_blank(Dataset *dataset);
 
 /* Give a vector, which has had no value yet, its length. */
 void dataset_size_vector(Dataset *dataset, int field_index, int length);
+
+/* The same for each such vector that has a value in this row. */
+void dataset_size_vectors(Dataset *dataset, const Datum *values, const bool *nulls);
 
 /* Check any unchecked places against the rows, which it brings into line: see place_layout.h. */
 void dataset_settle_places(Dataset *dataset);

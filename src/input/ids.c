@@ -96,9 +96,8 @@ static const char *copy_id(Ids *ids, const char *text)
     return memcpy(ids->block - bytes, text, bytes);
 }
 
-void ids_add(Ids *ids, Datum value, bool is_null)
+void ids_add_text(Ids *ids, const char *text)
 {
-    const char *text = is_null ? NULL : id_to_text(&ids->output, value);
     MemoryContext previous = MemoryContextSwitchTo(ids->context);
 
     if (ids->count == ids->capacity) {
@@ -112,4 +111,9 @@ void ids_add(Ids *ids, Datum value, bool is_null)
     }
     ids->texts[ids->count++] = text != NULL ? copy_id(ids, text) : NULL;
     MemoryContextSwitchTo(previous);
+}
+
+void ids_add(Ids *ids, Datum value, bool is_null)
+{
+    ids_add_text(ids, is_null ? NULL : id_to_text(&ids->output, value));
 }

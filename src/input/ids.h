@@ -31,6 +31,9 @@ void ids_init(Ids *ids, Host *host, Oid type);
 /* The caller should reset the current memory context now and then. */
 void ids_add(Ids *ids, Datum value, bool is_null);
 
+/* The same for an id from id_to_text, or NULL. */
+void ids_add_text(Ids *ids, const char *text);
+
 /* The most bytes that the next id will add, unless it is very long; mostly 0. */
 double ids_growth(const Ids *ids);
 

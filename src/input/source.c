@@ -17,7 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/varlena.h"
 
-#include "input/slots.h"
+#include "input/scan_node.h"
 
 static List *name_parts(const char *text)
 {
@@ -239,30 +239,23 @@ typedef struct Receiver {
     Selection selection;
     RowReceiver receive;
     void *context;
-    MemoryContext row_context;
     SlotReader *reader;
 } Receiver;
 
-static bool receive_slot(TupleTableSlot *slot, DestReceiver *destination)
+static void start_receiving(DestReceiver *destination, int operation, TupleDesc row)
 {
     Receiver *receiver = (Receiver *)destination;
 
-    if (unlikely(receiver->reader == NULL))
-        receiver->reader = slot_reader_create(slot->tts_tupleDescriptor, receiver->selection.count,
-                                              MemoryContextGetParent(receiver->row_context));
-
-    const SlotValues row = slot_read(receiver->reader, slot);
-    MemoryContext previous = MemoryContextSwitchTo(receiver->row_context);
-
-    receiver->receive(receiver->context, row.values, row.nulls);
-    MemoryContextSwitchTo(previous);
-    if (!receiver->row_context->isReset)
-        MemoryContextReset(receiver->row_context);
-    return receiver->selection.stop == NULL || !*receiver->selection.stop;
+    receiver->reader =
+        slot_reader_create(row, receiver->selection.count, receiver->receive, receiver->context);
 }
 
-static void start_nothing(DestReceiver *destination, int operation, TupleDesc row)
+static bool receive_slot(TupleTableSlot *slot, DestReceiver *destination)
 {
+    const Receiver *receiver = (Receiver *)destination;
+
+    slot_read(receiver->reader, slot);
+    return receiver->selection.stop == NULL || !*receiver->selection.stop;
 }
 
 static void end_nothing(DestReceiver *destination)
@@ -301,19 +294,26 @@ static void take_snapshot(SourceSnapshot *kept, SPIPlanPtr plan, ParamListInfo p
     SerializeSnapshot(&snapshot, kept->serialized);
 }
 
-void source_scan(Selection selection, RowReceiver receive, void *context)
+static void scan_through_spi(SPIPlanPtr plan, Selection selection, RowReceiver receive,
+                             void *context)
 {
     Receiver receiver = {
-        .destination = {receive_slot, start_nothing, end_nothing, end_nothing, DestNone},
+        .destination = {receive_slot, start_receiving, end_nothing, end_nothing, DestNone},
         .selection = selection,
         .receive = receive,
         .context = context};
-    SPIExecuteOptions options = {
-        .params = selection.parameters, .read_only = true, .dest = &receiver.destination};
+    const int status =
+        SPI_execute_plan_extended(plan, &(SPIExecuteOptions){.params = selection.parameters,
+                                                             .read_only = true,
+                                                             .dest = &receiver.destination});
 
+    if (status < 0)
+        elog(ERROR, "could not read the source: %s", SPI_result_code_string(status));
+}
+
+void source_scan(Selection selection, RowReceiver receive, void *context)
+{
     SPI_connect();
-    receiver.row_context =
-        AllocSetContextCreate(CurrentMemoryContext, "cluster row", ALLOCSET_DEFAULT_SIZES);
 
     SPIPlanPtr plan = prepare(selection);
 
@@ -324,10 +324,13 @@ void source_scan(Selection selection, RowReceiver receive, void *context)
     PushActiveSnapshot(selection.snapshot != NULL ? RestoreSnapshot(selection.snapshot->serialized)
                                                   : GetActiveSnapshot());
 
-    int status = SPI_execute_plan_extended(plan, &options);
+    PlannedStmt *own_plan =
+        selection.sharing != NULL ? scan_plan(only_statement(plan), selection.sharing->work) : NULL;
 
+    if (own_plan != NULL)
+        scan_node_run(own_plan, selection, receive, context);
+    else
+        scan_through_spi(plan, selection, receive, context);
     PopActiveSnapshot();
-    if (status < 0)
-        elog(ERROR, "could not read the source: %s", SPI_result_code_string(status));
     SPI_finish();
 }

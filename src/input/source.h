@@ -10,6 +10,7 @@
 #include "utils/array.h"
 
 #include "input/input.h"
+#include "input/slots.h"
 #include "pg/options.h"
 
 /* The one snapshot of all the scans of a source.  The first scan takes it. */
@@ -56,10 +57,8 @@ typedef struct Selection {
     SourceSnapshot *snapshot; /* NULL for the active one */
     ParamListInfo parameters;
     void (*check)(const Query *query, void *context); /* if given, sees it before it runs */
+    const struct Sharing *sharing; /* if given, workers may read some rows: see scan_node.h */
 } Selection;
-
-/* Receives a row, in a memory context that is reset for the next. */
-typedef void (*RowReceiver)(void *context, const Datum *values, const bool *nulls);
 
 /* Stream the rows that a plain query would see. */
 void source_scan(Selection selection, RowReceiver receive, void *context);

@@ -7,45 +7,12 @@
 #include "kmeans/size_limits.h"
 #include "pg/backend.h"
 
-typedef struct LimitedRead {
-    SourceCall *call;
-    bool is_too_large;
-} LimitedRead;
-
-static void add_row_if_it_fits(void *context, const Datum *values, const bool *nulls)
-{
-    LimitedRead *reading = context;
-    const RowGroup *group = reading->call->group;
-    const Dataset *dataset = &group->dataset;
-
-    if (likely(!rows_are_full(&dataset->rows) && group->ids == NULL &&
-               dataset->layout.unsized_vectors == 0)) {
-        source_call_add_row(reading->call, values, nulls);
-        return;
-    }
-
-    double growth = (rows_are_full(&dataset->rows) ? rows_next_chunk_bytes(&dataset->rows) : 0) +
-                    (group->ids != NULL ? ids_growth(group->ids) : 0);
-
-    if (dataset->layout.unsized_vectors > 0)
-        growth += dataset_widening_memory(dataset, values, nulls);
-    if (growth > 0)
-        reading->is_too_large = !host_has_memory(
-            group->host, growth + points_memory(group->row_count, dataset->rows.weighted));
-    if (!reading->is_too_large)
-        source_call_add_row(reading->call, values, nulls);
-}
-
 /* Returns false if the rows and their fit need more memory than there is. */
 static bool read_whole_source(SourcePoints *result, FitMemory memory)
 {
     RowGroup *group = result->call.group;
-    LimitedRead reading = {&result->call, false};
-    Selection selection = result->call.selection;
 
-    selection.stop = &reading.is_too_large;
-    source_scan(selection, add_row_if_it_fits, &reading);
-    if (reading.is_too_large)
+    if (!source_call_read(&result->call, true))
         return false;
     for (; !host_has_memory(group->host, dataset_prepare_memory(&group->dataset));
          group->host->threads--) {

@@ -1,8 +1,7 @@
-/* The library's entry point, _PG_init, which defines the cluster.* settings. */
+/* Defining the cluster.* settings, and applying their ceilings. */
 #include "pg/settings.h"
 
 #include "access/parallel.h"
-#include "fmgr.h"
 #include "optimizer/cost.h"
 #include "utils/guc.h"
 
@@ -10,8 +9,6 @@
 
 #include <sched.h>
 #include <unistd.h>
-
-PG_MODULE_MAGIC;
 
 static int threads;
 static int max_memory_kilobytes = 1024 * 1024;
@@ -61,10 +58,7 @@ bool settings_report_progress(void)
     return progress;
 }
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,readability-redundant-declaration) */
-PGDLLEXPORT void _PG_init(void);
-
-void _PG_init(void)
+void settings_define(void)
 {
     cpus = count_cpus();
     DefineCustomIntVariable(

@@ -4,6 +4,8 @@
 
 #include "postgres.h"
 
+void settings_define(void);
+
 /* The threads that a call may use, its own included. */
 int settings_threads(void);
 

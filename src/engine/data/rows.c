@@ -23,7 +23,7 @@ double rows_next_chunk_bytes(const Rows *rows)
            (2.0 * rows->chunk_count + 4) * sizeof(RowChunk) + 256;
 }
 
-static void add_chunk(Host *host, Rows *rows)
+void rows_reserve(Host *host, Rows *rows, int capacity)
 {
     if (rows->chunk_count == rows->chunk_capacity) {
         RowChunk *old = rows->chunks;
@@ -35,7 +35,6 @@ static void add_chunk(Host *host, Rows *rows)
         host_free(host, old);
     }
 
-    int capacity = next_capacity(rows);
     double *values = host_alloc(host, capacity, rows_stride(rows) * sizeof(double));
 
     rows->chunks[rows->chunk_count++] =
@@ -45,7 +44,7 @@ static void add_chunk(Host *host, Rows *rows)
 double *rows_append_slowly(Host *host, Rows *rows, double weight)
 {
     if (rows_are_full(rows))
-        add_chunk(host, rows);
+        rows_reserve(host, rows, next_capacity(rows));
 
     RowChunk *chunk = &rows->chunks[rows->chunk_count - 1];
 
@@ -59,6 +58,30 @@ double *rows_append_slowly(Host *host, Rows *rows, double weight)
         chunk->weights[chunk->count] = weight;
     chunk->count++;
     return chunk_row(chunk, rows_stride(rows), rows->count++);
+}
+
+double *rows_append_copies(Host *host, Rows *rows, const double *values, const double *weights,
+                           int *count)
+{
+    double *first = rows_append(host, rows, weights != NULL ? weights[0] : 1);
+    RowChunk *chunk = &rows->chunks[rows->chunk_count - 1];
+    const int more = (int)smaller(*count - 1, chunk->capacity - chunk->count);
+
+    if (weights == NULL && chunk->weights == NULL) {
+        chunk->count += more;
+        rows->count += more;
+    } else {
+        for (int i = 1; i <= more; i++)
+            rows_append(host, rows, weights != NULL ? weights[i] : 1);
+    }
+    *count = 1 + more;
+    return memcpy(first, values, (size_t)*count * rows_stride(rows) * sizeof(double));
+}
+
+void rows_clear(Rows *rows)
+{
+    assert(rows->chunk_count == 1);
+    rows->count = rows->chunks[0].count = 0;
 }
 
 const RowChunk *rows_chunk_of(const Rows *rows, int64_t index)

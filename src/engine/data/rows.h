@@ -102,6 +102,19 @@ static inline double *rows_append(Host *host, Rows *rows, double weight)
     return chunk->values + (size_t)chunk->count++ * rows_stride(rows);
 }
 
+/*
+ * Append stored rows, with their weights unless those are NULL: the first, and those of the count
+ * that fit in the same chunk.  It sets the count to how many that was, and returns where they lie.
+ */
+double *rows_append_copies(Host *host, Rows *rows, const double *values, const double *weights,
+                           int *count);
+
+/* Give full or empty rows a chunk of this capacity. */
+void rows_reserve(Host *host, Rows *rows, int capacity);
+
+/* Empty rows that have one chunk, which they keep. */
+void rows_clear(Rows *rows);
+
 void rows_free(Host *host, Rows *rows);
 
 #endif
