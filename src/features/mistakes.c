@@ -94,7 +94,7 @@ static void add_finding(Findings *findings, int error_code, const char *name, Co
 static void add_id(Findings *findings, const char *name, const char *detail)
 {
     add_finding(findings, ERRCODE_INVALID_PARAMETER_VALUE, name,
-                (Complaint){"looks like an id", "look like ids"}, detail);
+                (Complaint){"looks like an id", "look like ids", NIL}, detail);
     findings->to_exclude = lappend(findings->to_exclude, unconstify(char *, name));
 }
 
@@ -220,7 +220,8 @@ void refuse_types(const Input *input, const char *const *names, const List *attr
         add_finding(
             &findings, ERRCODE_DATATYPE_MISMATCH, name,
             (Complaint){psprintf("has type %s, which cannot be clustered", format_type_be(type)),
-                        psprintf("have type %s, which cannot be clustered", format_type_be(type))},
+                        psprintf("have type %s, which cannot be clustered", format_type_be(type)),
+                        NIL},
             "");
         if (advice != NULL || input->count == 1)
             appendStringInfo(findings.hint, "%s ",
@@ -350,7 +351,7 @@ static void check_text(Findings *findings, const Dataset *dataset, const Field *
     } else if (format != NULL) {
         add_finding(findings, ERRCODE_DATATYPE_MISMATCH, field->name,
                     (Complaint){psprintf("holds %s stored as text", content),
-                                psprintf("hold %s stored as text", content)},
+                                psprintf("hold %s stored as text", content), NIL},
                     psprintf("As a category it would have %s%d levels.",
                              has_all_levels ? "" : "at least ", count));
 
