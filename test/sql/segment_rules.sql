@@ -66,6 +66,13 @@ CREATE TABLE lopsided AS SELECT x, y, CASE WHEN x BETWEEN 20 AND 24 AND (x + y) 
 SELECT ok(bool_and(coverage > 0) AND count(DISTINCT label) = 3 AND count(*) <= most, 'a label that is nowhere the commonest gets one of ' || most || ' rules')
 FROM unnest(ARRAY[3, 6]) most, segment_rules('lopsided', options => jsonb_build_object('max_rules', most)) GROUP BY most ORDER BY most;
 
+CREATE TABLE boxed AS SELECT x, y, CASE WHEN x BETWEEN 44 AND 45 AND y BETWEEN 44 AND 45 THEN 9 ELSE x / 30 END AS segment
+FROM generate_series(0, 89) x, generate_series(0, 89) y;
+SELECT results_eq($$SELECT label, rule FROM segment_rules('boxed', options => '{"max_rules": 4}')$$,
+                  $$VALUES ('0', 'x < 30'), ('1', '(x >= 30 AND x < 60 OR x IS NULL)'), ('2', 'x >= 60'), ('9', 'false')$$,
+                  'but not where its rule would take hundreds of other rows for its four');
+SELECT is(array_agg(coverage), '{1}', 'it has one among more rules') FROM segment_rules('boxed') WHERE label = '9';
+
 -- Each type: the last values have one label and the others another, so the rules must part two values that lie close.
 CREATE TYPE grade AS ENUM ('low', 'mid', 'high');
 CREATE DOMAIN known_grade AS grade;

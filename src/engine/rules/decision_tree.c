@@ -28,6 +28,14 @@
 #define SLACK_OF_ERRORS 0.02
 #define SLACK_OF_GAIN 0.4
 
+/*
+ * With hardly more leaves than labels, a leaf for a small label in the midst of a large one can
+ * take a whole band of the large one's rows.  Labels stay without a leaf if theirs would add more
+ * errors than both of these: a multiple of their own weight, and a share of all the weight.
+ */
+#define MOST_ERRORS_PER_LEFT_OUT 10
+#define MOST_ERRORS_OF_ALL 0.02
+
 #define NO_ROW (-1)
 
 static double whole_weight(double weight, int exponent)
@@ -105,13 +113,13 @@ static bool has_leaf(const BinnedTree *tree, int node, int label)
     return has_leaf(tree, at->children[0], label) || has_leaf(tree, at->children[1], label);
 }
 
-static bool has_every_label(const BinnedTree *tree, int k)
+static int count_left_out(const BinnedTree *tree, int k)
 {
-    for (int label = 0; label < k; label++) {
-        if (!has_leaf(tree, 0, label))
-            return false;
-    }
-    return true;
+    int count = 0;
+
+    for (int label = 0; label < k; label++)
+        count += !has_leaf(tree, 0, label);
+    return count;
 }
 
 static void weigh_anchors(const int *anchors, int k, double *weights)
@@ -152,6 +160,58 @@ static void search_with_anchors(TreeWork *work, BinnedTree *tree, double *weight
         tree_copy(work, tree, &other);
     tree_free(work, &other);
     tree_search(work, tree, leaves, steps, random);
+}
+
+/* Anchor just the labels that the tree has a leaf for. */
+static void anchor_in_place(TreeWork *work, BinnedTree *tree, double *weights, int *anchors)
+{
+    tree_route(work, tree);
+    tree_tally(work, tree, 0);
+    choose_anchors(work, tree, tree, anchors);
+    for (int label = 0; label < work->rows->k; label++)
+        anchors[label] = has_leaf(tree, 0, label) ? anchors[label] : NO_ROW;
+    weigh_anchors(anchors, work->rows->k, weights);
+}
+
+/* The errors that leaves for the labels which the tree leaves out may add to its own. */
+static double tolerable_errors(TreeWork *work, BinnedTree *tree)
+{
+    double left_out = 0;
+    double total = 0;
+
+    tree_route(work, tree);
+    tree_tally(work, tree, 0);
+    for (int label = 0; label < work->rows->k; label++) {
+        left_out += has_leaf(tree, 0, label) ? 0 : work->label_weights[label];
+        total += work->label_weights[label];
+    }
+    return fmax(MOST_ERRORS_PER_LEFT_OUT * left_out, MOST_ERRORS_OF_ALL * total);
+}
+
+/* Give every label a leaf, unless that costs too much.  One with none still uses up a leaf. */
+static void find_missing_leaves(TreeWork *work, BinnedTree *tree, double *weights, int *anchors,
+                                int64_t steps, Random *random)
+{
+    const int k = work->rows->k;
+    const double tolerable = tolerable_errors(work, tree);
+    BinnedTree without = tree_create(work);
+
+    tree_copy(work, &without, tree);
+    while (tree_leaves(&without, 0) + count_left_out(&without, k) > work->most_leaves) {
+        tree_route(work, &without);
+        tree_tally(work, &without, 0);
+        tree_prune(work, &without, tree_leaves(&without, 0) - 1);
+    }
+    search_with_anchors(work, tree, weights, anchors, steps, random);
+    if (tree_errors(tree, 0) > tree_errors(&without, 0) + tolerable) {
+        for (int label = 0; label < k; label++) {
+            if (anchors[label] != NO_ROW)
+                weights[anchors[label]] -= ANCHOR_WEIGHT;
+        }
+        tree_copy(work, tree, &without);
+        anchor_in_place(work, tree, weights, anchors);
+    }
+    tree_free(work, &without);
 }
 
 static void unbin_split(Host *host, const TreeFeature *feature, const FeatureBins *bins,
@@ -248,13 +308,10 @@ DecisionTree decision_tree_fit(Host *host, const TreeProblem *problem, TreeRows 
     int anchors[MOST_TREE_LABELS] = {0};
 
     tree_search(&work, &found, leaves, steps, &random);
-    if (has_every_label(&found, problem->k)) {
-        tree_route(&work, &found);
-        tree_tally(&work, &found, 0);
-        choose_anchors(&work, &found, &found, anchors);
-        weigh_anchors(anchors, problem->k, rows.weights);
-    } else
-        search_with_anchors(&work, &found, rows.weights, anchors, steps / 2, &random);
+    if (count_left_out(&found, problem->k) == 0)
+        anchor_in_place(&work, &found, rows.weights, anchors);
+    else
+        find_missing_leaves(&work, &found, rows.weights, anchors, steps / 2, &random);
     for (int label = 0; label < problem->k; label++) {
         if (anchors[label] != NO_ROW)
             tree.anchors.rows[tree.anchors.count++] = rows.rows[anchors[label]];
@@ -361,17 +418,17 @@ void decision_tree_free(Host *host, DecisionTree *tree)
     host_free_all(host, tree->nodes, tree->anchors.rows);
 }
 
-/* A bit for each node of three trees and of two sets in the work, and one for each label. */
+/* A bit for each node of four trees and of two sets in the work, and one for each label. */
 double decision_tree_row_bytes(const TreeProblem *problem)
 {
-    return (5.0 * tree_most_nodes(problem->most_leaves) + problem->k) / 8 +
+    return (6.0 * tree_most_nodes(problem->most_leaves) + problem->k) / 8 +
            2.0 * problem->feature_count + 80;
 }
 
 double decision_tree_fixed_bytes(const TreeProblem *problem)
 {
     const double node_bytes =
-        3.0 * sizeof(BinnedNode) + 256 + (problem->k + problem->most_leaves / 2.0) * sizeof(double);
+        4.0 * sizeof(BinnedNode) + 256 + (problem->k + problem->most_leaves / 2.0) * sizeof(double);
 
     return tree_most_nodes(problem->most_leaves) * node_bytes +
            (problem->feature_count * 2.0 + problem->k) * sizeof(FeatureBins) + 64 * 1024;
