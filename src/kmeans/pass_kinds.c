@@ -23,6 +23,9 @@
 /* A row's cost counts as at most so many typical ones, so that its key stays above 0. */
 #define MOST_RELATIVE_COST 1e100
 
+/* Adding a batch to a tally costs several rows' time for each cluster that it has. */
+#define BATCH_ROWS_PER_CLUSTER 16
+
 /* A step that would gain less than this share of the SSE gains only rounding. */
 #define SETTLED_SHARE 1e-12
 
@@ -45,6 +48,7 @@ static int32 *label_batch(KmeansPass *pass, const Points *batch, double *costs)
         for (int i = 0; i < labeller->count; i++)
             memcpy(labeller->rows + i * columns, batch->rows[first + i], columns * sizeof(double));
         labeller_label(pass->base.host, labeller);
+        pass->may_tie |= labeller->may_tie;
         for (int i = 0; i < labeller->count; i++) {
             const double *position = labeller->positions + i * columns;
 
@@ -65,6 +69,15 @@ static Draw draw_of(const KmeansPass *pass, const Points *batch, int64 index)
     return (Draw){
         scramble(pass_hash_row(&pass->base, batch->rows[index], weight) ^ pass->request.seed),
         weight, weight, 1};
+}
+
+static void offer(const KmeansPass *pass, Reservoir *reservoir, Draw draw, const double *row)
+{
+    if (pass->request.is_float32 && reservoir_key(&draw) < reservoir->threshold) {
+        row_narrow(row, pass->model.features.space.numbers, (float *)pass->narrowed);
+        row = pass->narrowed;
+    }
+    reservoir_offer(reservoir, draw, row);
 }
 
 static void add_step(Pass *base, const Points *batch, bool is_steady)
@@ -120,7 +133,7 @@ static void add_survey(Pass *base, const Points *batch, bool is_steady)
         pass->whole_weights &= draw.weight == 1 || draw.weight == floor(draw.weight);
         vote_merge(&pass->votes[bucket_of_hash(draw.hash, pass->request.buckets)],
                    (Vote){draw.hash, 1, 1});
-        reservoir_offer(&pass->sample, draw, batch->rows[i]);
+        offer(pass, &pass->sample, draw, batch->rows[i]);
     }
 }
 
@@ -180,10 +193,10 @@ static void add_sample(Pass *base, const Points *batch, bool is_steady)
         const double relative_cost = costs[i] / request->typical_cost;
 
         draw.importance *= 1 + Min(relative_cost, MOST_RELATIVE_COST);
-        reservoir_offer(&pass->sample, draw, batch->rows[i]);
+        offer(pass, &pass->sample, draw, batch->rows[i]);
         if (pass->leaders.capacity > 0 &&
             request->leaders[bucket_of_hash(draw.hash, request->buckets)] == draw.hash)
-            reservoir_offer(&pass->leaders, draw, batch->rows[i]);
+            offer(pass, &pass->leaders, draw, batch->rows[i]);
     }
     pfree(costs);
     if (!is_steady)
@@ -216,15 +229,23 @@ KmeansPass *kmeans_pass_create(Host *host, const Model *model, const PassRequest
 
     *pass = (KmeansPass){.model = *model,
                          .request = *request,
+                         .may_tie = !request->runs_here,
                          .whole_weights = true,
                          .lowest_sent_threshold = INFINITY};
     pass->base = pass_create(&kinds[request->kind], host, &pass->model.features);
     if (request->kind == PASS_STEP) {
-        pass->tally = tally_create(host, space, model->tally.k);
+        pass->tally = request->runs_here ? model->tally : tally_create(host, space, model->tally.k);
+        if (request->runs_here)
+            tally_clear(host, space, &pass->tally);
+        pass->base.most_batch_rows =
+            Max(pass->base.most_batch_rows, BATCH_ROWS_PER_CLUSTER * model->tally.k);
         return pass;
     }
-    pass->sample =
-        reservoir_create(host, space_columns(space), request->capacity, request->threshold);
+
+    const int stride = row_stride(space_columns(space), request->is_float32);
+
+    pass->narrowed = request->is_float32 ? palloc0(stride * sizeof(double)) : NULL;
+    pass->sample = reservoir_create(host, stride, request->capacity, request->threshold);
     if (request->kind == PASS_SURVEY) {
         pass->column_stats = palloc0(space->numbers * sizeof(ColumnStats));
         pass->votes = host_alloc_zero(host, request->buckets, sizeof(Vote));
@@ -232,7 +253,7 @@ KmeansPass *kmeans_pass_create(Host *host, const Model *model, const PassRequest
     }
     for (int i = 0; i < request->buckets; i++)
         leaders += request->leaders[i] != 0;
-    pass->leaders = reservoir_create(host, space_columns(space), leaders, INFINITY);
+    pass->leaders = reservoir_create(host, stride, leaders, INFINITY);
     return pass;
 }
 
@@ -247,7 +268,14 @@ static KmeansPass **run_scan(PassQuery *query, Host *host, const Model *models, 
     request.has_weight = query->layout.weight.attribute >= 0;
     for (int i = 0; i < count; i++) {
         passes[i] = kmeans_pass_create(host, &models[i], &request);
-        calls[i] = (PassCall){&passes[i]->base, PointerGetDatum(model_store(&models[i]))};
+        calls[i] = (PassCall){&passes[i]->base,
+                              request.runs_here ? 0 : PointerGetDatum(model_store(&models[i]))};
+    }
+    if (request.runs_here) {
+        pass_query_run_here(query, calls, count);
+        for (int i = 0; i < count; i++)
+            labeller_free(host, &passes[i]->labeller);
+        return passes;
     }
     request.capacity = sent_capacity;
     pq_begintypsend(&message);

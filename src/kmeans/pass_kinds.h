@@ -20,6 +20,8 @@ typedef enum KmeansPassKind {
 typedef struct PassRequest {
     KmeansPassKind kind;
     bool has_weight; /* it is the last of the columns */
+    bool runs_here;  /* see pass_query_run_here.  A step then fills the model's own tally */
+    bool is_float32; /* if it runs here: the rows of its sample are */
 
     /* The rest is not for a step. */
     uint64 seed;
@@ -38,12 +40,14 @@ typedef struct KmeansPass {
 
     /* What it has found, by its kind. */
     Tally tally;
+    bool may_tie; /* a row of a step may be as near to a second centre */
     ColumnStats *column_stats;
     bool whole_weights;
     Vote *votes;
     Reservoir sample;
     double lowest_sent_threshold; /* of the surveys that it has absorbed */
     Reservoir leaders;
+    double *narrowed; /* scratch for a float32 row */
 } KmeansPass;
 
 /* It lies in the current memory context.  What the arguments point to must outlive it. */

@@ -37,6 +37,13 @@
 
 /* The aggregate's state, its message and our own each hold the sample, twice over in parallel. */
 #define SAMPLE_COPIES 7
+/*
+ * Aggregates can then carry few long rows.  Below so many a cluster, a local source is sampled by
+ * this process, which holds two copies, and beside one a pass's model at so many bytes a cell.
+ */
+#define LONG_ROW_COLUMNS 64
+#define THIN_ROWS_PER_CLUSTER 300
+#define PASS_BYTES_PER_CELL 100
 /* The sample's size is only expected, so its reservoir has room for so many times as much. */
 #define SPARE_CAPACITY 1.5
 /* Sizes of sample are tried this far apart. */
@@ -50,6 +57,7 @@ typedef struct Sampler {
     int rows_per_cluster; /* at the least */
     FitMemory memory;
     int most_rows;
+    bool runs_here; /* see pass_query_run_here */
     KmeansPass *survey;
     Census census;
 } Sampler;
@@ -91,38 +99,62 @@ static Model model_of_features(Host *host, const FeatureSpace *features)
                    .tally = tally_create(host, &features->space, 1)};
 }
 
+static bool is_float32(const Sampler *sampler)
+{
+    return sampler->runs_here && sampler->empty.rows.is_float32;
+}
+
 static double sample_memory_need(const Sampler *sampler, const Space *space, double rows)
 {
-    const double bytes = rows * reservoir_row_bytes(space_columns(space));
+    const double bytes =
+        rows * reservoir_row_bytes(row_stride(space_columns(space), is_float32(sampler)));
     Host alone = *sampler->sampled->host;
 
     alone.threads = 1;
-    return fmax(SAMPLE_COPIES * bytes,
-                2 * bytes + SIZE_STEP * sampler->memory(&alone, sampler->sampled->options, space,
-                                                        (int64)rows, sampler->k));
+
+    const double fit = SIZE_STEP * sampler->memory(&alone, sampler->sampled->options, space,
+                                                   (int64)rows, sampler->k);
+    const double pass = PASS_BYTES_PER_CELL * (double)sampler->k * space_centre_width(space);
+
+    if (!sampler->runs_here)
+        return fmax(SAMPLE_COPIES * bytes, 2 * bytes + fit);
+    return SIZE_STEP * bytes + fmax(bytes, fmax(fit, pass)) + pass_batch_memory(&alone) +
+           points_memory((int64)rows, true);
 }
 
-/*
- * The most rows that a sample may have.  It is an error if that is too few for k clusters.  A
- * sample may come out smaller, and fewer rows can need more memory, so every size up to it must
- * fit.
+/* A sample may come out smaller, and fewer rows can need more memory, so every size must fit. */
+static double grow_to_limit(const Sampler *sampler, const Space *space, double rows, double most)
+{
+    while (rows < most && sample_memory_need(sampler, space, rows * SIZE_STEP) <=
+                              (double)sampler->sampled->host->memory_limit)
+        rows *= SIZE_STEP;
+    return fmin(rows, most);
+}
+
+/* Choose where to sample, and the most rows.  It is an error if those are too few for k clusters.
  */
-static int rows_that_fit(const Sampler *sampler, const Space *space)
+static void plan_sample(Sampler *sampler, const Space *space)
 {
     Host *host = sampler->sampled->host;
     const double row_bytes = reservoir_row_bytes(space_columns(space));
-    const double most = (double)MAX_SAMPLE_BYTES / row_bytes;
     const double good = fmin(fmax(GOOD_ROWS, GOOD_ROWS_PER_CLUSTER * (double)sampler->k),
                              floor(GOOD_MEMORY / (SAMPLE_COPIES * row_bytes)));
-    double rows = Max(sampler->rows_per_cluster * (double)sampler->k, FEWEST_ROWS);
+    const double fewest = Max(sampler->rows_per_cluster * (double)sampler->k, FEWEST_ROWS);
 
-    host_require_memory(host, fmax(sample_memory_need(sampler, space, rows),
+    sampler->runs_here = false;
+
+    double rows = grow_to_limit(sampler, space, fewest, (double)MAX_SAMPLE_BYTES / row_bytes);
+
+    if (sampler->sampled->query.is_local && space_columns(space) >= LONG_ROW_COLUMNS &&
+        rows < THIN_ROWS_PER_CLUSTER * (double)sampler->k) {
+        sampler->runs_here = true;
+        rows = grow_to_limit(sampler, space, fewest,
+                             SPARE_CAPACITY * SAMPLE_ROWS_PER_CLUSTER * sampler->k);
+    }
+    host_require_memory(host, fmax(sample_memory_need(sampler, space, fewest),
                                    sample_memory_need(sampler, space, good)) -
                                   (double)host->memory_used);
-    while (rows < most &&
-           sample_memory_need(sampler, space, rows * SIZE_STEP) <= (double)host->memory_limit)
-        rows *= SIZE_STEP;
-    return (int)fmin(rows, most);
+    sampler->most_rows = (int)rows;
 }
 
 static ColumnStats *measure_all_rows(void *context, const Space *space)
@@ -148,6 +180,8 @@ static void run_survey(Sampler *sampler)
     Sampled *sampled = sampler->sampled;
     PassRequest request = {
         .kind = PASS_SURVEY,
+        .runs_here = sampler->runs_here,
+        .is_float32 = is_float32(sampler),
         .seed = scramble(sampled->options->common.seed),
         .capacity = Min(Max(PILOT_ROWS, PILOT_ROWS_PER_CLUSTER * sampler->k), sampler->most_rows),
         .threshold = INFINITY,
@@ -163,14 +197,17 @@ static void run_survey(Sampler *sampler)
                                .context = sampler};
 }
 
-static void add_draw(Dataset *dataset, const Reservoir *reservoir, int index)
+static void add_draw(Dataset *dataset, const KmeansPass *pass, const Reservoir *reservoir,
+                     int index)
 {
     const Draw *draw = &reservoir->draws[index];
     double weight = draw->copies * (draw->weight / reservoir_chance(reservoir, draw));
 
     CHECK_FOR_INTERRUPTS();
     dataset->has_copies |= draw->copies > 1;
-    dataset_add_read(dataset, reservoir->rows + (size_t)index * reservoir->width,
+    dataset_add_read(dataset,
+                     row_doubles(reservoir->rows + (size_t)index * reservoir->width,
+                                 pass->request.is_float32, dataset->rows.width, dataset->widened),
                      fmin(weight, 1e12 * MAX_WEIGHT));
 }
 
@@ -197,12 +234,12 @@ static Prepared *prepare_sample(Sampler *sampler, KmeansPass *pass, bool is_pilo
     sampler->census.measure = is_pilot ? NULL : measure_all_rows;
     for (int i = 0; i < pass->leaders.count; i++) {
         if (is_dominant(sampler, &pass->leaders.draws[i]))
-            add_draw(dataset, &pass->leaders, i);
+            add_draw(dataset, pass, &pass->leaders, i);
     }
     for (int i = 0; i < pass->sample.count; i++) {
         if (pass->leaders.count == 0 ||
             !is_dominant(sampler, reservoir_find(&pass->leaders, pass->sample.draws[i].hash)))
-            add_draw(dataset, &pass->sample, i);
+            add_draw(dataset, pass, &pass->sample, i);
     }
     reservoir_free(dataset->host, &pass->sample);
     reservoir_free(dataset->host, &pass->leaders);
@@ -231,15 +268,17 @@ static PassRequest sample_request(const Sampler *sampler, double distinct_weight
     double rows = (double)survey->base.checksum.rows;
     double wanted =
         fmin(fmax(rows / SOURCE_ROWS_PER_SAMPLED, SAMPLE_ROWS_PER_CLUSTER * (double)sampler->k),
-             sampler->most_rows / SPARE_CAPACITY);
+             sampler->most_rows / (sampler->runs_here ? 1 : SPARE_CAPACITY));
     uint64 *leaders = palloc(survey->request.buckets * sizeof(uint64));
     PassRequest request = survey->request;
 
     for (int i = 0; i < request.buckets; i++)
         leaders[i] = vote_is_promising(&survey->votes[i]) ? survey->votes[i].leader : 0;
     request.kind = PASS_SAMPLE;
+    request.runs_here = sampler->runs_here;
+    request.is_float32 = is_float32(sampler);
     request.leaders = leaders;
-    request.capacity = (int)(SPARE_CAPACITY * wanted);
+    request.capacity = (int)fmin(SPARE_CAPACITY * wanted, sampler->most_rows);
 
     /* The average row's importance is twice its weight. */
     request.threshold = rows <= request.capacity ? INFINITY : wanted / (2 * distinct_weight);
@@ -283,7 +322,7 @@ static Prepared *draw_sample(Sampler *sampler)
         return NULL;
 
     /* Only now are the levels known, which a fit needs memory for. */
-    sampler->most_rows = rows_that_fit(sampler, &pilot->features.space);
+    plan_sample(sampler, &pilot->features.space);
 
     KmeansFit fit = fit_pilot(sampler, pilot);
     ClusterTotals totals = tally_totals(&fit.tally);
@@ -326,7 +365,7 @@ static void survey_source(Sampler *sampler, SampleRequest order)
         pass_query_create((PassAggregate){order.schema, "kmeans_pass_agg", "kmeans_model"},
                           order.source, &sampler->empty.layout);
     sampler->outline = model_of_features(sampled->host, &outline);
-    sampler->most_rows = rows_that_fit(sampler, &outline.space);
+    plan_sample(sampler, &outline.space);
     run_survey(sampler);
 }
 

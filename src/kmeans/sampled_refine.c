@@ -8,7 +8,7 @@
  */
 #include "kmeans/sampled.h"
 
-#include "engine/kmeans/lloyd.h"
+#include "engine/kmeans/coded_search.h"
 #include "engine/kmeans/numbering.h"
 #include "explain/profile.h"
 #include "pg/backend.h"
@@ -17,6 +17,18 @@
 
 /* A repair is an extra pass after filling or renumbering.  Exact ties could need them for ever. */
 #define MOST_REPAIRS 20
+
+/* From so large a model, passing tallies between processes costs more than parallel query saves. */
+#define CELLS_KEPT_HERE 200000
+
+/* Centres from a thin sample are well off their means.  The fast effort stops below this gain. */
+#define FAST_GAIN 0.01
+
+/*
+ * Among many clusters of long vectors some centre moves for dozens of passes, which gain a few parts
+ * in 10,000 each.  So the gain alone ends them, below this share of the tolerance.
+ */
+#define CODED_GAIN_SHARE 0.1
 
 typedef struct Refining {
     Model *model;
@@ -40,7 +52,9 @@ static bool place_on_far_rows(const Sampled *sampled, const Model *model, int k,
 {
     Host *host = sampled->host;
     PointView view = view_of_points(host, &sampled->sample->points);
-    Lloyd lloyd = lloyd_create(host, &view, k);
+    Lloyd lloyd = coded_search_applies(view.space, view.count, k)
+                      ? lloyd_create_screened(host, &view, k)
+                      : lloyd_create(host, &view, k);
 
     lloyd_set_centres(&lloyd, model->tally.k, model->centres);
     lloyd_assign(host, &lloyd);
@@ -55,9 +69,10 @@ static bool place_on_far_rows(const Sampled *sampled, const Model *model, int k,
     return is_placed;
 }
 
+/* Returns whether any number changed.  The last tally follows the centres. */
 static bool renumber(const Sampled *sampled, Refining *refining)
 {
-    const Model *model = refining->model;
+    Model *model = refining->model;
     const Space *space = &model->features.space;
     const size_t bytes = space_centre_width(space) * sizeof(double);
     int32 *numbers = palloc(model->tally.k * sizeof(int32));
@@ -68,6 +83,9 @@ static bool renumber(const Sampled *sampled, Refining *refining)
     permute(refining->centres,
             memcpy(palloc(model->tally.k * bytes), refining->centres, model->tally.k * bytes),
             bytes, numbers, model->tally.k);
+    if (refining->is_done)
+        renumber_tally(sampled->host, space, &model->tally, numbers);
+
     return true;
 }
 
@@ -85,10 +103,17 @@ static bool is_close_enough(const Sampled *sampled, const Refining *refining, co
     double sse = sse_of(model);
     double variance = profile_total_squares(&profile) / profile.overall.totals->weight;
 
-    if (sse >= refining->last_sse || model_has_settled(next) ||
-        (options->effort == EFFORT_FAST && !has_given_start(sampled->options)))
+    if (sse >= refining->last_sse || model_has_settled(next))
         return true;
-    if (sse - tally_squares_about(space, &model->tally, next->centres) > share * sse)
+
+    const double gain = sse - tally_squares_about(space, &model->tally, next->centres);
+
+    elog(LOG, "PASS sse %g gain %g rows %ld", sse, gain / sse, sampled->sample->points.count);
+    if (options->effort == EFFORT_FAST && !has_given_start(sampled->options))
+        return gain <= FAST_GAIN * sse;
+    if (coded_search_applies(space, (int64)profile.overall.totals->rows, model->tally.k))
+        return gain <= CODED_GAIN_SHARE * options->tolerance * sse;
+    if (gain > share * sse)
         return false;
     for (int cluster = 0; cluster < model->tally.k; cluster++) {
         size_t first = (size_t)cluster * space_centre_width(space);
@@ -100,7 +125,7 @@ static bool is_close_enough(const Sampled *sampled, const Refining *refining, co
 }
 
 /* Decide what follows a pass, whose tally the model now has. */
-static void advance(const Sampled *sampled, Refining *refining)
+static void advance(const Sampled *sampled, Refining *refining, bool may_tie)
 {
     Model *model = refining->model;
     bool may_repair = refining->repairs < MOST_REPAIRS;
@@ -126,7 +151,7 @@ static void advance(const Sampled *sampled, Refining *refining)
     }
 
     /* New numbers can change which cluster wins a tie, so they need a pass of their own. */
-    if (may_repair && renumber(sampled, refining) && refining->is_done) {
+    if (may_repair && renumber(sampled, refining) && refining->is_done && may_tie) {
         refining->repairs++;
         refining->is_done = false;
     }
@@ -149,14 +174,19 @@ static bool run_pass(Sampled *sampled, Refining *all, int count)
         return false;
     sampled->host->stage = "iterating over the source";
 
+    const bool runs_here =
+        sampled->query.is_local &&
+        (int64)models[left - 1].tally.k * space_centre_width(&models->features.space) >=
+            CELLS_KEPT_HERE;
     KmeansPass **passes = kmeans_pass_run(&sampled->query, sampled->host, models, left,
-                                          (PassRequest){.kind = PASS_STEP});
+                                          (PassRequest){.kind = PASS_STEP, .runs_here = runs_here});
 
     for (int i = 0; i < left; i++) {
-        memcpy(active[i]->model->tally.totals, passes[i]->tally.totals,
-               tally_bytes(&models[i].features.space, models[i].tally.k));
+        if (!runs_here)
+            memcpy(active[i]->model->tally.totals, passes[i]->tally.totals,
+                   tally_bytes(&models[i].features.space, models[i].tally.k));
         model_check_range(active[i]->model);
-        advance(sampled, active[i]);
+        advance(sampled, active[i], passes[i]->may_tie);
     }
     return true;
 }
@@ -220,6 +250,10 @@ Model sampled_fit(Sampled *sampled, int k)
         KmeansFit fit = fit_prepared(sampled->options, sampled->host, sample, k);
 
         model = model_of_fit(&sample->features, &fit);
+
+        /* The passes make a tally of their own, and it may be large. */
+        tally_free(sampled->host, &fit.tally);
+        model.tally = (Tally){.k = fit.k};
     }
     sampled_refine(sampled, &model, 1);
     return model;

@@ -8,7 +8,7 @@
 /* A batch doubles, so that many small groups stay small.  It takes at most 1/16 of the limit. */
 #define FIRST_BATCH_ROWS 16
 #define MOST_BATCH_ROWS 4096
-#define MOST_BATCH_BYTES (32 << 20)
+#define MOST_BATCH_BYTES (128 << 20)
 
 /* A source that adds up floats in parallel rounds differently each time.  This allows for that. */
 #define CHECKSUM_TOLERANCE 1e-9
@@ -23,6 +23,7 @@ Pass pass_create(const PassKind *kind, Host *host, const FeatureSpace *features)
                   .features = features,
                   .vocabulary = vocabulary_create(space->categories, features, kind->learns_levels),
                   .checksum.sums = palloc0(sizeof(double) * 2 * space->numbers),
+                  .most_batch_rows = MOST_BATCH_ROWS,
                   .batch.space = space,
                   .is_stretched = is_stretched(space)};
 }
@@ -103,15 +104,29 @@ void pass_flush(Pass *pass)
     hand_over(pass, false);
 }
 
+void pass_end(Pass *pass)
+{
+    pass_flush(pass);
+    host_free(pass->host, pass->batch_values);
+    pass->batch_values = NULL;
+    pass->batch_capacity = 0;
+}
+
+double pass_batch_memory(const Host *host)
+{
+    return fmin(MOST_BATCH_BYTES, (double)host->memory_limit / 16);
+}
+
 static void start_next_batch(Pass *pass)
 {
     Host *host = pass->host;
     const size_t columns = space_columns(pass->batch.space);
     const size_t row_bytes = (columns + 1) * sizeof(double) + sizeof(double *);
     const int capacity = Max(2 * pass->batch_capacity, FIRST_BATCH_ROWS);
-    const bool grows = pass->batch_capacity == 0 ||
-                       (capacity <= MOST_BATCH_ROWS &&
-                        capacity * row_bytes <= Min(MOST_BATCH_BYTES, host->memory_limit / 16));
+    const bool grows =
+        pass->batch_capacity == 0 || (capacity <= pass->most_batch_rows &&
+                                      host_has_memory(host, (double)(capacity * row_bytes)) &&
+                                      (double)(capacity * row_bytes) <= pass_batch_memory(host));
     MemoryContext previous = MemoryContextSwitchTo(pass->context);
 
     hand_over(pass, !grows);

@@ -41,6 +41,7 @@ typedef struct Pass {
     Layout layout; /* for the caller to set before adding a row */
     Vocabulary vocabulary;
     Checksum checksum;
+    int most_batch_rows; /* which the kind may raise */
 
     /* Private. */
     Points batch;
@@ -58,6 +59,12 @@ void pass_add(Pass *pass, const Datum *values, const bool *nulls, double weight)
 
 /* Hand the rows that wait to the kind.  Findings are complete only after this. */
 void pass_flush(Pass *pass);
+
+/* The same after the last row, to free the batch. */
+void pass_end(Pass *pass);
+
+/* The most bytes that a batch takes, beyond a few rows. */
+double pass_batch_memory(const Host *host);
 
 /* A hash of a row of a batch and its weight, which is the same in every pass and on every shard. */
 uint64 pass_hash_row(const Pass *pass, const double *row, double weight);

@@ -82,12 +82,14 @@ PassQuery pass_query_create(PassAggregate aggregate, const Source *source, const
     /* Separate arguments are quicker than a row, and postgres_fdw ships no row. */
     return (PassQuery){
         .aggregate = aggregate,
+        .source = *source,
+        .is_local = shards == NIL && !source_is_on_workers(source),
         .parts = shards != NIL ? shards : list_make1(unconstify(char *, source->from)),
         .citus_table = source_is_on_workers(source) ? source->relation : InvalidOid,
         .citus_from = source_from_pattern(source),
         .columns = count > MOST_ARGUMENTS ? psprintf("ROW(%s)", columns.data) : columns.data,
         .layout = *layout,
-        .snapshot = source->snapshot,
+
     };
 }
 
@@ -263,9 +265,34 @@ void pass_query_run(PassQuery *query, bytea *request, const PassCall *calls, int
     else
         source_scan((Selection){.query = query_text(query, count),
                                 .count = count,
-                                .snapshot = query->snapshot,
+                                .snapshot = query->source.snapshot,
                                 .parameters = parameters,
                                 .check = check_aggregates},
                     absorb_findings, &scan);
+    check_same_rows(query, calls[0].pass);
+}
+
+static void add_to_passes(void *context, const Datum *values, const bool *nulls)
+{
+    const PassScan *scan = context;
+
+    for (int i = 0; i < scan->count; i++)
+        pass_add(scan->calls[i].pass, values, nulls, 1);
+}
+
+void pass_query_run_here(PassQuery *query, const PassCall *calls, int count)
+{
+    Layout layout = query->layout;
+    const size_t bytes = layout.field_count * sizeof(Field);
+
+    layout.fields = memcpy(palloc(bytes), layout.fields, bytes);
+
+    const Selection selection = source_select(&query->source, &layout, &(int){-1});
+
+    for (int i = 0; i < count; i++)
+        calls[i].pass->layout = layout;
+    source_scan(selection, add_to_passes, &(PassScan){.calls = calls, .count = count});
+    for (int i = 0; i < count; i++)
+        pass_end(calls[i].pass);
     check_same_rows(query, calls[0].pass);
 }

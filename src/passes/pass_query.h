@@ -15,12 +15,14 @@ typedef struct PassAggregate {
 
 typedef struct PassQuery {
     PassAggregate aggregate;
+    Source source;
+    bool is_local;   /* none of its rows lie on shards */
     List *parts;     /* FROM items whose rows together are the source's */
     Oid citus_table; /* if valid, the passes run on its shards instead */
     FromPattern citus_from;
     const char *columns; /* the aggregate's arguments after the model and the request */
     Layout layout;       /* with the source's attributes */
-    SourceSnapshot *snapshot;
+
     bool has_checksum;
     Checksum checksum; /* of the first pass */
 } PassQuery;
@@ -38,5 +40,11 @@ PassQuery pass_query_create(PassAggregate aggregate, const Source *source, const
  * the rows are not those of the query's first scan.
  */
 void pass_query_run(PassQuery *query, bytea *request, const PassCall *calls, int count);
+
+/*
+ * The same for a local source, with no aggregate: this process adds the rows to the passes.  That
+ * gives up parallel query for threads, and spares the copies of large findings.
+ */
+void pass_query_run_here(PassQuery *query, const PassCall *calls, int count);
 
 #endif

@@ -8,7 +8,6 @@
 #include "engine/centroids/pack.h"
 
 #include <math.h>
-#include <string.h>
 
 /* A small model labels a block while that is still in cache.  A large one repays threads. */
 #define CELLS_WORTH_THREADS 16384
@@ -18,6 +17,11 @@
 /* The screen is the quicker from so many centres, unless it must check more than this share. */
 #define LEAST_SCREENED_CENTRES 128
 #define MOST_CHECKED_SHARE 0.04
+
+typedef struct BlockOutcome {
+    int64_t checks; /* the distances that the screen took in float8 */
+    bool has_undecided;
+} BlockOutcome;
 
 static int batch_rows(const Host *host, const Space *space, int k)
 {
@@ -50,10 +54,9 @@ Labeller labeller_create(Host *host, const Space *space, int k, const double *va
     labeller.filter = filter_create(host, &stand_in, k);
     filter_load(host, &labeller.filter, values, labeller.centres);
     host_free(host, stand_in.rows);
-    if (codes_apply(space) && k >= LEAST_SCREENED_CENTRES) {
+    if (codes_apply(space) && k >= LEAST_SCREENED_CENTRES)
         labeller.screen = screen_of_centres(host, space, labeller.centres, host->threads);
-        labeller.checks = host_alloc(host, capacity / BLOCK_ROWS, sizeof(int64_t));
-    }
+    labeller.outcomes = host_alloc(host, capacity / BLOCK_ROWS, sizeof(BlockOutcome));
     return labeller;
 }
 
@@ -63,7 +66,7 @@ void labeller_free(Host *host, Labeller *labeller)
     screen_free(host, &labeller->screen);
     host_free_all(host, labeller->positions != labeller->rows ? labeller->positions : NULL,
                   labeller->rows, labeller->labels, labeller->centres, labeller->blocks,
-                  labeller->checks);
+                  labeller->outcomes);
     *labeller = (Labeller){0};
 }
 
@@ -116,9 +119,10 @@ static void label_block(void *job, int64_t task, int worker)
         rows[i] = positions + i * columns;
 
     const bool has_missing = any_missing(positions, count * columns);
+    BlockOutcome outcome = {0};
 
     if (labeller->screen.exact != NULL && !has_missing)
-        labeller->checks[task] = screen_label(&labeller->screen, worker, rows, count, labels);
+        outcome.checks = screen_label(&labeller->screen, worker, rows, count, labels);
     else
         filter_block(labeller, worker, rows, count, has_missing, labels);
     for (int i = 0; i < count; i++) {
@@ -128,25 +132,29 @@ static void label_block(void *job, int64_t task, int worker)
             const int label = centres_nearest(labeller->centres, rows[i], &squared);
 
             labels[i] = isfinite(squared) ? label : OUT_OF_REACH;
+            outcome.has_undecided = true;
         }
     }
+    labeller->outcomes[task] = outcome;
 }
 
 void labeller_label(Host *host, Labeller *labeller)
 {
     const int64_t blocks = divide_up(labeller->count, BLOCK_ROWS);
-    const bool is_screening = labeller->screen.exact != NULL;
+
     double checks = 0;
 
-    if (is_screening)
-        memset(labeller->checks, 0, blocks * sizeof(int64_t));
     host_run(host, label_block, labeller, blocks,
              labeller->count * filter_nanoseconds(labeller->filter.space, labeller->filter.k));
     host_join_threads(host);
 
+    labeller->may_tie = false;
+    for (int64_t block = 0; block < blocks; block++) {
+        checks += (double)labeller->outcomes[block].checks;
+        labeller->may_tie |= labeller->outcomes[block].has_undecided;
+    }
+
     /* Codes are too coarse for some centres.  The labels are the same either way. */
-    for (int64_t block = 0; is_screening && block < blocks; block++)
-        checks += (double)labeller->checks[block];
     if (checks > (MOST_CHECKED_SHARE * labeller->filter.k + 2) * labeller->capacity)
         labeller->screen.exact = NULL;
 }

@@ -15,14 +15,15 @@ typedef struct Labeller {
     double *rows;
     double *positions;
     int32_t *labels;
+    bool may_tie; /* one of them may be as near to a second centre */
 
     const Centres *centres;
 
     /* Private. */
     Filter filter;
-    float *blocks;   /* one for each worker */
-    Screen screen;   /* unused while its exact centres are NULL */
-    int64_t *checks; /* per block: the distances that the screen took in float8 */
+    float *blocks; /* one for each worker */
+    Screen screen; /* unused while its exact centres are NULL */
+    struct BlockOutcome *outcomes;
 } Labeller;
 
 /* values holds the k centres, one after another. */

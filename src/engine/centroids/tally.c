@@ -4,6 +4,7 @@
 #include "engine/data/moments.h"
 
 #include <math.h>
+#include <string.h>
 
 Tally tally_create(Host *host, const Space *space, int k)
 {
@@ -11,6 +12,14 @@ Tally tally_create(Host *host, const Space *space, int k)
     Moments *moments = (Moments *)(totals + k);
 
     return (Tally){k, totals, moments, (double *)(moments + (size_t)k * space->numbers), NULL};
+}
+
+void tally_clear(Host *host, const Space *space, const Tally *tally)
+{
+    for (int part = 0; part < tally->k; part++) {
+        memset((char *)tally->totals + part * tally_bytes(space, 1), 0, tally_bytes(space, 1));
+        host_check_at(host, part, space_centre_width(space));
+    }
 }
 
 void tally_free(Host *host, Tally *tally)

@@ -49,6 +49,7 @@ static inline size_t tally_bytes(const Space *space, int k)
 
 /* An empty tally, whose three arrays are one block of so many bytes. */
 Tally tally_create(Host *host, const Space *space, int k);
+void tally_clear(Host *host, const Space *space, const Tally *tally);
 void tally_free(Host *host, Tally *tally);
 
 /* Tally labelled points, in their order.  Labels count from 0. */

@@ -27,6 +27,7 @@ typedef struct Piece {
     int cluster;
     int32_t first;
     int32_t end;
+    bool is_whole; /* it has all of the cluster's rows, so its task can add it to the tally */
     PartialTally partial;
 } Piece;
 
@@ -39,6 +40,7 @@ typedef struct TallyJob {
     int32_t *order;   /* the points, by label */
     int32_t *cursors; /* [slices][k]: where each slice's next row of each cluster goes */
     Piece *pieces;
+    Tally *tally;
 } TallyJob;
 
 /* Slices are long when k is large, so that their cursors stay small beside the order. */
@@ -197,21 +199,6 @@ static void add_batch(const TallyJob *job, int cluster, Walk *walk, PartialTally
     add_levels(partial->level_weights, view->space, walk, weights);
 }
 
-static void sum_piece(void *argument, int64_t task, int worker)
-{
-    const TallyJob *job = argument;
-    Piece *piece = &job->pieces[task];
-    PartialTally partial = piece->partial;
-    Walk walk;
-
-    partial.totals = (ClusterTotals){0};
-    memset(partial.weights, 0, partial_doubles(job->view->space) * sizeof(double));
-    walk_start(&walk, job->view, worker, job->order, piece->first, piece->end);
-    while (walk_next(&walk))
-        add_batch(job, piece->cluster, &walk, &partial);
-    piece->partial.totals = partial.totals;
-}
-
 /* Add other to the partial.  The lighter of the two takes the other's shift. */
 static void join_partials(const Space *space, PartialTally *partial, PartialTally *other)
 {
@@ -268,6 +255,23 @@ static void add_cluster(const Space *space, const PartialTally *partial, Tally *
         tally->level_weights[cluster * levels + level] += partial->level_weights[level];
 }
 
+static void sum_piece(void *argument, int64_t task, int worker)
+{
+    const TallyJob *job = argument;
+    Piece *piece = &job->pieces[task];
+    PartialTally partial = piece->partial;
+    Walk walk;
+
+    partial.totals = (ClusterTotals){0};
+    memset(partial.weights, 0, partial_doubles(job->view->space) * sizeof(double));
+    walk_start(&walk, job->view, worker, job->order, piece->first, piece->end);
+    while (walk_next(&walk))
+        add_batch(job, piece->cluster, &walk, &partial);
+    piece->partial.totals = partial.totals;
+    if (piece->is_whole)
+        add_cluster(job->view->space, &partial, job->tally, piece->cluster);
+}
+
 static int32_t piece_rows(const Space *space)
 {
     return (int32_t)larger(WALK_BATCH,
@@ -281,10 +285,11 @@ static int64_t round_pieces(const Host *host, const Space *space, int64_t count,
 }
 
 /* Join the round's pieces in order, and add each cluster that ends among them to the tally. */
-static void join_round(const TallyJob *job, int64_t count, Piece *current, const int32_t *ends,
-                       Tally *tally)
+static void join_round(const TallyJob *job, int64_t count, Piece *current, const int32_t *ends)
 {
     for (Piece *piece = job->pieces; piece < job->pieces + count; piece++) {
+        if (piece->is_whole)
+            continue;
         if (piece->cluster == current->cluster) {
             join_partials(job->view->space, &current->partial, &piece->partial);
             current->end = piece->end;
@@ -295,11 +300,11 @@ static void join_round(const TallyJob *job, int64_t count, Piece *current, const
             *piece = spare;
         }
         if (current->end == ends[current->cluster])
-            add_cluster(job->view->space, &current->partial, tally, current->cluster);
+            add_cluster(job->view->space, &current->partial, job->tally, current->cluster);
     }
 }
 
-static void sum_clusters(Host *host, TallyJob *job, int64_t per_round, Tally *tally)
+static void sum_clusters(Host *host, TallyJob *job, int64_t per_round)
 {
     const Space *space = job->view->space;
     const int32_t *ends = sort_by_label(host, job);
@@ -318,9 +323,12 @@ static void sum_clusters(Host *host, TallyJob *job, int64_t per_round, Tally *ta
             piece->cluster = cluster;
             piece->first = next;
             piece->end = next += (int32_t)smaller(most_rows, ends[cluster] - next);
+            piece->is_whole =
+                piece->first == (cluster > 0 ? ends[cluster - 1] : 0) && next == ends[cluster];
         }
-        host_run(host, sum_piece, job, count, (next - first) * (6.0 + space_columns(space)));
-        join_round(job, count, &job->pieces[per_round], ends, tally);
+        host_run(host, sum_piece, job, count,
+                 (next - first + 4.0 * (double)count) * (6.0 + space_columns(space)));
+        join_round(job, count, &job->pieces[per_round], ends);
     }
 }
 
@@ -345,7 +353,8 @@ void tally_add(Host *host, Tally *tally, const PointView *view, const Centres *c
 
     const int64_t per_round = round_pieces(host, space, view->count, k);
     double *scratch = host_alloc(host, scratch_bytes(space, view->count, k, per_round), 1);
-    TallyJob job = {view, centres, labels, k, .slices = divide_up(view->count, slice_rows(k))};
+    TallyJob job = {
+        view, centres, labels, k, .slices = divide_up(view->count, slice_rows(k)), .tally = tally};
 
     job.cursors = (int32_t *)(scratch + (per_round + 1) * partial_doubles(space));
     job.pieces = (Piece *)(job.cursors + job.slices * cursor_stride(k));
@@ -353,7 +362,7 @@ void tally_add(Host *host, Tally *tally, const PointView *view, const Centres *c
     for (int64_t i = 0; i <= per_round; i++)
         job.pieces[i] = (Piece){
             -1, .partial = partial_in(scratch + i * partial_doubles(space), space->numbers)};
-    sum_clusters(host, &job, per_round, tally);
+    sum_clusters(host, &job, per_round);
     host_free(host, scratch);
 }
 

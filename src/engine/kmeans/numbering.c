@@ -91,3 +91,30 @@ void permute(void *to, const void *from, size_t bytes, const int32_t *numbers, i
     for (int i = 0; i < k && bytes > 0; i++)
         memcpy((char *)to + numbers[i] * bytes, (const char *)from + i * bytes, bytes);
 }
+
+static void swap_rows(void *rows, size_t bytes, int a, int b)
+{
+    double *first = (double *)((char *)rows + a * bytes);
+    double *second = (double *)((char *)rows + b * bytes);
+
+    for (size_t i = 0; i < bytes / sizeof(double); i++) {
+        const double value = first[i];
+
+        first[i] = second[i];
+        second[i] = value;
+    }
+}
+
+void renumber_tally(Host *host, const Space *space, Tally *tally, int32_t *numbers)
+{
+    for (int from = 0; from < tally->k; from++) {
+        for (int to; (to = numbers[from]) != from;) {
+            swap_rows(tally->totals, sizeof(ClusterTotals), from, to);
+            swap_rows(tally->moments, space->numbers * sizeof(Moments), from, to);
+            swap_rows(tally->level_weights, space_levels(space) * sizeof(double), from, to);
+            numbers[from] = numbers[to];
+            numbers[to] = to;
+            host_check_at(host, to, space_centre_width(space));
+        }
+    }
+}
