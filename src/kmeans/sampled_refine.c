@@ -108,7 +108,6 @@ static bool is_close_enough(const Sampled *sampled, const Refining *refining, co
 
     const double gain = sse - tally_squares_about(space, &model->tally, next->centres);
 
-    elog(LOG, "PASS sse %g gain %g rows %ld", sse, gain / sse, sampled->sample->points.count);
     if (options->effort == EFFORT_FAST && !has_given_start(sampled->options))
         return gain <= FAST_GAIN * sse;
     if (coded_search_applies(space, (int64)profile.overall.totals->rows, model->tally.k))

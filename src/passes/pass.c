@@ -63,15 +63,8 @@ static Points take_batch(Pass *pass)
     for (int64 i = 0; i < pass->batch.count; i++) {
         const double *restrict row = pass->batch_values + i * space_columns(space);
         const double weight = weights[i];
-        bool has_missing = false;
+        bool has_missing = SIMD_PICK(space_kernels)->add_to_sums(row, weight, numbers, sums);
 
-        for (int j = 0; j < numbers; j++) {
-            double term = isnan(row[j]) ? 0 : weight * row[j];
-
-            has_missing |= isnan(row[j]);
-            sums[j] += term;
-            sums[numbers + j] += fabs(term);
-        }
         for (int j = numbers; j < space_columns(space); j++)
             has_missing |= isnan(row[j]);
         pass->checksum.levels += hash_levels(pass, row);

@@ -1,8 +1,6 @@
 /* Making, merging and reading tallies.  Each takes a step for each entry of the tally. */
 #include "engine/centroids/tally.h"
 
-#include "engine/data/moments.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -26,22 +24,6 @@ void tally_free(Host *host, Tally *tally)
 {
     host_free(host, tally->totals);
     *tally = (Tally){0};
-}
-
-void moments_merge(Moments *moments, const Moments *other)
-{
-    const Moments a = moments->weight >= other->weight ? *moments : *other;
-    const Moments b = moments->weight >= other->weight ? *other : *moments;
-
-    *moments = a;
-    if (b.weight == 0)
-        return;
-    moments->weight += b.weight;
-    merge_moments((MeanAndSquares){a.weight, a.mean, a.squares},
-                  (MeanAndSquares){b.weight, b.mean, b.squares}, &moments->mean, &moments->squares);
-    merge_moments((MeanAndSquares){a.weight, a.position_mean, a.position_squares},
-                  (MeanAndSquares){b.weight, b.position_mean, b.position_squares},
-                  &moments->position_mean, &moments->position_squares);
 }
 
 void totals_merge(ClusterTotals *totals, const ClusterTotals *other)

@@ -3,6 +3,7 @@
 #define ENGINE_CENTROIDS_TALLY_H
 
 #include "engine/centroids/centres.h"
+#include "engine/data/moments.h"
 #include "engine/data/point_view.h"
 
 /* One number within one cluster, over the rows that have it.  All zero if none has. */
@@ -69,8 +70,30 @@ void tally_merge(const Space *space, Tally *tally, const Tally *other);
 /* The same, from one of other's clusters to one of the tally's. */
 void tally_merge_cluster(const Space *space, Tally *tally, int to, const Tally *other, int from);
 
+/* The moments of the rows behind both, of which a is the heavier. */
+static inline Moments joined_moments(Moments a, Moments b)
+{
+    Moments both = {.weight = a.weight + b.weight};
+
+    if (b.weight == 0)
+        return a;
+    merge_moments((MeanAndSquares){a.weight, a.mean, a.squares},
+                  (MeanAndSquares){b.weight, b.mean, b.squares}, &both.mean, &both.squares);
+    merge_moments((MeanAndSquares){a.weight, a.position_mean, a.position_squares},
+                  (MeanAndSquares){b.weight, b.position_mean, b.position_squares},
+                  &both.position_mean, &both.position_squares);
+    return both;
+}
+
 /* Add the rows behind other to the moments, or to the totals. */
-void moments_merge(Moments *moments, const Moments *other);
+static inline void moments_merge(Moments *moments, const Moments *other)
+{
+    if (moments->weight >= other->weight)
+        *moments = joined_moments(*moments, *other);
+    else
+        *moments = joined_moments(*other, *moments);
+}
+
 void totals_merge(ClusterTotals *totals, const ClusterTotals *other);
 
 /*

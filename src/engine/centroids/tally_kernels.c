@@ -124,4 +124,42 @@ static void add(PartialTally *partial, Walk *walk, const double *weights, const 
         add_batch(partial, walk, weights, distances, false);
 }
 
-const TallyKernels SIMD_NAME(tally_kernels) = {add};
+KERNEL_INLINE bool is_whole(double value)
+{
+    const double size = fabs(value);
+
+    return (size < 0x1p52) & (size == (size + 0x1p52) - 0x1p52);
+}
+
+/* Turn the sums into means, and the squares into those about the means. */
+KERNEL_INLINE void unshift(const double *restrict shifts, double *restrict sums,
+                           double *restrict squares, const double *restrict weights, int numbers)
+{
+    for (int j = 0; j < numbers; j++) {
+        const double total = shifts[j] * weights[j];
+        const double offset = sums[j] / weights[j];
+        const double about_mean = squares[j] - sums[j] * offset;
+        const double exact = (total + sums[j]) / weights[j];
+        const double rounded = shifts[j] + offset;
+
+        sums[j] = is_whole(shifts[j]) & is_whole(weights[j]) & is_whole(total) ? exact : rounded;
+        squares[j] = about_mean > 0 ? about_mean : 0;
+    }
+}
+
+static void settle(PartialTally *partial, int numbers, Moments *moments)
+{
+    const ShiftedSums values = partial->values;
+    const ShiftedSums positions = partial->positions;
+    const double *weights = partial->weights;
+
+    unshift(values.shifts, values.sums, values.squares, weights, numbers);
+    unshift(positions.shifts, positions.sums, positions.squares, weights, numbers);
+    for (int j = 0; j < numbers; j++) {
+        if (weights[j] > 0)
+            moments_merge(&moments[j], &(Moments){weights[j], values.sums[j], values.squares[j],
+                                                  positions.sums[j], positions.squares[j]});
+    }
+}
+
+const TallyKernels SIMD_NAME(tally_kernels) = {add, settle};

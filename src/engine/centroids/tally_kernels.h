@@ -24,6 +24,9 @@ typedef struct PartialTally {
 typedef struct TallyKernels {
     /* Add a batch's numbers and squared distances, leaving the shifts as they are. */
     void (*add)(PartialTally *partial, Walk *walk, const double *weights, const double *distances);
+
+    /* Add the partial's numbers to a cluster's moments.  It uses up the partial's sums. */
+    void (*settle)(PartialTally *partial, int numbers, Moments *moments);
 } TallyKernels;
 
 SIMD_DECLARE(TallyKernels, tally_kernels);

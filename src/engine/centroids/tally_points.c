@@ -218,39 +218,13 @@ static void join_partials(const Space *space, PartialTally *partial, PartialTall
         partial->level_weights[level] += other->level_weights[level];
 }
 
-static bool is_whole(double value)
-{
-    return fabs(value) < 0x1p52 && value == (double)(int64_t)value;
-}
-
-static inline void read_moments(const ShiftedSums *shifted, int j, double weight, double *mean,
-                                double *squares)
-{
-    double shift = shifted->shifts[j];
-    double sum = shifted->sums[j];
-    double offset = sum / weight;
-    double about_mean = shifted->squares[j] - sum * offset;
-    bool is_exact = is_whole(shift) && is_whole(weight) && is_whole(shift * weight);
-
-    *mean = is_exact ? (shift * weight + sum) / weight : shift + offset;
-    *squares = about_mean > 0 ? about_mean : 0;
-}
-
-static void add_cluster(const Space *space, const PartialTally *partial, Tally *tally, int cluster)
+static void add_cluster(const Space *space, PartialTally *partial, Tally *tally, int cluster)
 {
     const size_t levels = space_levels(space);
 
     totals_merge(&tally->totals[cluster], &partial->totals);
-    for (int j = 0; j < space->numbers; j++) {
-        Moments own = {.weight = partial->weights[j]};
-
-        if (own.weight > 0) {
-            read_moments(&partial->values, j, own.weight, &own.mean, &own.squares);
-            read_moments(&partial->positions, j, own.weight, &own.position_mean,
-                         &own.position_squares);
-            moments_merge(&tally->moments[(size_t)cluster * space->numbers + j], &own);
-        }
-    }
+    SIMD_PICK(tally_kernels)
+        ->settle(partial, space->numbers, tally->moments + (size_t)cluster * space->numbers);
     for (size_t level = 0; level < levels; level++)
         tally->level_weights[cluster * levels + level] += partial->level_weights[level];
 }

@@ -160,6 +160,23 @@ static double any_sqdist(const double *a, const double *b, int count)
     return sqdist(a, b, count);
 }
 
+static bool add_to_sums(const double *restrict row, double weight, int numbers,
+                        double *restrict sums)
+{
+    double *restrict sizes = sums + numbers;
+    int64_t missing = 0;
+
+    for (int j = 0; j < numbers; j++) {
+        const double product = weight * row[j];
+        const double term = isnan(product) ? 0 : product;
+
+        missing += isnan(product) != 0;
+        sums[j] += term;
+        sizes[j] += fabs(term);
+    }
+    return missing > 0;
+}
+
 static void widen(const float *restrict floats, int count, double *restrict doubles)
 {
     for (int j = 0; j < count; j++)
@@ -183,5 +200,5 @@ static bool copy_finite(const float *restrict from, int count, float *restrict t
     return finite == count;
 }
 
-const SpaceKernels SIMD_NAME(space_kernels) = {log_and_scale, any_sqdist, widen, narrow,
-                                               copy_finite};
+const SpaceKernels SIMD_NAME(space_kernels) = {log_and_scale, any_sqdist, add_to_sums,
+                                               widen,         narrow,     copy_finite};

@@ -13,6 +13,12 @@ typedef struct SpaceKernels {
     /* sqdist.h, for files that are not kernels. */
     double (*sqdist)(const double *a, const double *b, int count);
 
+    /*
+     * Add a row's numbers, times its weight, to the first half of the sums, and their sizes to the
+     * second.  Returns whether any is missing.
+     */
+    bool (*add_to_sums)(const double *row, double weight, int numbers, double *sums);
+
     /* For float32 rows, which hold no -0 and no infinity. */
     void (*widen)(const float *floats, int count, double *doubles);
     void (*narrow)(const double *doubles, int count, float *floats);
