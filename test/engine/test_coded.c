@@ -61,9 +61,14 @@ static void test_weighted_cosine(void)
     check_shape((TableShape){.blobs = 30, .weighted = true, .metric = METRIC_COSINE}, true);
 }
 
+static void test_few_missing(void)
+{
+    check_shape((TableShape){.blobs = 30, .missing = 5e-5}, false);
+}
+
 static void test_missing_in_least_memory(void)
 {
-    check_shape((TableShape){.blobs = 30, .missing = 1e-4}, true);
+    check_shape((TableShape){.blobs = 30, .missing = 5e-4}, true);
 }
 
 /* Groups of 1 / i^2 of the rows, far apart in many numbers.  The smallest has a dozen rows. */
@@ -104,6 +109,7 @@ int main(void)
     RUN(test_euclidean);
     RUN(test_small_groups);
     RUN(test_weighted_cosine);
+    RUN(test_few_missing);
     RUN(test_missing_in_least_memory);
     return 0;
 }

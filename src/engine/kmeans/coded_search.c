@@ -37,6 +37,10 @@
 /* Codes are too coarse if rounding the centres adds this share to the SSE. */
 #define COARSE_SHARE 0.02
 
+/* A code has a missing value at the origin.  That will do for this share of so many probed rows. */
+#define MOST_GAP_SHARE 0.05
+#define GAP_PROBES 512
+
 typedef struct CodedEffort {
     int breaths;
     int breaths_per_survey; /* or 0 */
@@ -57,6 +61,22 @@ bool coded_search_applies(const Space *space, int64_t count, int k)
            (int64_t)k * space->numbers >= LEAST_CELLS &&
            count >= LEAST_ROWS_PER_CLUSTER * (int64_t)k &&
            (double)count * k * space->numbers >= LEAST_PASS_TERMS;
+}
+
+bool has_many_gaps(const PointView *view)
+{
+    const int64_t probes = view->has_missing ? smaller(view->count, GAP_PROBES) : 0;
+    int64_t with_gaps = 0;
+
+    for (int64_t i = 0; i < probes; i++) {
+        const double *row = view_row(view, 0, i * view->count / probes);
+        int j = 0;
+
+        while (j < view->space->numbers && !isnan(row[j]))
+            j++;
+        with_gaps += j < view->space->numbers;
+    }
+    return (double)with_gaps > MOST_GAP_SHARE * (double)probes;
 }
 
 static int capacity_for(int k)
@@ -193,7 +213,7 @@ CodedOutcome coded_search(Host *host, Lloyd *all, const KmeansSettings *settings
 
     CodedOutcome outcome = judge(host, &coded);
 
-    outcome.is_faithful &= coded.centres.k <= k && !all->view->has_missing;
+    outcome.is_faithful &= coded.centres.k <= k && !has_many_gaps(all->view);
     write_centres(host, &coded, all, k);
     coded_free(host, &coded);
     return outcome;

@@ -17,4 +17,7 @@ typedef struct CodedOutcome {
 CodedOutcome coded_search(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random);
 double coded_search_memory(const Host *host, const Space *space, int64_t count, int k);
 
+/* Whether too many rows lack a value for codes to stand for them. */
+bool has_many_gaps(const PointView *view);
+
 #endif

@@ -187,9 +187,9 @@ KmeansFit kmeans_fit_points(Host *host, const Points *points, const KmeansSettin
     const Route route = choose_route(points, &settings);
     const bool suits_codes = coded_search_applies(points->space, points->count, settings.k);
     const bool has_room = !suits_codes || has_room_for_bounds(host, points, settings.k);
-    const bool uses_codes =
-        suits_codes && route == fit_by_search && !(points->has_missing && has_room);
     PointView view = view_of_points(host, points);
+    const bool uses_codes =
+        suits_codes && route == fit_by_search && !(has_room && has_many_gaps(&view));
     Lloyd all = uses_codes || !has_room ? lloyd_create_screened(host, &view, settings.k)
                                         : lloyd_create(host, &view, settings.k);
     const KmeansFit fit = uses_codes ? fit_by_codes(host, &all, &settings, &random, has_room)
