@@ -14,7 +14,7 @@
  * groups of unequal sizes, for k from 32 to 4,000.  Below so many terms in a pass, clusters or
  * cells of the centres, search.c is as quick.
  */
-#define LEAST_PASS_TERMS 5e8
+#define LEAST_VALUES 250000
 #define LEAST_CLUSTERS 32
 #define LEAST_CELLS 12800
 #define LEAST_ROWS_PER_CLUSTER 4
@@ -59,8 +59,7 @@ bool coded_search_applies(const Space *space, int64_t count, int k)
 {
     return codes_apply(space) && k >= LEAST_CLUSTERS &&
            (int64_t)k * space->numbers >= LEAST_CELLS &&
-           count >= LEAST_ROWS_PER_CLUSTER * (int64_t)k &&
-           (double)count * k * space->numbers >= LEAST_PASS_TERMS;
+           count >= LEAST_ROWS_PER_CLUSTER * (int64_t)k && count * space->numbers >= LEAST_VALUES;
 }
 
 bool has_many_gaps(const PointView *view)
