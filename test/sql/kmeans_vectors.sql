@@ -33,25 +33,26 @@ SELECT alike(error_of('SELECT kmeans_agg(v::float8[], 3) FROM many'), '53400:%',
 RESET cluster.max_memory;
 
 -- Past the limit, many clusters of long rows are sampled and stepped by the backend itself.
--- These lie in 100 groups on a grid, with a row of its own at each offset.
-CREATE TABLE long_rows AS
-SELECT i AS id, 1 + i % 3 AS weight, 'level ' || i % 2 AS level,
-       (array_fill(i % 10 + sin(i) / 10, '{1000}') || array_fill(i / 10 % 10 + cos(i * 1.7) / 10, '{1001}'))::real[] AS v
-FROM generate_series(1, 8000) i;
-SET cluster.max_memory = '56MB';
-CREATE TABLE stepped AS
-SELECT name, kmeans_fit(source, 100, columns::text[], options::jsonb) AS model
-FROM (VALUES ('plain', 'long_rows', '{v}', '{}'), ('reversed', 'SELECT v FROM long_rows ORDER BY id DESC', '{v}', '{}'),
-             ('mixed', 'long_rows', '{level, v}', '{"weight": "weight"}')) m (name, source, columns, options);
+-- These lie in 100 groups on a grid.
+CREATE TABLE grid AS
+SELECT i AS id, 1 + i % 3 AS weight, 'level ' || i % 2 AS level, (i % 10 + sin(i) / 10)::real AS x, (i / 10 % 10 + cos(i * 1.7) / 10)::real AS y
+FROM generate_series(1, 60000) i;
+CREATE VIEW long_rows AS SELECT id, 1 AS weight, array_fill(x, '{1000}') || array_fill(y, '{1001}') AS v FROM grid WHERE id <= 10000;
+CREATE VIEW reversed AS SELECT * FROM long_rows ORDER BY id DESC;
+CREATE VIEW mixed AS SELECT id, weight, level, array_fill(x, '{35}') || array_fill(y, '{35}') AS v FROM grid;
+SET cluster.max_memory = '72MB';
+CREATE TABLE stepped AS SELECT name, kmeans_fit(name, 100, '{v}') AS model FROM unnest('{long_rows, reversed}'::text[]) name;
+SET cluster.max_memory = '32MB';
+INSERT INTO stepped SELECT 'mixed', kmeans_fit('mixed', 100, '{level, v}', '{"weight": "weight"}');
 RESET cluster.max_memory;
 SELECT results_eq(format('SELECT cluster, size, round(centroid[1]::numeric, 9) FROM stepped, kmeans_centroids(model) WHERE name = %L ORDER BY 1', name),
                   format('SELECT rank() OVER (ORDER BY mean)::int, size, round(mean::numeric, 9)
-                          FROM (SELECT count(*) AS size, sum(v[1]::float8 * %1$s) / sum(%1$s) AS mean FROM long_rows GROUP BY id %% 100) g ORDER BY 1',
-                         CASE name WHEN 'mixed' THEN 'weight' ELSE '1' END), name || ': the passes find the groups, and number them')
+                          FROM (SELECT count(*) AS size, sum(v[1]::float8 * weight) / sum(weight) AS mean FROM %I GROUP BY id %% 100) g ORDER BY 1', name),
+                  name || ': the passes find the groups, and number them')
 FROM stepped ORDER BY name;
-SELECT set_eq($$SELECT cluster, size FROM stepped, kmeans_centroids(model) WHERE name = 'plain'$$,
-              $$SELECT kmeans_predict(model, v), count(*) FROM stepped, long_rows WHERE name = 'plain' GROUP BY 1$$, 'the sizes are those of its labels');
-SELECT ok(bool_and(kmeans_predict(model, centroid) = cluster), 'and each centroid has its own number') FROM stepped, kmeans_centroids(model) WHERE name = 'plain';
+SELECT set_eq($$SELECT cluster, size FROM stepped, kmeans_centroids(model) WHERE name = 'long_rows'$$,
+              $$SELECT kmeans_predict(model, v), count(*) FROM stepped, long_rows WHERE name = 'long_rows' GROUP BY 1$$, 'the sizes are those of its labels');
+SELECT ok(bool_and(kmeans_predict(model, centroid) = cluster), 'and each centroid has its own number') FROM stepped, kmeans_centroids(model) WHERE name = 'long_rows';
 
 -- Long vectors among many centres are screened by codes. kmeans_memberships measures every centre in float8.
 -- Whole numbers give ties, and in the last model two groups lie so far apart that codes tell nothing within them.
