@@ -41,8 +41,11 @@ SourcePoints source_points(FunctionCallInfo fcinfo, const Signature *signature, 
     const SourceCall *call = &result.call;
 
     refuse_size_limits(kmeans_options(call->group->options),
-                       "Size limits need all the rows in this server's memory, and this source "
-                       "lies on shards or does not fit in cluster.max_memory.");
+                       source_is_best_left_on_shards(&call->source)
+                           ? "Size limits need all the rows on this server. Copy them from the "
+                             "shards, or fit a sample."
+                           : "Size limits need all the rows in memory. Raise cluster.max_memory, "
+                             "or fit a sample.");
     result.sampled = sample_source(call->group->host, kmeans_options(call->group->options),
                                    (SampleRequest){get_func_namespace(fcinfo->flinfo->fn_oid),
                                                    &call->source, &call->layout, call->group->k,
