@@ -315,8 +315,7 @@ static Plan *node_above(Plan *rows, int id)
     node->scan.plan = (Plan){.type = T_CustomScan,
                              .startup_cost = rows->total_cost,
                              .total_cost = rows->total_cost,
-                             .parallel_aware = true,
-                             .parallel_safe = true,
+                             .parallel_safe = rows->parallel_safe,
                              .plan_node_id = id,
                              .lefttree = rows,
                              .extParam = rows->extParam,
@@ -332,6 +331,7 @@ static void insert_node(PlannedStmt *plan)
     /* The id is a key in shared memory.  Gather's is free there, for workers do not run Gather. */
     if (IsA(top, Gather)) {
         outerPlan(top) = node_above(outerPlan(top), top->plan_node_id);
+        outerPlan(top)->parallel_aware = true;
         top->targetlist = NIL;
     } else
         plan->planTree = node_above(top, top->plan_node_id);

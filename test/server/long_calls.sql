@@ -21,6 +21,7 @@ CREATE TABLE long_calls (name, query) AS VALUES
     ('kmeans_fit', $$SELECT kmeans_fit('points', 1500, '{a, b, c, plan}', '{"effort": "best"}') IS NULL$$),
     ('kmeans_fit on one feature', $$SELECT kmeans_fit('points', 3000, '{a}') IS NULL$$),
     ('kmeans_fit on embeddings', $$SELECT kmeans_fit('embeddings', 1000, '{v}', '{"effort": "best"}') IS NULL$$),
+    ('a parallel read', $$SELECT kmeans_fit('SELECT a, plan, length(repeat(b::text, 3000)) FROM points', 2) IS NULL$$),
     ('kmeans_fit in passes', $$SELECT set_config('cluster.max_memory', '8MB', true) IS NULL
                                    OR kmeans_fit('points', 100, '{a, b, c}', '{"tolerance": 0}') IS NULL$$),
     ('kmeans', $$SELECT max(label) > 0 FROM (SELECT kmeans(ROW(a, b, c), 20000) OVER () AS label FROM points) l$$),
