@@ -1,6 +1,8 @@
 /* Binning positions without sorting them, in three passes.  Only the first reads the rows. */
 #include "engine/kmeans/kmeans_1d_histogram.h"
 
+#include "engine/runtime/counting_sort.h"
+
 #include <math.h>
 
 #define TASK_ROWS 16384
@@ -71,22 +73,33 @@ static inline int32_t cell_of(const Histogram *histogram, double value)
     return (int32_t)((value - histogram->lowest) * histogram->cells_per_unit);
 }
 
+static inline void add_value(HistogramCell *cell, double value, double weight)
+{
+    if (cell->rows++ == 0)
+        cell->first = cell->least = cell->greatest = value;
+    cell->weight += weight;
+    cell->sum += weight * (value - cell->first);
+    cell->least = value < cell->least ? value : cell->least;
+    cell->greatest = value > cell->greatest ? value : cell->greatest;
+}
+
+/* It finds a batch's cells before it writes to any: see counting_sort.h. */
 static void fill_cells(Host *host, const Histogram histogram)
 {
     const PointView view = *histogram.view;
 
-    for (int64_t i = 0; i < view.count; i++) {
-        const double value = histogram.positions[i];
-        const double weight = view_weight(&view, i);
-        HistogramCell *cell = &histogram.cells[cell_of(&histogram, value)];
+    for (int64_t first = 0; first < view.count; first += DEALT_AT_ONCE) {
+        const int count = (int)smaller(DEALT_AT_ONCE, view.count - first);
+        const double *values = histogram.positions + first;
+        HistogramCell *cells[DEALT_AT_ONCE];
 
-        if (cell->rows++ == 0)
-            cell->first = cell->least = cell->greatest = value;
-        cell->weight += weight;
-        cell->sum += weight * (value - cell->first);
-        cell->least = value < cell->least ? value : cell->least;
-        cell->greatest = value > cell->greatest ? value : cell->greatest;
-        host_check_at(host, i, 1);
+        for (int i = 0; i < count; i++) {
+            cells[i] = &histogram.cells[cell_of(&histogram, values[i])];
+            __builtin_prefetch(cells[i], 1);
+        }
+        for (int i = 0; i < count; i++)
+            add_value(cells[i], values[i], view_weight(&view, first + i));
+        host_check_at(host, first / DEALT_AT_ONCE, DEALT_AT_ONCE);
     }
 }
 
