@@ -183,7 +183,9 @@ bool cuts_a_shape(Host *host, const Points *draws, const Tally *tally, const dou
     bool found = false;
 
     for (int64_t i = 0; i < draws->count; i++) {
-        space_place(draws->space, &draws->rows[i], 1, position_of(&saddles, i));
+        if (i % PREFETCH_ROWS == 0)
+            space_place(draws->space, &draws->rows[i],
+                        (int)smaller(PREFETCH_ROWS, draws->count - i), position_of(&saddles, i));
 
         const Nearest nearest = saddles.nearest[i] =
             find_nearest(&saddles, all_means, k, position_of(&saddles, i));
