@@ -9,8 +9,9 @@
 #include <float.h>
 #include <math.h>
 
-/* From so many centres the screen is quicker than float8 on a single row. */
+/* From so many centres, and cells, the screen is quicker than float8 on a single row. */
 #define LEAST_SCREENED_CENTRES 16
+#define LEAST_SCREENED_CELLS 8192
 
 Predictor *predictor_create(const Model *model)
 {
@@ -22,7 +23,8 @@ Predictor *predictor_create(const Model *model)
     host->memory_limit = SIZE_MAX;
     predictor->model = *model;
     predictor->centres = centres_prepare(host, space, model->tally.k, model->centres);
-    if (codes_apply(space) && model->tally.k >= LEAST_SCREENED_CENTRES && model->prices == NULL)
+    if (codes_apply(space) && model->tally.k >= LEAST_SCREENED_CENTRES &&
+        (int64)model->tally.k * space->numbers >= LEAST_SCREENED_CELLS && model->prices == NULL)
         predictor->screen = screen_of_centres(host, space, predictor->centres, 1);
     predictor->vocabulary = vocabulary_create(space->categories, &model->features, false);
     predictor->row = palloc(sizeof(double) * 2 * space_columns(space));

@@ -25,8 +25,8 @@
 #define FAST_GAIN 0.01
 
 /*
- * Among many clusters of long vectors some centre moves for dozens of passes, which gain a few parts
- * in 10,000 each.  So the gain alone ends them, below this share of the tolerance.
+ * Among many clusters of long vectors some centre moves for dozens of passes, which gain a few
+ * parts in 10,000 each.  So the gain alone ends them, below this share of the tolerance.
  */
 #define CODED_GAIN_SHARE 0.1
 

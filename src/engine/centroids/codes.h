@@ -17,7 +17,7 @@
 #define CENTRE_CODE_ZERO 64
 
 /* Codes repay from so many numbers.  Past the most, a dot product could overflow. */
-#define LEAST_CODED_NUMBERS 64
+#define LEAST_CODED_NUMBERS 32
 #define MOST_CODED_NUMBERS 65536
 
 /* So many rows meet each centre while it is in the first-level cache. */

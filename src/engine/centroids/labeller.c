@@ -14,8 +14,9 @@
 #define BLOCKS_PER_THREAD 4
 #define MOST_BATCH_VALUES (1 << 21)
 
-/* The screen is the quicker from so many centres, unless it must check more than this share. */
+/* The screen repays from so many centres and numbers, unless it must check over this share. */
 #define LEAST_SCREENED_CENTRES 128
+#define LEAST_SCREENED_NUMBERS 64
 #define MOST_CHECKED_SHARE 0.04
 
 typedef struct BlockOutcome {
@@ -54,7 +55,8 @@ Labeller labeller_create(Host *host, const Space *space, int k, const double *va
     labeller.filter = filter_create(host, &stand_in, k);
     filter_load(host, &labeller.filter, values, labeller.centres);
     host_free(host, stand_in.rows);
-    if (codes_apply(space) && k >= LEAST_SCREENED_CENTRES)
+    if (codes_apply(space) && k >= LEAST_SCREENED_CENTRES &&
+        space->numbers >= LEAST_SCREENED_NUMBERS)
         labeller.screen = screen_of_centres(host, space, labeller.centres, host->threads);
     labeller.outcomes = host_alloc(host, capacity / BLOCK_ROWS, sizeof(BlockOutcome));
     return labeller;

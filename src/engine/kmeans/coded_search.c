@@ -17,7 +17,6 @@
 #define LEAST_VALUES 250000
 #define LEAST_CLUSTERS 32
 #define LEAST_CELLS 12800
-#define LEAST_ROWS_PER_CLUSTER 4
 
 /* Each round of growth adds this share of clusters, and has at least so many rows for each. */
 #define GROWTH 0.6
@@ -58,8 +57,7 @@ static const CodedEffort efforts[] = {
 bool coded_search_applies(const Space *space, int64_t count, int k)
 {
     return codes_apply(space) && k >= LEAST_CLUSTERS &&
-           (int64_t)k * space->numbers >= LEAST_CELLS &&
-           count >= LEAST_ROWS_PER_CLUSTER * (int64_t)k && count * space->numbers >= LEAST_VALUES;
+           (int64_t)k * space->numbers >= LEAST_CELLS && count * space->numbers >= LEAST_VALUES;
 }
 
 bool has_many_gaps(const PointView *view)

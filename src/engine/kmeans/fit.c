@@ -24,11 +24,15 @@
 
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 /* The distance matrix takes rows * rows * columns steps, on one thread.  This is the most. */
 #define TINY_STEPS 1e8
 /* Past half of TINY_ROWS, the matrix repays only if k * columns is at least this. */
 #define TINY_CELLS 32
+
+/* Rows that codes do not suit go to the search up to so many terms in a pass over its pilot. */
+#define MOST_SEEDING_TERMS 5e9
 
 /* What host_alloc adds to all the blocks that a fit holds at once. */
 #define ALLOCATION_OVERHEADS 4096
@@ -133,21 +137,35 @@ static bool has_room_for_bounds(const Host *host, const Points *points, int k)
     return host_has_memory(host, bounded_fit_memory(&widest, points->space, points->count, k));
 }
 
+/* The search's seeding takes time in proportion to the square of k. */
+static bool is_searched_in_seconds(const PointView *view, int k)
+{
+    return (double)pilot_size(view->count, k) * k * view->space->numbers <= MOST_SEEDING_TERMS;
+}
+
 static KmeansFit fit_by_codes(Host *host, Lloyd *all, const KmeansSettings *settings,
-                              Random *random, bool may_search)
+                              Random *random, bool has_room)
 {
     const CodedOutcome outcome = coded_search(host, all, settings, random);
     KmeansSettings polish = *settings;
 
-    if (!outcome.is_faithful && may_search) {
+    if (outcome.is_faithful)
+        return polish_fit(host, all, outcome.sse, settings);
+    if (has_room) {
+        const int k = all->k;
+        const size_t bytes = k * all->width * sizeof(double);
+        double *centres = memcpy(host_alloc(host, bytes, 1), all->centres, bytes);
+
         lloyd_free(host, all);
         *all = lloyd_create(host, all->view, settings->k);
-        return fit_by_search(host, all, settings, random);
+        lloyd_set_centres(all, k, centres);
+        host_free(host, centres);
+        if (is_searched_in_seconds(all->view, settings->k))
+            return fit_by_search(host, all, settings, random);
     }
 
     /* Even the fast effort must then iterate on the rows themselves. */
-    if (!outcome.is_faithful)
-        polish.effort = EFFORT_NORMAL;
+    polish.effort = EFFORT_NORMAL;
     return polish_fit(host, all, outcome.sse, &polish);
 }
 
@@ -189,7 +207,8 @@ KmeansFit kmeans_fit_points(Host *host, const Points *points, const KmeansSettin
     const bool has_room = !suits_codes || has_room_for_bounds(host, points, settings.k);
     PointView view = view_of_points(host, points);
     const bool uses_codes =
-        suits_codes && route == fit_by_search && !(has_room && has_many_gaps(&view));
+        suits_codes && route == fit_by_search &&
+        !(has_room && has_many_gaps(&view) && is_searched_in_seconds(&view, settings.k));
     Lloyd all = uses_codes || !has_room ? lloyd_create_screened(host, &view, settings.k)
                                         : lloyd_create(host, &view, settings.k);
     const KmeansFit fit = uses_codes ? fit_by_codes(host, &all, &settings, &random, has_room)
