@@ -116,9 +116,13 @@ static RowWork row_work(const SourceCall *call, size_t queue_memory)
             queue_memory >= LEAST_QUEUE_MEMORY &&
             (call->key < 0 || func_parallel(call->group->ids->output.fn_oid) == PROPARALLEL_SAFE)};
 
-    for (int i = 0; i < layout->field_count; i++)
-        work.has_arrays |= layout->fields[i].type.container == CONTAINER_ARRAY ||
-                           layout->fields[i].type.container == CONTAINER_PGVECTOR;
+    for (int i = 0; i < layout->field_count; i++) {
+        const ValueType type = layout->fields[i].type;
+
+        work.decimals += type.encoding == ENCODING_NUMERIC;
+        work.has_arrays |=
+            type.container == CONTAINER_ARRAY || type.container == CONTAINER_PGVECTOR;
+    }
     return work;
 }
 

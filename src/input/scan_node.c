@@ -26,7 +26,7 @@
  */
 #define NODE_NAME "cluster scan 1"
 
-/* Larger queues gain nothing on rows of 3 to 768 numbers.  Docker has 64 MB for all sessions. */
+/* Larger queues gain nothing on rows of 8 to 768 numbers.  Docker has 64 MB for all sessions. */
 #define MOST_QUEUE_BYTES ((size_t)512 << 10)
 #define MOST_QUEUE_MEMORY ((size_t)2 << 20)
 

@@ -15,13 +15,15 @@
 #include "utils/rel.h"
 
 /*
- * The time that a row takes, in units of cpu_tuple_cost.  With the default settings they start one
- * worker where it breaks even, on tables of 1 to 768 numbers: at some 16 ms of serial reading.
+ * The time that workers can take over, in units of cpu_tuple_cost.  With the default settings they
+ * start one worker where it breaks even, on tables of 1 to 768 numbers: at some 16 ms of serial
+ * reading.
  */
-#define BARE_ROW_COST 0.2
+#define BARE_ROW_COST 0.3
 #define ROW_COST 0.75
 #define TEXT_COST 0.6
-#define BYTE_COST (1 / 400.0)
+#define DECIMAL_COST 0.2
+#define BYTE_COST (1 / 3000.0) /* little, for the leader must still copy each */
 #define TOAST_BYTE_COST (1 / 120.0)
 /* A row's header and line pointer. */
 #define ROW_OVERHEAD 28
@@ -128,6 +130,7 @@ static PlannedStmt *parallel_plan(const CachedPlanSource *statement, const Plann
     const double row_cost =
         cpu_tuple_cost *
         ((is_bare_scan(top) ? BARE_ROW_COST : ROW_COST) + work.texts * TEXT_COST +
+         work.decimals * DECIMAL_COST +
          (top->plan_width + ROW_OVERHEAD) * (BYTE_COST + (toast - 1) * TOAST_BYTE_COST));
     const bool has_much_to_read = top->plan_rows * row_cost >= parallel_setup_cost;
     const bool has_much_to_search = !is_bare_scan(top) && top->total_cost >= parallel_setup_cost;

@@ -10,6 +10,7 @@
 /* What is done with a row once the plan has delivered it, which the planner cannot know. */
 typedef struct RowWork {
     int texts;       /* values that are looked up or written as text */
+    int decimals;    /* values of type numeric */
     bool has_arrays; /* they may have to be fetched from a TOAST table */
     bool allows_workers;
 } RowWork;
