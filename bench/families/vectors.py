@@ -5,28 +5,36 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+import faiss
 import numpy as np
+from numpy.typing import NDArray
 
 from bench import peers
 from bench.data import Matrix, median_sse
 from bench.database import database
-from bench.report import Faster, Result, benchmark
-from bench.timing import measure
+from bench.report import Faster, Result, Within, benchmark
+from bench.timing import Timing, measure
 
 # From Debian's dataset-fashion-mnist (Xiao, Rasul and Vollgraf, 2017).
 PICTURES = Path("/usr/share/datasets/fashion-mnist")
 PICTURE_HEADER_BYTES = 16
 FAISS_ITERATIONS = 10
+NORMAL_PASSES = 11
+TOPIC_ROWS = 1_000_000
+TOPIC_K = 4096
 
 
 @dataclass(frozen=True)
 class Vectors:
     table: str
     k: int
+    metric: str = "euclidean"
+    passes: float = 0  # the target for the fast effort, or 0
 
     def __str__(self) -> str:
-        return f"{self.table}_{self.k}"
+        return f"{self.table}_{self.k}" + ("_cosine" if self.metric == "cosine" else "")
 
 
 def pictures() -> Matrix:
@@ -46,24 +54,94 @@ def load(table: str) -> Matrix:
     return rows
 
 
+def topics() -> NDArray[np.float32]:
+    """12,000 groups of unequal size within 60 larger ones, under noise of full rank."""
+    random = np.random.default_rng(0)
+    broad, narrow = (random.standard_normal((count, 768), np.float32) / 2 for count in (60, 12_000))
+    narrow += broad[random.integers(len(broad), size=len(narrow))]
+    shares = 1 / np.arange(1, len(narrow) + 1) ** 0.7
+    rows = random.standard_normal((TOPIC_ROWS, 768), np.float32)
+    rows += narrow[random.choice(len(narrow), TOPIC_ROWS, p=shares / shares.sum())]
+    return rows
+
+
+def pass_seconds(rows: NDArray[np.floating], k: int) -> float:
+    """One float32 BLAS assignment of every row, timed on at most 70,000 of them."""
+    single = rows[:70_000].astype(np.float32)
+    return measure(lambda _: faiss.knn(single, single[:k], 1)).seconds * len(rows) / len(single)
+
+
+def scan_seconds(table: str) -> float:
+    return database().time(f"SELECT count(x[1]) FROM {table}").seconds
+
+
+def unit_length(rows: Matrix) -> Matrix:
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
+
+
 @benchmark(
     "vectors",
     f"`kmeans_fit` on long vectors, against {FAISS_ITERATIONS} iterations of faiss in memory",
-    [Vectors("fashion", 100), Vectors("fashion", 1000), Vectors("full_rank", 1000)],
+    [
+        Vectors("fashion", 100),
+        Vectors("fashion", 1000, passes=2.8),
+        Vectors("fashion", 4000, passes=2),
+        Vectors("full_rank", 1000),
+        Vectors("full_rank", 1000, "cosine"),
+    ],
 )
 def against_faiss(vectors: Vectors) -> Iterator[Result]:
-    rows, db = load(vectors.table), database()
-    peer = measure(peers.faiss_fit(rows, vectors.k, niter=FAISS_ITERATIONS))
+    table, k, is_cosine = vectors.table, vectors.k, vectors.metric == "cosine"
+    place = unit_length if is_cosine else np.asarray
+    rows, db, scan = place(load(table)), database(), scan_seconds(table)
+    peer = measure(peers.faiss_fit(rows, k, niter=FAISS_ITERATIONS, spherical=is_cosine))
+    their_sse, one_pass = median_sse(rows, peer.values), pass_seconds(rows, k)
 
-    def race(effort: str, goal: Faster) -> Result:
+    def race(effort: str, goal: Faster, passes: float) -> Iterator[Result]:
         ours = measure(
             lambda seed: db.centroids(
-                vectors.table, vectors.k, ["x"], seed=seed, effort=effort, scale="none"
+                table, k, ["x"], seed=seed, effort=effort, metric=vectors.metric
             )
         )
-        excess = median_sse(rows, ours.values) / median_sse(rows, peer.values) - 1
-        note = f"SSE {excess:+.2%}"
-        return Result(ours.seconds, "faiss", peer.seconds, goal, effort, note, excess <= 1e-3)
+        sse = median_sse(rows, [place(centroids) for centroids in ours.values])
+        note = f"SSE {sse:.4g}, {sse / their_sse - 1:+.2%}"
+        yield Result(ours.seconds, "faiss", peer.seconds, goal, effort, note, sse <= their_sse)
+        if passes:
+            variant = f"{effort}, less a scan"
+            yield Result(ours.seconds - scan, "a pass", one_pass, Within(passes), variant)
 
-    yield race("fast", Faster(2))
-    yield race("normal", Faster(0))
+    yield from race("fast", Faster(5 if table == "full_rank" else 2), vectors.passes)
+    yield from race("normal", Faster(0), NORMAL_PASSES if vectors.passes else 0)
+
+
+@benchmark(
+    "vectors_predict",
+    "`kmeans_predict` over a table of long vectors, less a scan",
+    [Vectors("fashion", 1000), Vectors("full_rank", 1000)],
+)
+def predict(vectors: Vectors) -> Iterator[Result]:
+    rows, db = load(vectors.table), database()
+    fit = f"""kmeans_fit('{vectors.table}', {vectors.k}, options => '{{"effort": "fast"}}')"""
+    db.run(f"CREATE TABLE {vectors} AS SELECT {fit} AS model")
+    ours = db.time(f"SELECT sum(kmeans_predict((TABLE {vectors}), x)) FROM {vectors.table}")
+    seconds = ours.seconds - scan_seconds(vectors.table)
+    yield Result(seconds, "a pass", pass_seconds(rows, vectors.k), Within(1.5))
+
+
+@benchmark(
+    "vectors_past_memory",
+    f"`kmeans_fit` on {TOPIC_ROWS:,} x 768 with k = {TOPIC_K:,}, past the default memory limit",
+    ["topics"],
+)
+def past_memory(table: str) -> Iterator[Result]:
+    rows, db = topics(), database()
+    db.create(table, {"x": rows})
+    allowed = 6 * pass_seconds(rows, TOPIC_K) + 4 * scan_seconds(table)
+    del rows
+
+    # One run is long enough, and the scans have warmed the cache.
+    ours = Timing[list[tuple[Any, ...]]]("")
+    ours.run(lambda _: db.run(f"SELECT sse FROM kmeans_summary(kmeans_fit('{table}', {TOPIC_K}))"))
+    db.run(f"DROP TABLE {table}")
+    note = f"SSE {ours.values[0][0][0]:.4g}"
+    yield Result(ours.seconds, "6 passes and 4 scans", allowed, Within(1), note=note)
