@@ -52,7 +52,7 @@ static bool place_on_far_rows(const Sampled *sampled, const Model *model, int k,
 {
     Host *host = sampled->host;
     PointView view = view_of_points(host, &sampled->sample->points);
-    Lloyd lloyd = coded_search_applies(view.space, view.count, k)
+    Lloyd lloyd = codes_apply(view.space) && coded_search_applies(view.space, view.count, k)
                       ? lloyd_create_screened(host, &view, k)
                       : lloyd_create(host, &view, k);
 

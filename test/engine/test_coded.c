@@ -61,6 +61,11 @@ static void test_weighted_cosine(void)
     check_shape((TableShape){.blobs = 30, .weighted = true, .metric = METRIC_COSINE}, true);
 }
 
+static void test_categories(void)
+{
+    check_shape((TableShape){.blobs = 300, .categories = 3, .levels = 5, .missing = 5e-5}, true);
+}
+
 static void test_few_missing(void)
 {
     check_shape((TableShape){.blobs = 30, .missing = 5e-5}, false);
@@ -109,6 +114,7 @@ int main(void)
     RUN(test_euclidean);
     RUN(test_small_groups);
     RUN(test_weighted_cosine);
+    RUN(test_categories);
     RUN(test_few_missing);
     RUN(test_missing_in_least_memory);
     return 0;

@@ -32,10 +32,11 @@ static inline bool codes_apply(const Space *space)
            space->numbers <= MOST_CODED_NUMBERS;
 }
 
-/* The entries of a code, and of the floats that it is made from.  Those past the numbers are 0. */
+/* The entries of a code, and of the floats that it is made from: the numbers, any levels, then 0.
+ */
 static inline size_t code_stride(const Space *space)
 {
-    return divide_up(space->numbers, 64) * 64;
+    return divide_up(space_centre_width(space), 64) * 64;
 }
 
 /* The entries of an array of scores.  The spare group keeps rows out of one set of the cache. */

@@ -124,7 +124,8 @@ static void add(PartialTally *partial, Walk *walk, const double *weights, const 
         add_batch(partial, walk, weights, distances, false);
 }
 
-KERNEL_INLINE bool is_whole(double value)
+/* An int, so that its callers can combine it with no branch. */
+KERNEL_INLINE int is_whole(double value)
 {
     const double size = fabs(value);
 

@@ -6,6 +6,8 @@
  */
 #include "engine/kmeans/coded_clusters.h"
 
+#include "engine/centroids/filter.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -51,6 +53,20 @@ static void run_on_rows(Host *host, Task task, CodedClusters *coded, int64_t cou
              0.01 * (double)count * (double)coded->frame.stride * (centres + 16));
 }
 
+/* A row is then as far from a mean as it is from a centre with those shares. */
+static void write_one_hot(const CodedClusters *coded, const double *position, float *values)
+{
+    const Space *space = coded->view->space;
+
+    for (int j = 0; j < space->categories; j++) {
+        const double code = position[space->numbers + j];
+
+        if (!isnan(code))
+            values[space->numbers + space->level_start[j] + (int)code] = (float)fmin(
+                sqrt(space->mismatch[j] / 2) * coded->frame.magnification, FILTER_LIMIT);
+    }
+}
+
 static void encode_task(void *job, int64_t task, int worker)
 {
     const CodeKernels *kernels = SIMD_PICK(code_kernels);
@@ -66,6 +82,7 @@ static void encode_task(void *job, int64_t task, int worker)
         for (int64_t i = 0, row = walk.first; i < walk.count; i++, row++) {
             prefetch_rows(&walk.prefetch, 1);
             kernels->narrow(&coded->frame, walk.positions[i], values);
+            write_one_hot(coded, walk.positions[i], values);
             coded->rows[row] = (CodedRow){
                 kernels->encode(values, stride, ROW_CODE_LIMIT, 0, coded->codes + row * stride),
                 .label = row < coded->active ? 0 : NO_CLUSTER, .nearby_count = 1};

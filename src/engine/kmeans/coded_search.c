@@ -18,6 +18,9 @@
 #define LEAST_CLUSTERS 32
 #define LEAST_CELLS 12800
 
+/* Each level takes a byte of every code. */
+#define MOST_LEVELS_PER_NUMBER 4
+
 /* Each round of growth adds this share of clusters, and has at least so many rows for each. */
 #define GROWTH 0.6
 #define GROWTH_ROWS 24
@@ -56,7 +59,11 @@ static const CodedEffort efforts[] = {
 
 bool coded_search_applies(const Space *space, int64_t count, int k)
 {
-    return codes_apply(space) && k >= LEAST_CLUSTERS &&
+    const Space numbers_alone = {.numbers = space->numbers};
+
+    return codes_apply(&numbers_alone) &&
+           space_levels(space) <= MOST_LEVELS_PER_NUMBER * space->numbers &&
+           space_centre_width(space) <= MOST_CODED_NUMBERS && k >= LEAST_CLUSTERS &&
            (int64_t)k * space->numbers >= LEAST_CELLS && count * space->numbers >= LEAST_VALUES;
 }
 
@@ -69,9 +76,9 @@ bool has_many_gaps(const PointView *view)
         const double *row = view_row(view, 0, i * view->count / probes);
         int j = 0;
 
-        while (j < view->space->numbers && !isnan(row[j]))
+        while (j < space_columns(view->space) && !isnan(row[j]))
             j++;
-        with_gaps += j < view->space->numbers;
+        with_gaps += j < space_columns(view->space);
     }
     return (double)with_gaps > MOST_GAP_SHARE * (double)probes;
 }
@@ -172,7 +179,9 @@ static void write_centres(Host *host, const CodedClusters *coded, Lloyd *all, in
 {
     const Frame *frame = &coded->frame;
     const double unit = 1 / frame->magnification;
+    const Space *space = coded->view->space;
     float *mean = coded->workers[0].values;
+    double *scratch = lloyd_centre(all, all->capacity);
 
     all->k = 0;
     for (int c = 0; c < coded->centres.k && all->k < k; c++) {
@@ -184,7 +193,14 @@ static void write_centres(Host *host, const CodedClusters *coded, Lloyd *all, in
         coded_mean(coded, coded->order + cluster->first, cluster->count, mean);
         for (int j = 0; j < frame->numbers; j++)
             centre[j] = frame->origin[j] + mean[j] * unit;
-        centre_normalise(coded->view->space, centre);
+        centre_normalise(space, centre);
+
+        /* A category that none of the rows has keeps the origin's equal shares. */
+        for (size_t j = frame->numbers; j < all->width; j++) {
+            centre[j] = frame->origin[j];
+            scratch[j] = mean[j];
+        }
+        centre_set_shares(space, centre, scratch + frame->numbers, 0);
         all->k++;
         host_check(host);
     }

@@ -151,7 +151,7 @@ static KmeansFit fit_by_codes(Host *host, Lloyd *all, const KmeansSettings *sett
 
     if (outcome.is_faithful)
         return polish_fit(host, all, outcome.sse, settings);
-    if (has_room) {
+    if (has_room && all->assigner.method == ASSIGN_SCREEN) {
         const int k = all->k;
         const size_t bytes = k * all->width * sizeof(double);
         double *centres = memcpy(host_alloc(host, bytes, 1), all->centres, bytes);
@@ -160,9 +160,9 @@ static KmeansFit fit_by_codes(Host *host, Lloyd *all, const KmeansSettings *sett
         *all = lloyd_create(host, all->view, settings->k);
         lloyd_set_centres(all, k, centres);
         host_free(host, centres);
-        if (is_searched_in_seconds(all->view, settings->k))
-            return fit_by_search(host, all, settings, random);
     }
+    if (has_room && is_searched_in_seconds(all->view, settings->k))
+        return fit_by_search(host, all, settings, random);
 
     /* Even the fast effort must then iterate on the rows themselves. */
     polish.effort = EFFORT_NORMAL;
@@ -204,13 +204,15 @@ KmeansFit kmeans_fit_points(Host *host, const Points *points, const KmeansSettin
     /* Where codes apply, kmeans_fit_memory promises no room for bounds, but there may be some. */
     const Route route = choose_route(points, &settings);
     const bool suits_codes = coded_search_applies(points->space, points->count, settings.k);
-    const bool has_room = !suits_codes || has_room_for_bounds(host, points, settings.k);
+    const bool can_screen = suits_codes && codes_apply(points->space);
+    const bool has_room = !can_screen || has_room_for_bounds(host, points, settings.k);
     PointView view = view_of_points(host, points);
     const bool uses_codes =
         suits_codes && route == fit_by_search &&
         !(has_room && has_many_gaps(&view) && is_searched_in_seconds(&view, settings.k));
-    Lloyd all = uses_codes || !has_room ? lloyd_create_screened(host, &view, settings.k)
-                                        : lloyd_create(host, &view, settings.k);
+    Lloyd all = can_screen && (uses_codes || !has_room)
+                    ? lloyd_create_screened(host, &view, settings.k)
+                    : lloyd_create(host, &view, settings.k);
     const KmeansFit fit = uses_codes ? fit_by_codes(host, &all, &settings, &random, has_room)
                                      : route(host, &all, &settings, &random);
 
@@ -231,6 +233,12 @@ double kmeans_fit_memory(const Host *host, const Space *space, int64_t count, in
 {
     if (!coded_search_applies(space, count, k))
         return bounded_fit_memory(host, space, count, k);
+
+    if (!codes_apply(space))
+        return fmax(bounded_fit_memory(host, space, count, k),
+                    ALLOCATION_OVERHEADS + view_memory(host, space) +
+                        lloyd_memory(host, space, count, k) +
+                        coded_search_memory(host, space, count, k));
 
     /* The route, the running sums and the finish hold their memory in turn. */
     const double route =
