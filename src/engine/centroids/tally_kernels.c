@@ -143,7 +143,7 @@ KERNEL_INLINE void unshift(const double *restrict shifts, double *restrict sums,
         const double exact = (total + sums[j]) / weights[j];
         const double rounded = shifts[j] + offset;
 
-        sums[j] = is_whole(shifts[j]) & is_whole(weights[j]) & is_whole(total) ? exact : rounded;
+        sums[j] = (is_whole(shifts[j]) & is_whole(weights[j]) & is_whole(total)) ? exact : rounded;
         squares[j] = about_mean > 0 ? about_mean : 0;
     }
 }
