@@ -10,6 +10,7 @@
 
 #include "engine/kmeans/coded_search.h"
 #include "engine/kmeans/numbering.h"
+#include "engine/runtime/random.h"
 #include "explain/profile.h"
 #include "pg/backend.h"
 
@@ -29,6 +30,14 @@
  * parts in 10,000 each.  So the gain alone ends them, below this share of the tolerance.
  */
 #define CODED_GAIN_SHARE 0.1
+
+/*
+ * A search ends a few tenths of a percent high for a third of the seeds on some tables.  Beside the
+ * scans, fitting the sample again is cheap: once for each so many rows that a sampled one stands
+ * for.
+ */
+#define ROWS_PER_REFITTED 16
+#define MOST_SAMPLE_FITS 5
 
 typedef struct Refining {
     Model *model;
@@ -238,6 +247,39 @@ void sampled_refine(Sampled *sampled, Model *models, int count)
     }
 }
 
+/* The best of some fits of the sample.  It has no tally, for the passes make their own. */
+static Model fit_sample(const Sampled *sampled, int k)
+{
+    const Prepared *sample = sampled->sample;
+    const int64 affordable =
+        sampled->query.checksum.rows / (ROWS_PER_REFITTED * sample->points.count);
+    const bool searches =
+        sampled->options->start == START_PLUS_PLUS && sampled->options->effort != EFFORT_FAST;
+    const int fits =
+        searches && !sampled->is_whole ? (int)Min(1 + affordable, MOST_SAMPLE_FITS) : 1;
+    KmeansOptions options = *sampled->options;
+    Model best = {0};
+    double least = INFINITY;
+
+    for (int i = 0; i < fits; i++) {
+        KmeansFit fit = fit_prepared(&options, sampled->host, sample, k);
+        const double sse = tally_totals(&fit.tally).sse;
+
+        if (i == 0 || sse < least) {
+            const size_t bytes =
+                sizeof(double) * fit.k * space_centre_width(&sample->features.space);
+
+            least = sse;
+            best = model_of_fit(&sample->features, &fit);
+            best.centres = memcpy(palloc(bytes), fit.centres, bytes);
+            best.tally = (Tally){.k = fit.k};
+        }
+        kmeans_fit_free(sampled->host, &fit);
+        options.common.seed = scramble(options.common.seed + 1);
+    }
+    return best;
+}
+
 Model sampled_fit(Sampled *sampled, int k)
 {
     const Prepared *sample = sampled->sample;
@@ -245,15 +287,8 @@ Model sampled_fit(Sampled *sampled, int k)
 
     if (has_given_start(sampled->options) && !sampled->is_whole)
         model.centres = fit_settings(sampled->options, sampled->host, sample, k).start;
-    else {
-        KmeansFit fit = fit_prepared(sampled->options, sampled->host, sample, k);
-
-        model = model_of_fit(&sample->features, &fit);
-
-        /* The passes make a tally of their own, and it may be large. */
-        tally_free(sampled->host, &fit.tally);
-        model.tally = (Tally){.k = fit.k};
-    }
+    else
+        model = fit_sample(sampled, k);
     sampled_refine(sampled, &model, 1);
     return model;
 }
