@@ -99,7 +99,7 @@ static void add_batch(void *context, int worker, StringInfo message)
 {
     SourceRead *reading = context;
     RowGroup *group = reading->call->group;
-    Batch batch = batch_open(group, &reading->level_codes, worker, message);
+    WorkerBatch batch = batch_open(group, &reading->level_codes, worker, message);
 
     while (batch.count > 0 && !gives_up(reading, 0))
         batch_move_rows(&batch, group);

@@ -20,12 +20,12 @@ typedef struct BatchHeader {
 } BatchHeader;
 
 /* What a description begins with.  Then come the layout's fields, their names, and the levels. */
-typedef struct Description {
+typedef struct DescriptionHeader {
     Layout layout;
     bool takes_float32;
     int key;
     Oid key_output;
-} Description;
+} DescriptionHeader;
 
 typedef struct Worker {
     Outbox *outbox;
@@ -40,10 +40,10 @@ typedef struct Worker {
 } Worker;
 
 /* The leader's code for each of one worker's, in one category. */
-typedef struct LevelCodes {
+typedef struct WorkerCodes {
     int count;
     int *codes;
-} LevelCodes;
+} WorkerCodes;
 
 static void write_label(StringInfo out, Label label)
 {
@@ -66,7 +66,7 @@ static void write_levels(StringInfo out, const Levels *levels, int first)
 }
 
 /* Learn the levels that write_levels wrote, and append their codes, in the vocabulary's memory. */
-static void read_levels(StringInfo in, Vocabulary *vocabulary, int category, LevelCodes *known)
+static void read_levels(StringInfo in, Vocabulary *vocabulary, int category, WorkerCodes *known)
 {
     const int count = (int)pq_getmsgint(in, sizeof(int32));
     const size_t bytes = (known->count + count) * sizeof(int);
@@ -82,8 +82,8 @@ void batches_describe(const SourceCall *call, StringInfo out)
 {
     const RowGroup *group = call->group;
     const Layout *layout = &group->dataset.layout;
-    const Description description = {*layout, group->options->takes_float32, call->key,
-                                     call->key >= 0 ? group->ids->output.fn_oid : InvalidOid};
+    const DescriptionHeader description = {*layout, group->options->takes_float32, call->key,
+                                           call->key >= 0 ? group->ids->output.fn_oid : InvalidOid};
 
     pq_sendbytes(out, (const char *)&description, sizeof description);
     pq_sendbytes(out, (const char *)layout->fields, (int)(layout->field_count * sizeof(Field)));
@@ -121,7 +121,7 @@ static void *start_worker(StringInfo in, Outbox *outbox)
 {
     Worker *worker = palloc(sizeof(Worker));
     Dataset *dataset = &worker->dataset;
-    Description description;
+    DescriptionHeader description;
 
     pq_copymsgbytes(in, (char *)&description, sizeof description);
     read_fields(in, &description.layout);
@@ -136,7 +136,7 @@ static void *start_worker(StringInfo in, Outbox *outbox)
     dataset_init(dataset, backend_host(""), &worker->options, &description.layout);
     dataset->is_batch = true;
     for (int j = 0; j < dataset->layout.categories; j++)
-        read_levels(in, &dataset->vocabulary, j, &(LevelCodes){0});
+        read_levels(in, &dataset->vocabulary, j, &(WorkerCodes){0});
     make_room_for_batch(dataset);
     return worker;
 }
@@ -207,17 +207,17 @@ static void receive_row(void *context, const Datum *values, const bool *nulls)
 
 const WorkerMethods batch_worker_methods = {start_worker, receive_row, send_batch};
 
-Batch batch_open(RowGroup *group, List **codes, int worker, StringInfo message)
+WorkerBatch batch_open(RowGroup *group, List **codes, int worker, StringInfo message)
 {
     Dataset *dataset = &group->dataset;
     const BatchHeader *header = (const BatchHeader *)pq_getmsgbytes(message, sizeof(BatchHeader));
     const int column_bytes = header->count * (int)sizeof(double);
-    Batch batch = {.count = header->count};
+    WorkerBatch batch = {.count = header->count};
 
     while (list_length(*codes) <= worker)
-        *codes = lappend(*codes, palloc0(dataset->layout.categories * sizeof(LevelCodes)));
+        *codes = lappend(*codes, palloc0(dataset->layout.categories * sizeof(WorkerCodes)));
 
-    LevelCodes *known = list_nth(*codes, worker);
+    WorkerCodes *known = list_nth(*codes, worker);
 
     batch.rows =
         (const double *)pq_getmsgbytes(message, column_bytes * rows_stride(&dataset->rows));
@@ -231,7 +231,7 @@ Batch batch_open(RowGroup *group, List **codes, int worker, StringInfo message)
 }
 
 /* Give the leader's codes to the first rows of a batch, where they now lie. */
-static void recode(const Batch *batch, Dataset *dataset, double *rows, int count)
+static void recode(const WorkerBatch *batch, Dataset *dataset, double *rows, int count)
 {
     const int width = dataset->rows.width;
 
@@ -251,7 +251,7 @@ static void recode(const Batch *batch, Dataset *dataset, double *rows, int count
     }
 }
 
-void batch_move_rows(Batch *batch, RowGroup *group)
+void batch_move_rows(WorkerBatch *batch, RowGroup *group)
 {
     Dataset *dataset = &group->dataset;
     int count = group->ids != NULL ? 1 : batch->count;

@@ -3,11 +3,11 @@
 
 #include "common/hashfn.h"
 
-typedef struct Code {
+typedef struct LabelEntry {
     Label label;
     int code;
     char status;
-} Code;
+} LabelEntry;
 
 static bool labels_equal(Label a, Label b)
 {
@@ -15,7 +15,7 @@ static bool labels_equal(Label a, Label b)
 }
 
 #define SH_PREFIX codes
-#define SH_ELEMENT_TYPE Code
+#define SH_ELEMENT_TYPE LabelEntry
 #define SH_KEY_TYPE Label
 #define SH_KEY label
 #define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *)(key).bytes, (key).length)
@@ -27,7 +27,7 @@ static bool labels_equal(Label a, Label b)
 
 int levels_find(const Levels *levels, Label label)
 {
-    const Code *entry = levels->count > 0 ? codes_lookup(levels->codes, label) : NULL;
+    const LabelEntry *entry = levels->count > 0 ? codes_lookup(levels->codes, label) : NULL;
 
     return entry != NULL ? entry->code : -1;
 }
@@ -76,7 +76,7 @@ int levels_sort(Levels *levels, int *new_codes)
     if (levels->count > 1)
         qsort(levels->levels, levels->count, sizeof(Level), compare_levels);
     for (int code = 0; code < levels->count; code++) {
-        Code *entry = codes_lookup(levels->codes, levels->levels[code].label);
+        LabelEntry *entry = codes_lookup(levels->codes, levels->levels[code].label);
 
         new_codes[entry->code] = code;
         entry->code = code;

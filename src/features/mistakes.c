@@ -52,7 +52,7 @@ typedef struct Complaint {
     List *names;
 } Complaint;
 
-typedef struct Findings {
+typedef struct Mistakes {
     const char *message; /* of the first mistake */
     int error_code;
     StringInfo detail;
@@ -61,41 +61,41 @@ typedef struct Findings {
     List *casts;      /* of SQL expressions, */
     List *cast_names; /* and their columns */
     List *to_exclude; /* of names */
-} Findings;
+} Mistakes;
 
-static Findings no_findings(void)
+static Mistakes no_mistakes(void)
 {
-    return (Findings){.detail = makeStringInfo(), .hint = makeStringInfo()};
+    return (Mistakes){.detail = makeStringInfo(), .hint = makeStringInfo()};
 }
 
-static void add_finding(Findings *findings, int error_code, const char *name, Complaint complaint,
+static void add_mistake(Mistakes *mistakes, int error_code, const char *name, Complaint complaint,
                         const char *detail)
 {
     Complaint *same = NULL;
     const ListCell *cell;
 
-    if (findings->message == NULL) {
-        findings->message = psprintf("column \"%s\" %s", name, complaint.of_one);
-        findings->error_code = error_code;
-        appendStringInfoString(findings->detail, detail);
+    if (mistakes->message == NULL) {
+        mistakes->message = psprintf("column \"%s\" %s", name, complaint.of_one);
+        mistakes->error_code = error_code;
+        appendStringInfoString(mistakes->detail, detail);
         return;
     }
-    foreach (cell, findings->others) {
+    foreach (cell, mistakes->others) {
         if (strcmp(((Complaint *)lfirst(cell))->of_one, complaint.of_one) == 0)
             same = lfirst(cell);
     }
     if (same == NULL) {
         same = memcpy(palloc(sizeof complaint), &complaint, sizeof complaint);
-        findings->others = lappend(findings->others, same);
+        mistakes->others = lappend(mistakes->others, same);
     }
     same->names = lappend(same->names, unconstify(char *, name));
 }
 
-static void add_id(Findings *findings, const char *name, const char *detail)
+static void add_id(Mistakes *mistakes, const char *name, const char *detail)
 {
-    add_finding(findings, ERRCODE_INVALID_PARAMETER_VALUE, name,
+    add_mistake(mistakes, ERRCODE_INVALID_PARAMETER_VALUE, name,
                 (Complaint){"looks like an id", "look like ids", NIL}, detail);
-    findings->to_exclude = lappend(findings->to_exclude, unconstify(char *, name));
+    mistakes->to_exclude = lappend(mistakes->to_exclude, unconstify(char *, name));
 }
 
 static void write_complaint(StringInfo out, const Complaint *complaint)
@@ -113,20 +113,20 @@ static void write_complaint(StringInfo out, const Complaint *complaint)
 }
 
 /* Several casts are given as the lines of a select list. */
-static void write_casts(StringInfo out, const Findings *findings)
+static void write_casts(StringInfo out, const Mistakes *mistakes)
 {
-    const int count = list_length(findings->casts);
+    const int count = list_length(mistakes->casts);
 
     if (count == 1)
         appendStringInfo(out, "Use %s instead, or list \"%s\" in the option \"categorical\". ",
-                         (char *)linitial(findings->casts), (char *)linitial(findings->cast_names));
+                         (char *)linitial(mistakes->casts), (char *)linitial(mistakes->cast_names));
     if (count <= 1)
         return;
     appendStringInfoString(
         out, "Select these instead, or list the columns in the option \"categorical\":\n");
     for (int i = 0; i < count; i++)
-        appendStringInfo(out, "    %s AS %s%s\n", (char *)list_nth(findings->casts, i),
-                         quote_identifier(list_nth(findings->cast_names, i)),
+        appendStringInfo(out, "    %s AS %s%s\n", (char *)list_nth(mistakes->casts, i),
+                         quote_identifier(list_nth(mistakes->cast_names, i)),
                          i < count - 1 ? "," : "");
 }
 
@@ -151,22 +151,22 @@ static const char *options_excluding(const Options *options, const List *names)
     return quote_literal_cstr(DatumGetCString(DirectFunctionCall1(jsonb_out, changed)));
 }
 
-static void refuse_findings(const Findings *findings, const Options *options)
+static void refuse_if_any(const Mistakes *mistakes, const Options *options)
 {
     const ListCell *cell;
 
-    foreach (cell, findings->others)
-        write_complaint(findings->detail, lfirst(cell));
-    write_casts(findings->hint, findings);
-    if (findings->to_exclude != NIL)
-        appendStringInfo(findings->hint, "To leave out \"%s\"%s, pass the options %s. ",
-                         (char *)linitial(findings->to_exclude),
-                         list_length(findings->to_exclude) > 1 ? " and the like" : "",
-                         options_excluding(options, findings->to_exclude));
-    if (findings->message != NULL)
-        ereport(ERROR, errcode(findings->error_code), errmsg("%s", findings->message),
-                findings->detail->len > 0 ? errdetail("%s", findings->detail->data) : 0,
-                errhint("%s", pnstrdup(findings->hint->data, findings->hint->len - 1)));
+    foreach (cell, mistakes->others)
+        write_complaint(mistakes->detail, lfirst(cell));
+    write_casts(mistakes->hint, mistakes);
+    if (mistakes->to_exclude != NIL)
+        appendStringInfo(mistakes->hint, "To leave out \"%s\"%s, pass the options %s. ",
+                         (char *)linitial(mistakes->to_exclude),
+                         list_length(mistakes->to_exclude) > 1 ? " and the like" : "",
+                         options_excluding(options, mistakes->to_exclude));
+    if (mistakes->message != NULL)
+        ereport(ERROR, errcode(mistakes->error_code), errmsg("%s", mistakes->message),
+                mistakes->detail->len > 0 ? errdetail("%s", mistakes->detail->data) : 0,
+                errhint("%s", pnstrdup(mistakes->hint->data, mistakes->hint->len - 1)));
 }
 
 /* A column in a hint's SQL.  The fields of ROW(...) have no name that a query could use. */
@@ -205,7 +205,7 @@ static const char *conversion_advice(Oid type, const char *column)
 void refuse_types(const Input *input, const char *const *names, const List *attributes,
                   const Options *options, bool are_named_outright)
 {
-    Findings findings = no_findings();
+    Mistakes mistakes = no_mistakes();
     const ListCell *cell;
 
     foreach (cell, attributes) {
@@ -214,22 +214,22 @@ void refuse_types(const Input *input, const char *const *names, const List *attr
         const char *advice = conversion_advice(getBaseType(type), column_in_sql(input->form, name));
 
         if (getBaseType(type) == UUIDOID && !are_named_outright) {
-            add_id(&findings, name, "It has type uuid.");
+            add_id(&mistakes, name, "It has type uuid.");
             continue;
         }
-        add_finding(
-            &findings, ERRCODE_DATATYPE_MISMATCH, name,
+        add_mistake(
+            &mistakes, ERRCODE_DATATYPE_MISMATCH, name,
             (Complaint){psprintf("has type %s, which cannot be clustered", format_type_be(type)),
                         psprintf("have type %s, which cannot be clustered", format_type_be(type)),
                         NIL},
             "");
         if (advice != NULL || input->count == 1)
-            appendStringInfo(findings.hint, "%s ",
+            appendStringInfo(mistakes.hint, "%s ",
                              advice != NULL ? advice : "Pass numbers, dates or text.");
         if (input->count > 1)
-            findings.to_exclude = lappend(findings.to_exclude, unconstify(char *, name));
+            mistakes.to_exclude = lappend(mistakes.to_exclude, unconstify(char *, name));
     }
-    refuse_findings(&findings, options);
+    refuse_if_any(&mistakes, options);
 }
 
 /* Whether the last word of a name, such as "customer_id" or "OrderNo", is one that ids have. */
@@ -329,7 +329,7 @@ static bool are_all_digits(const Levels *levels)
     return true;
 }
 
-static void check_text(Findings *findings, const Dataset *dataset, const Field *field, int64 rows)
+static void check_text(Mistakes *mistakes, const Dataset *dataset, const Field *field, int64 rows)
 {
     const Levels *levels = &dataset->vocabulary.categories[field->slot - dataset->layout.numbers];
     const bool has_all_levels = !dataset->vocabulary.is_full;
@@ -342,14 +342,14 @@ static void check_text(Findings *findings, const Dataset *dataset, const Field *
         (is_named_like_id(field->name) || (count == rows && are_all_digits(levels)));
 
     if (is_mostly_distinct && (format == NULL || is_serial)) {
-        if (count < rows && findings->message == NULL && has_all_levels)
-            appendStringInfo(findings->hint,
+        if (count < rows && mistakes->message == NULL && has_all_levels)
+            appendStringInfo(mistakes->hint,
                              "If \"%s\" is a category, list it in the option \"categorical\". ",
                              field->name);
-        add_id(findings, field->name,
+        add_id(mistakes, field->name,
                psprintf("It has %d different values in " INT64_FORMAT " rows.", count, rows));
     } else if (format != NULL) {
-        add_finding(findings, ERRCODE_DATATYPE_MISMATCH, field->name,
+        add_mistake(mistakes, ERRCODE_DATATYPE_MISMATCH, field->name,
                     (Complaint){psprintf("holds %s stored as text", content),
                                 psprintf("hold %s stored as text", content), NIL},
                     psprintf("As a category it would have %s%d levels.",
@@ -358,8 +358,8 @@ static void check_text(Findings *findings, const Dataset *dataset, const Field *
         const char *cast = text_format_cast(
             format, column_in_sql(dataset->layout.form, field->name), levels, has_all_levels);
 
-        findings->casts = lappend(findings->casts, unconstify(char *, cast));
-        findings->cast_names = lappend(findings->cast_names, unconstify(char *, field->name));
+        mistakes->casts = lappend(mistakes->casts, unconstify(char *, cast));
+        mistakes->cast_names = lappend(mistakes->cast_names, unconstify(char *, field->name));
     }
 }
 
@@ -371,16 +371,16 @@ bool may_be_numeric_id(const Field *field, bool has_fractions)
 }
 
 /* Without points, the rows are still being read, and only text is looked at. */
-static void check_field(Findings *findings, const Dataset *dataset, const Points *points,
+static void check_field(Mistakes *mistakes, const Dataset *dataset, const Points *points,
                         const Field *field, int64 rows)
 {
     if (field->is_chosen || rows < FEWEST_ROWS)
         return;
     if (field->is_category && field->type.encoding != ENCODING_ENUM)
-        check_text(findings, dataset, field, rows);
+        check_text(mistakes, dataset, field, rows);
     else if (points != NULL && may_be_numeric_id(field, false) &&
              is_numeric_id(dataset, points, field, rows))
-        add_id(findings, field->name,
+        add_id(mistakes, field->name,
                "Its values seldom repeat. If it is a feature, name it outright: in the "
                "list of columns, or in ROW(...).");
 }
@@ -388,10 +388,10 @@ static void check_field(Findings *findings, const Dataset *dataset, const Points
 const char *field_mistake(const Dataset *dataset, const Points *points, const Field *field,
                           int64 rows)
 {
-    Findings findings = no_findings();
+    Mistakes mistakes = no_mistakes();
 
-    check_field(&findings, dataset, points, field, rows);
-    return findings.message;
+    check_field(&mistakes, dataset, points, field, rows);
+    return mistakes.message;
 }
 
 static void find_mistakes(const Dataset *dataset, const Points *points)
@@ -404,11 +404,11 @@ static void find_mistakes(const Dataset *dataset, const Points *points)
     if (rows < FEWEST_ROWS)
         return;
 
-    Findings findings = no_findings();
+    Mistakes mistakes = no_mistakes();
 
     for (int i = 0; i < layout->field_count; i++)
-        check_field(&findings, dataset, points, &layout->fields[i], rows);
-    refuse_findings(&findings, dataset->options);
+        check_field(&mistakes, dataset, points, &layout->fields[i], rows);
+    refuse_if_any(&mistakes, dataset->options);
 }
 
 void refuse_mistakes(const Dataset *dataset, const Points *points)

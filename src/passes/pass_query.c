@@ -89,7 +89,6 @@ PassQuery pass_query_create(PassAggregate aggregate, const Source *source, const
         .citus_from = source_from_pattern(source),
         .columns = count > MOST_ARGUMENTS ? psprintf("ROW(%s)", columns.data) : columns.data,
         .layout = *layout,
-
     };
 }
 

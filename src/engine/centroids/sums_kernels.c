@@ -51,15 +51,15 @@ KERNEL_INLINE void add_row(int numbers, const Sums *sums, double *record, const 
     }
 }
 
-typedef struct Move {
+typedef struct Transfer {
     double *from; /* NULL for a row that is in no sum yet */
     double *to;
     double weight;
-} Move;
+} Transfer;
 
 /* In a loop of their own, the look-ups of scattered rows overlap. */
 KERNEL_INLINE void plan_moves(const Sums *sums, double *records, const Walk *walk,
-                              const int32_t *labels, Move *restrict moves)
+                              const int32_t *labels, Transfer *restrict moves)
 {
     const size_t size = sums->record_size;
     const int count = walk->count;
@@ -70,14 +70,14 @@ KERNEL_INLINE void plan_moves(const Sums *sums, double *records, const Walk *wal
         const int64_t row = walk_index(walk, i);
 
         new_labels[i] = (uint16_t)labels[row];
-        moves[i] = (Move){counted[row] != UNCOUNTED ? records + counted[row] * size : NULL,
-                          records + labels[row] * size, view_weight(sums->view, row)};
+        moves[i] = (Transfer){counted[row] != UNCOUNTED ? records + counted[row] * size : NULL,
+                              records + labels[row] * size, view_weight(sums->view, row)};
     }
     for (int i = 0; i < count; i++)
         counted[walk_index(walk, i)] = new_labels[i];
 }
 
-KERNEL_INLINE void transfer_rows(int numbers, const Sums *shared, const Move *moves, Walk *walk,
+KERNEL_INLINE void transfer_rows(int numbers, const Sums *shared, const Transfer *moves, Walk *walk,
                                  bool is_plain)
 {
     /* Local copies, which no store can seem to change, and in which the plain case is known. */
@@ -107,7 +107,7 @@ static void transfer(const Sums *sums, double *records, Walk *walk, const int32_
 {
     const PointView *view = sums->view;
     const int numbers = view->space->numbers;
-    Move moves[WALK_BATCH];
+    Transfer moves[WALK_BATCH];
 
     plan_moves(sums, records, walk, labels, moves);
     if (view->has_missing || view->space->categories > 0)

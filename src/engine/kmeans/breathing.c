@@ -40,14 +40,14 @@
 #define HARTIGAN_ROWS 100
 #define HARTIGAN_WORK 2.5e6
 
-typedef struct Split {
+typedef struct PlannedSplit {
     int cluster;
     int32_t row; /* the one to split towards, drawn in proportion to its cost */
     double weight;
     double sse;
     double time;     /* of that row, in the race that drew it */
     double priority; /* the SSE times a random number, so that each breath tries other clusters */
-} Split;
+} PlannedSplit;
 
 /* A breath adds half as many clusters again, as far as the rows and the labels allow. */
 static int capacity_for(int64_t count, int max_k)
@@ -67,7 +67,7 @@ Breathing breathing_create(Host *host, const PointView *view, int max_k, uint64_
                        .lloyd = lloyd_create(host, view, capacity_for(view->count, max_k)),
                        .random = {seed},
                        .trial_costs = host_alloc(host, view->count, sizeof(double)),
-                       .splits = host_alloc(host, max_k, sizeof(Split))};
+                       .splits = host_alloc(host, max_k, sizeof(PlannedSplit))};
 }
 
 void breathing_free(Host *host, Breathing *search)
@@ -82,7 +82,7 @@ double breathing_memory(const Host *host, const Space *space, int64_t count, int
     const int capacity = capacity_for(count, max_k);
 
     /* Filling an empty cluster, merging and Hartigan's moves each take their memory in turn. */
-    return max_k * ((double)space_centre_width(space) * sizeof(double) + sizeof(Split)) +
+    return max_k * ((double)space_centre_width(space) * sizeof(double) + sizeof(PlannedSplit)) +
            (double)count * (3 * sizeof(double) + sizeof(int32_t)) +
            (double)capacity * MERGE_BYTES_PER_CLUSTER + centres_memory(space, max_k) +
            lloyd_memory(host, space, count, capacity);
@@ -146,8 +146,8 @@ void breathing_restart(Host *host, Breathing *search, Seeding seeding, int k)
 
 static int compare_priorities(const void *left, const void *right)
 {
-    const Split *a = left;
-    const Split *b = right;
+    const PlannedSplit *a = left;
+    const PlannedSplit *b = right;
 
     if (a->priority != b->priority)
         return a->priority < b->priority ? 1 : -1;
@@ -159,21 +159,21 @@ static void draw_splits(Breathing *search)
 {
     const PointView *view = search->lloyd.view;
     const Solution *best = &search->best;
-    Split *splits = search->splits;
+    PlannedSplit *splits = search->splits;
     const uint64_t salt = random_bits(&search->random);
 
     for (int cluster = 0; cluster < best->k; cluster++)
-        splits[cluster] = (Split){.cluster = cluster};
+        splits[cluster] = (PlannedSplit){.cluster = cluster};
     for (int64_t row = 0; row < view->count; row++) {
         splits[best->labels[row]].weight += view_weight(view, row);
         splits[best->labels[row]].sse += view_weight(view, row) * best->costs[row];
     }
-    for (Split *split = splits; split < splits + best->k; split++) {
+    for (PlannedSplit *split = splits; split < splits + best->k; split++) {
         split->time = INFINITY;
         split->priority = split->sse * random_unit(&search->random);
     }
     for (int64_t row = 0; row < view->count; row++) {
-        Split *split = &splits[best->labels[row]];
+        PlannedSplit *split = &splits[best->labels[row]];
         const double time = race_time(row_random(view, row, salt),
                                       view_weight(view, row) * best->costs[row], split->time);
 
@@ -182,10 +182,10 @@ static void draw_splits(Breathing *search)
             split->row = (int32_t)row;
         }
     }
-    qsort(splits, best->k, sizeof(Split), compare_priorities);
+    qsort(splits, best->k, sizeof(PlannedSplit), compare_priorities);
 }
 
-static void add_centre(Breathing *search, const Split *split)
+static void add_centre(Breathing *search, const PlannedSplit *split)
 {
     Lloyd *lloyd = &search->lloyd;
     const double *old = lloyd_centre(lloyd, split->cluster);

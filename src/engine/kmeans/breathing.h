@@ -22,7 +22,7 @@ typedef struct Breathing {
     Lloyd lloyd;
     Random random;
     double *trial_costs;
-    struct Split *splits;
+    struct PlannedSplit *splits;
 } Breathing;
 
 /* For up to max_k clusters of a placed view, which must outlive it. */
