@@ -121,6 +121,29 @@ static void remove_jobs(const Segmentation *segmentation)
     }
 }
 
+/* pg_cron's error for a schedule that it cannot read may give no example. */
+static void suggest_schedule(void *unused)
+{
+    if (geterrcode() == ERRCODE_INVALID_PARAMETER_VALUE)
+        errhint("Give the minute, hour, day, month and weekday, as in '0 3 * * *' for 03:00 every "
+                "night, or a word such as '@daily'.");
+}
+
+static Datum add_job(const Segmentation *segmentation, const char *schedule, bool refits)
+{
+    const Parameter *parameters =
+        PARAMETERS(text_parameter(job_name(segmentation)), text_parameter(schedule),
+                   text_parameter(job_command(segmentation, refits)));
+    ErrorContextCallback callback = {error_context_stack, suggest_schedule, NULL};
+
+    error_context_stack = &callback;
+
+    const SqlResult job = sql_look_up("SELECT cron.schedule($1, $2, $3)", parameters);
+
+    error_context_stack = callback.previous;
+    return sql_cell(job, 0, 0).value;
+}
+
 Datum cluster_segment_schedule(PG_FUNCTION_ARGS)
 {
     const Address address = address_of_call(fcinfo, 2);
@@ -140,11 +163,5 @@ Datum cluster_segment_schedule(PG_FUNCTION_ARGS)
     remove_jobs(segmentation);
     if (schedule == NULL)
         PG_RETURN_NULL();
-
-    const SqlResult job =
-        sql_look_up("SELECT cron.schedule($1, $2, $3)",
-                    PARAMETERS(text_parameter(job_name(segmentation)), text_parameter(schedule),
-                               text_parameter(job_command(segmentation, refits))));
-
-    return sql_cell(job, 0, 0).value;
+    return add_job(segmentation, schedule, refits);
 }

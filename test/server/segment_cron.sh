@@ -58,8 +58,9 @@ sql -U postgres -c 'GRANT USAGE ON SCHEMA cron TO "the owner"'
 call "segment_schedule(:'name', '0 3 1 1 *')" >/dev/null
 call "segment_schedule(:'name', '@reboot')" >/dev/null
 tap 'scheduling again replaces the job' "$(jobs)" @reboot
-call "segment_schedule(:'name', 'nightly')" 2>/dev/null || true
-tap 'a bad schedule leaves it alone' "$(jobs)" @reboot
+tap 'a bad schedule gets an example' \
+    "$(call "segment_schedule(:'name', 'nightly')" 2>&1 | grep -cF "as in '0 3 * * *'")" 1
+tap 'and leaves the job alone' "$(jobs)" @reboot
 
 hint=$(PGDATABASE=$other_database call "segment_schedule(:'name', '@reboot')" 2>&1 || true)
 grep '^SELECT cron.schedule_in_database' <<<"$hint" | sql -U postgres >/dev/null
