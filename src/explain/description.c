@@ -253,7 +253,8 @@ char *describe_trait(const Profile *profile, int cluster, Trait trait)
 }
 
 /* Once one figure has been called the overall one, the next need not be. */
-static Description describe(const Profile *profile, int cluster, Rivals rivals)
+static Description describe(const Profile *profile, int cluster, Rivals rivals,
+                            const char *const *names)
 {
     Description description = {0};
     const int count = choose_traits(profile, cluster, rivals, description.traits);
@@ -263,7 +264,7 @@ static Description describe(const Profile *profile, int cluster, Rivals rivals)
     initStringInfo(&out);
     for (int i = 0; i < count; i++) {
         const Trait trait = description.traits[i];
-        const TraitWords words = word_trait(profile, cluster, trait, NULL);
+        const TraitWords words = word_trait(profile, cluster, trait, names);
 
         appendStringInfoString(&out, i > 0 ? ", " : "");
         appendStringInfo(&out, "%s (%s)", words.phrase,
@@ -307,14 +308,17 @@ static int *find_twins(Description *descriptions, int k)
     return twins;
 }
 
-Description *describe_clusters(const Profile *profile)
+Description *describe_clusters(const Profile *profile, const char *noun)
 {
     const int k = profile->summary.tally.k;
     const Rivals *rivals = find_rivals(profile);
     Description *descriptions = palloc(k * sizeof(Description));
+    const char **names = palloc(k * sizeof(char *));
 
     for (int cluster = 0; cluster < k; cluster++)
-        descriptions[cluster] = k > 1 ? describe(profile, cluster, rivals[cluster])
+        names[cluster] = psprintf("%s %d", noun, cluster + 1);
+    for (int cluster = 0; cluster < k; cluster++)
+        descriptions[cluster] = k > 1 ? describe(profile, cluster, rivals[cluster], names)
                                       : (Description){.text = pstrdup("all rows")};
 
     const int *twins = find_twins(descriptions, k);
@@ -322,13 +326,13 @@ Description *describe_clusters(const Profile *profile)
     for (int cluster = 0; cluster < k; cluster++) {
         if (twins[cluster] >= 0)
             descriptions[cluster] =
-                describe(profile, cluster, (Rivals){1, .clusters = {twins[cluster]}});
+                describe(profile, cluster, (Rivals){1, .clusters = {twins[cluster]}}, names);
     }
     twins = find_twins(descriptions, k);
     for (int cluster = 0; cluster < k; cluster++) {
         if (twins[cluster] >= 0)
             descriptions[cluster].text =
-                psprintf("%s [cluster %d]", descriptions[cluster].text, cluster + 1);
+                psprintf("%s [%s]", descriptions[cluster].text, names[cluster]);
     }
     return descriptions;
 }

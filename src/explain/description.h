@@ -10,8 +10,8 @@ typedef struct Description {
     Trait traits[MOST_TRAITS];
 } Description;
 
-/* No two of them have the same text. */
-Description *describe_clusters(const Profile *profile);
+/* No two of them have the same text.  The noun is "cluster" or "segment". */
+Description *describe_clusters(const Profile *profile, const char *noun);
 
 /* The parts of a trait's text. */
 typedef struct TraitWords {

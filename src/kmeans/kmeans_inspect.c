@@ -69,7 +69,7 @@ Datum cluster_kmeans_centroids(PG_FUNCTION_ARGS)
     Results *results = results_open(fcinfo);
     const Model model = PG_GETARG_MODEL(0);
     const Profile profile = model_profile(&model);
-    const Description *descriptions = describe_clusters(&profile);
+    const Description *descriptions = describe_clusters(&profile, "cluster");
     double *centroid = palloc(model.features.space.numbers * sizeof(double));
 
     for (int cluster = 0; cluster < model.tally.k; cluster++) {

@@ -291,7 +291,7 @@ static void draw_body(StringInfo out, const Scatter *scatter)
                        HEADING_HEIGHT + CHART_HEIGHT};
 
     draw_plot(&picture, outer);
-    draw_legend(&picture, describes ? describe_clusters(scatter->profile) : NULL);
+    draw_legend(&picture, describes ? describe_clusters(scatter->profile, "cluster") : NULL);
     svg_paragraph(
         out, (Point){MARGIN, outer.bottom + 12},
         (Style){"caption", .size = 11, .colour = PALE_INK, .width = PICTURE_WIDTH - 2 * MARGIN},

@@ -63,7 +63,7 @@ static void write_traits(StringInfo out, const Report *report, int segment,
 
 static void write_segments(StringInfo out, const Report *report)
 {
-    const Description *descriptions = describe_clusters(report->profile);
+    const Description *descriptions = describe_clusters(report->profile, "segment");
     double largest = 0;
 
     for (int segment = 0; segment < report->k; segment++)

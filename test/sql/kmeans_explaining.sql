@@ -12,6 +12,10 @@ CREATE VIEW told AS SELECT cluster, description FROM kmeans_centroids(kmeans_fit
 SELECT is(ARRAY(SELECT split_part(description, '), ', 3) FROM told WHERE cluster IN (2, 3)),
           '{lower age than cluster 3 (36 vs 44), higher age than cluster 2 (44 vs 36)}', 'neighbours are told apart');
 SELECT alike(description, 'high a (9 vs 4.5 overall), high _ (9 vs 5), %', 'and each figure has another to compare with') FROM told WHERE cluster = 2;
+CREATE TABLE people AS SELECT row_number() OVER () AS id, * FROM twins;
+ALTER TABLE people ADD PRIMARY KEY (id);
+SELECT is(ARRAY(SELECT split_part(description, '), ', 3) FROM segment_table('people', 4, options => '{"order_by": "age"}') WHERE segment IN (2, 3) ORDER BY segment),
+          '{lower age than segment 3 (36 vs 44), higher age than segment 2 (44 vs 36)}', 'a segmentation speaks of segments');
 UPDATE twins SET age = age + 25 WHERE a = 9;
 SELECT is(ARRAY(SELECT description ~ 'age' FROM told WHERE description LIKE 'high a%'), '{t, t}', 'also where one of them is notable');
 

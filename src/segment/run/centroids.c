@@ -4,9 +4,11 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
+#include "explain/description.h"
 #include "segment/store/give_way.h"
 #include "segment/store/side_tables.h"
 
@@ -115,6 +117,19 @@ void shape_centroids(Segmentation *segmentation)
                             USUAL_PATIENCE, "");
 }
 
+/* Those of kmeans_centroids() would call a segment a cluster. */
+static Parameter descriptions_parameter(const Record *record)
+{
+    const Model summary = record_summary(record);
+    const Profile profile = model_profile(&summary);
+    const Description *descriptions = describe_clusters(&profile, "segment");
+    Datum *texts = palloc(summary.tally.k * sizeof(Datum));
+
+    for (int segment = 0; segment < summary.tally.k; segment++)
+        texts[segment] = CStringGetTextDatum(descriptions[segment].text);
+    return array_parameter(TEXTOID, texts, summary.tally.k);
+}
+
 typedef struct CentroidUpdate {
     const char *statement;
     const Parameter *parameters;
@@ -128,8 +143,9 @@ static void run_update(void *argument)
 }
 
 /*
- * In it, $1 is the summary, $2 the sizes and $3 the names.  A row that is right is not written.
- * Each column is set apart: PostgreSQL copies the list of SET (a, b) = (...) once for each of them.
+ * In it, $1 is the summary, $2 the sizes, $3 the names and $4 the descriptions.  A row that is
+ * right is not written.  Each column is set apart: PostgreSQL copies the list of SET (a, b) = (...)
+ * once for each of them.
  */
 static char *update_statement(const Run *run)
 {
@@ -157,7 +173,7 @@ static char *update_statement(const Run *run)
     return psprintf(
         "UPDATE %s c SET name = %s%s FROM (SELECT g.s, $3[g.s], $2[g.s], coalesce(m.share, 0), "
         "CASE WHEN m.cluster IS NULL THEN 'of an earlier fit' WHEN m.size" SQL_EQUALS
-        "0::pg_catalog.int8 THEN 'no rows' ELSE m.description END, %s FROM "
+        "0::pg_catalog.int8 THEN 'no rows' ELSE $4[g.s] END, %s FROM "
         "pg_catalog.generate_series(1, %d) g (s) LEFT JOIN %s($1) m ON m.cluster" SQL_EQUALS
         "g.s%s) n (segment, %s) WHERE c.segment" SQL_EQUALS
         "n.segment AND ROW(%s)::pg_catalog.text OPERATOR(pg_catalog.<>) ROW(%s)::pg_catalog.text",
@@ -256,7 +272,8 @@ void write_centroids(const Run *given, ArrayType *names)
                                                                    ? segmentation->record.summary
                                                                    : segmentation->record.model),
                    sizes_parameter(run.sizes, run.highest_label),
-                   varlena_parameter(TEXTARRAYOID, names))};
+                   varlena_parameter(TEXTARRAYOID, names),
+                   descriptions_parameter(&segmentation->record))};
     const char *what = psprintf("update table %s", table);
 
     if (names != NULL)

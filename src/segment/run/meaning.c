@@ -77,7 +77,7 @@ char **find_lost_meanings(const Model *named, const Model *summary, const int *c
 {
     const Profile then = model_profile(named);
     const Profile today = model_profile(summary);
-    const Description *descriptions = describe_clusters(&then);
+    const Description *descriptions = describe_clusters(&then, "segment");
     char **losses = palloc0(summary->tally.k * sizeof(char *));
 
     Assert(then.feature_count == today.feature_count);
