@@ -53,8 +53,8 @@ FeatureSpace dataset_outline(const Dataset *dataset);
 /* Give an outline the levels of the vocabulary, which levels_sort has ordered. */
 void dataset_list_levels(const Dataset *dataset, FeatureSpace *features);
 
-/* No less than the bytes that dataset_prepare takes. */
-double dataset_prepare_memory(const Dataset *dataset);
+/* Lower the host's threads until dataset_prepare has its memory.  False if even one lacks it. */
+bool dataset_make_room(const Dataset *dataset);
 
 typedef struct Prepared {
     FeatureSpace features;

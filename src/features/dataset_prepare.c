@@ -501,13 +501,22 @@ FeatureSpace dataset_outline(const Dataset *dataset)
     return features;
 }
 
-double dataset_prepare_memory(const Dataset *dataset)
+static double prepare_memory(const Dataset *dataset)
 {
     const Rows *rows = &dataset->rows;
 
     return points_memory(rows->count, rows->weighted) +
            fmax(points_ordering_memory(dataset->host, rows),
                 scaling_memory(dataset->host, Max(rows->width, 1), rows->count));
+}
+
+bool dataset_make_room(const Dataset *dataset)
+{
+    for (; !host_has_memory(dataset->host, prepare_memory(dataset)); dataset->host->threads--) {
+        if (dataset->host->threads == 1)
+            return false;
+    }
+    return true;
 }
 
 double dataset_widening_memory(const Dataset *dataset, const Datum *values, const bool *nulls)

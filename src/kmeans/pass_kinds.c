@@ -83,8 +83,8 @@ static void offer(const KmeansPass *pass, Reservoir *reservoir, Draw draw, const
 static void add_step(Pass *base, const Points *batch, bool is_steady)
 {
     KmeansPass *pass = (KmeansPass *)base;
-    PointView view = view_of_points(base->host, batch);
     int32 *labels = label_batch(pass, batch, NULL);
+    PointView view = view_of_points(base->host, batch);
 
     tally_add(base->host, &pass->tally, &view, pass->labeller.centres, labels);
     host_join_threads(base->host);
@@ -272,9 +272,12 @@ static KmeansPass **run_scan(PassQuery *query, Host *host, const Model *models, 
                               request.runs_here ? 0 : PointerGetDatum(model_store(&models[i]))};
     }
     if (request.runs_here) {
+        const int threads = host->threads; /* a labeller may lower them */
+
         pass_query_run_here(query, calls, count);
         for (int i = 0; i < count; i++)
             labeller_free(host, &passes[i]->labeller);
+        host->threads = threads;
         return passes;
     }
     request.capacity = sent_capacity;

@@ -243,6 +243,7 @@ static Prepared *prepare_sample(Sampler *sampler, KmeansPass *pass, bool is_pilo
     }
     reservoir_free(dataset->host, &pass->sample);
     reservoir_free(dataset->host, &pass->leaders);
+    dataset_make_room(dataset);
     return dataset_prepare(dataset);
 }
 

@@ -46,6 +46,7 @@ typedef struct Refining {
     int repairs;
     double last_sse;
     bool is_done;
+    bool is_recounting; /* the pass repeats the last under new numbers, and says nothing new */
 } Refining;
 
 static double sse_of(const Model *model)
@@ -138,8 +139,10 @@ static void advance(const Sampled *sampled, Refining *refining, bool may_tie)
     Model *model = refining->model;
     bool may_repair = refining->repairs < MOST_REPAIRS;
     Model next = model_after_step(model, &model->tally);
+    const bool is_recounting = refining->is_recounting;
     bool has_empty = false;
 
+    refining->is_recounting = false;
     for (int cluster = 0; cluster < model->tally.k; cluster++)
         has_empty |= model->tally.totals[cluster].rows == 0;
     if (may_repair && has_empty &&
@@ -148,7 +151,7 @@ static void advance(const Sampled *sampled, Refining *refining, bool may_tie)
         refining->last_sse = INFINITY;
         return;
     }
-    if (!sampled->is_whole)
+    if (!sampled->is_whole && !is_recounting)
         model->converged = is_close_enough(sampled, refining, &next);
     refining->is_done = model->converged || model->iterations >= refining->most_iterations;
     refining->last_sse = sse_of(model);
@@ -162,6 +165,7 @@ static void advance(const Sampled *sampled, Refining *refining, bool may_tie)
     if (may_repair && renumber(sampled, refining) && refining->is_done && may_tie) {
         refining->repairs++;
         refining->is_done = false;
+        refining->is_recounting = true;
     }
 }
 

@@ -12,13 +12,8 @@ static bool read_whole_source(SourcePoints *result, FitMemory memory)
 {
     RowGroup *group = result->call.group;
 
-    if (!source_call_read(&result->call, true))
+    if (!source_call_read(&result->call, true) || !dataset_make_room(&group->dataset))
         return false;
-    for (; !host_has_memory(group->host, dataset_prepare_memory(&group->dataset));
-         group->host->threads--) {
-        if (group->host->threads == 1)
-            return false;
-    }
     result->prepared = group_prepare(group);
     return result->prepared == NULL ||
            make_room_for(group->host, memory, kmeans_options(group->options),

@@ -54,6 +54,26 @@ SELECT set_eq($$SELECT cluster, size FROM stepped, kmeans_centroids(model) WHERE
               $$SELECT kmeans_predict(model, v), count(*) FROM stepped, long_rows WHERE name = 'long_rows' GROUP BY 1$$, 'the sizes are those of its labels');
 SELECT ok(bool_and(kmeans_predict(model, centroid) = cluster), 'and each centroid has its own number') FROM stepped, kmeans_centroids(model) WHERE name = 'long_rows';
 
+-- Past the limit, the threads give way to memory.
+CREATE VIEW tight AS SELECT array_fill(x, '{128}') || array_fill(y, '{128}') AS v FROM grid WHERE id <= 18000;
+SET cluster.max_memory = '12MB';
+SET cluster.threads = 1;
+CREATE TABLE alone AS SELECT kmeans_fit('tight', 64, options => '{"effort": "fast"}') AS model;
+SET cluster.threads = 64;
+SELECT results_eq($$SELECT size FROM kmeans_centroids(kmeans_fit('tight', 64, options => '{"effort": "fast"}'))$$,
+                  'SELECT size FROM alone, kmeans_centroids(model)', 'passes that fit the limit on one thread fit it on 64');
+SET cluster.max_memory = '2500kB';
+SELECT is(error_of($$SELECT kmeans_fit('SELECT sin(i) AS x, cos(i * 1.7) AS y FROM generate_series(1, 100000) i', 3)$$), 'no error',
+          'and so does scaling the sample');
+RESET cluster.threads;
+
+-- New numbers take one more pass, which gains nothing because no centre has moved.
+SET cluster.max_memory = '1MB';
+SELECT is((kmeans_summary(kmeans_fit('SELECT sin(i) AS x, cos(i * 1.7) AS y FROM generate_series(1, 60000) i', 2,
+                                     options => '{"start": [[1, 1], [0.8, 0.8]], "max_iterations": 0, "order_by": "x"}'))).converged,
+          false, 'a pass for numbering is no sign of convergence');
+RESET cluster.max_memory;
+
 -- Long vectors among many centres are screened by codes. kmeans_memberships measures every centre in float8.
 -- Whole numbers give ties, and in the last model two groups lie so far apart that codes tell nothing within them.
 CREATE TABLE vectors AS

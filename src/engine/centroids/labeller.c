@@ -13,6 +13,8 @@
 #define CELLS_WORTH_THREADS 16384
 #define BLOCKS_PER_THREAD 4
 #define MOST_BATCH_VALUES (1 << 21)
+/* The threads' scratch takes at most this share of the memory that is free. */
+#define SCRATCH_SHARE 0.25
 
 /* The screen repays from so many centres and numbers, unless it must check over this share. */
 #define LEAST_SCREENED_CENTRES 128
@@ -33,8 +35,38 @@ static int batch_rows(const Host *host, const Space *space, int k)
     return BLOCK_ROWS * (int)(host->threads > 1 && k * columns >= CELLS_WORTH_THREADS ? blocks : 1);
 }
 
+static bool suits_screen(const Space *space, int k)
+{
+    return codes_apply(space) && k >= LEAST_SCREENED_CENTRES &&
+           space->numbers >= LEAST_SCREENED_NUMBERS;
+}
+
+/* The bytes that grow with the threads. */
+static double scratch_memory(const Host *host, const Space *space, int k)
+{
+    const int rows = batch_rows(host, space, k);
+    const double batch = (space_changes_nothing(space) ? 1.0 : 2.0) * rows * sizeof(double);
+    const double blocks = (rows > BLOCK_ROWS ? host->threads : 1.0) * BLOCK_ROWS * sizeof(float);
+    const double screen = suits_screen(space, k)
+                              ? screen_memory(space, k, host->threads) - screen_memory(space, k, 0)
+                              : 0;
+
+    return (batch + blocks) * space_columns(space) + screen;
+}
+
+/* Many threads must not fail a call that one could finish. */
+static void limit_threads(Host *host, const Space *space, int k)
+{
+    host_join_threads(host);
+    while (host->threads > 1 &&
+           !host_has_memory(host, scratch_memory(host, space, k) / SCRATCH_SHARE))
+        host->threads--;
+}
+
 Labeller labeller_create(Host *host, const Space *space, int k, const double *values)
 {
+    limit_threads(host, space, k);
+
     const size_t columns = space_columns(space);
     const int capacity = batch_rows(host, space, k);
     Labeller labeller = {.capacity = capacity,
@@ -55,8 +87,7 @@ Labeller labeller_create(Host *host, const Space *space, int k, const double *va
     labeller.filter = filter_create(host, &stand_in, k);
     filter_load(host, &labeller.filter, values, labeller.centres);
     host_free(host, stand_in.rows);
-    if (codes_apply(space) && k >= LEAST_SCREENED_CENTRES &&
-        space->numbers >= LEAST_SCREENED_NUMBERS)
+    if (suits_screen(space, k))
         labeller.screen = screen_of_centres(host, space, labeller.centres, host->threads);
     labeller.outcomes = host_alloc(host, capacity / BLOCK_ROWS, sizeof(BlockOutcome));
     return labeller;

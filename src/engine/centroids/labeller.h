@@ -26,7 +26,7 @@ typedef struct Labeller {
     struct BlockOutcome *outcomes;
 } Labeller;
 
-/* values holds the k centres, one after another. */
+/* values holds the k centres, one after another.  Short of memory, it lowers the host's threads. */
 Labeller labeller_create(Host *host, const Space *space, int k, const double *values);
 void labeller_free(Host *host, Labeller *labeller);
 
