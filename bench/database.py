@@ -27,7 +27,8 @@ cluster.progress = off
 """
 FLOAT4_OID = 700
 COPY_HEADER = b"PGCOPY\n\xff\r\n" + bytes(9)
-COPY_ROWS = 4096
+# libpq moves all that waits in its buffer at each send, so a COPY is kept short.
+COPY_BYTES = 1 << 20
 
 
 def _binary_rows(columns: Sequence[NDArray[Any]]) -> bytes:
@@ -88,16 +89,20 @@ class Database:
     def time(self, query: str) -> Timing[list[tuple[Any, ...]]]:
         return measure(lambda _: self.run(query))
 
-    def create(self, table: str, columns: Mapping[str, NDArray[Any]]) -> None:
+    def create(
+        self, table: str, columns: Mapping[str, NDArray[Any]], compress: bool = True
+    ) -> None:
         definitions = ", ".join(f"{name} {_sql_type(values)}" for name, values in columns.items())
+        command = f"COPY {table} FROM STDIN (FORMAT binary, FREEZE)"
+        step = max(COPY_BYTES // sum(values[:1].nbytes for values in columns.values()), 1)
         with self.connection.transaction():
             self.run(f"CREATE TABLE {table} ({definitions})")
-            command = f"COPY {table} FROM STDIN (FORMAT binary, FREEZE)"
-            with self.connection.cursor().copy(command.encode()) as copy:
-                copy.write(COPY_HEADER)
-                for first in range(0, max(map(len, columns.values())), COPY_ROWS):
-                    batch = [values[first : first + COPY_ROWS] for values in columns.values()]
-                    copy.write(_binary_rows(batch))
+            for name in [] if compress else columns:
+                self.run(f"ALTER TABLE {table} ALTER {name} SET STORAGE EXTERNAL")
+            for first in range(0, max(map(len, columns.values())), step):
+                batch = [values[first : first + step] for values in columns.values()]
+                with self.connection.cursor().copy(command.encode()) as copy:
+                    copy.write(COPY_HEADER + _binary_rows(batch))
         self.run(f"VACUUM ANALYZE {table}")
 
     def load(self, shape: Shape) -> str:

@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +21,7 @@ PICTURES = Path("/usr/share/datasets/fashion-mnist")
 PICTURE_HEADER_BYTES = 16
 FAISS_ITERATIONS = 10
 NORMAL_PASSES = 11
+BLOCK_ROWS = 8192
 TOPIC_ROWS = 1_000_000
 TOPIC_K = 4096
 
@@ -66,9 +66,11 @@ def topics() -> NDArray[np.float32]:
 
 
 def pass_seconds(rows: NDArray[np.floating], k: int) -> float:
-    """One float32 BLAS assignment of every row, timed on at most 70,000 of them."""
-    single = rows[:70_000].astype(np.float32)
-    return measure(lambda _: faiss.knn(single, single[:k], 1)).seconds * len(rows) / len(single)
+    """The float32 product of every row and k centres, from the time of one block."""
+    block = rows[:BLOCK_ROWS].astype(np.float32)
+    products = np.empty((BLOCK_ROWS, k), np.float32)
+    centres = block[-k:].T.copy()
+    return measure(lambda _: np.matmul(block, centres, products)).seconds * len(rows) / BLOCK_ROWS
 
 
 def scan_seconds(table: str) -> float:
@@ -94,7 +96,11 @@ def against_faiss(vectors: Vectors) -> Iterator[Result]:
     table, k, is_cosine = vectors.table, vectors.k, vectors.metric == "cosine"
     place = unit_length if is_cosine else np.asarray
     rows, db, scan = place(load(table)), database(), scan_seconds(table)
-    peer = measure(peers.faiss_fit(rows, k, niter=FAISS_ITERATIONS, spherical=is_cosine))
+    peer = measure(
+        peers.faiss_fit(
+            rows, k, niter=FAISS_ITERATIONS, spherical=is_cosine, min_points_per_centroid=1
+        )
+    )
     their_sse, one_pass = median_sse(rows, peer.values), pass_seconds(rows, k)
 
     def race(effort: str, goal: Faster, passes: float) -> Iterator[Result]:
@@ -135,7 +141,7 @@ def predict(vectors: Vectors) -> Iterator[Result]:
 )
 def past_memory(table: str) -> Iterator[Result]:
     rows, db = topics(), database()
-    db.create(table, {"x": rows})
+    db.create(table, {"x": rows}, compress=False)  # as pgvector stores its own
     allowed = 6 * pass_seconds(rows, TOPIC_K) + 4 * scan_seconds(table)
     del rows
 

@@ -281,6 +281,12 @@ static Points order_rows(Dataset *dataset, const Space *space)
 /* A scale of 0, or underflow, can make one of a row that was none. */
 static bool has_zero_vector(const Dataset *dataset, const Points *points)
 {
+    Space euclidean = *points->space;
+
+    /* The rows were ordered in a space that changed nothing. */
+    euclidean.metric = METRIC_EUCLIDEAN;
+    if (space_changes_nothing(&euclidean))
+        return false;
     for (int64 i = 0; i < points->count; i++) {
         CHECK_FOR_INTERRUPTS();
         if (i + PREFETCH_ROWS < points->count)

@@ -105,6 +105,10 @@ typedef struct CodeKernels {
     /* Write a position in the frame, as floats. */
     void (*narrow)(const Frame *frame, const double *position, float *values);
 
+    /* The length of the position that such floats stand for; and multiply it by a factor. */
+    double (*length)(const Frame *frame, const float *values);
+    void (*stretch)(const Frame *frame, float *values, double factor);
+
     /* Round to integers within the limit, and add zero to each.  A missing value counts as 0. */
     Code (*encode)(const float *values, size_t stride, int limit, int zero, void *bytes);
     Rounding (*rounding)(const float *values, size_t stride, float step);

@@ -20,6 +20,37 @@ static void narrow(const Frame *frame, const double *position, float *values)
     memset(values + frame->numbers, 0, (frame->stride - frame->numbers) * sizeof(float));
 }
 
+static double length(const Frame *frame, const float *values)
+{
+    const double unit = 1 / frame->magnification;
+    const double *origin = frame->origin;
+    double squares[16] = {0};
+    double total = 0;
+    int j = 0;
+
+    for (; j + 16 <= frame->numbers; j += 16) {
+        for (int lane = 0; lane < 16; lane++) {
+            const double coordinate = origin[j + lane] + values[j + lane] * unit;
+
+            squares[lane] += coordinate * coordinate;
+        }
+    }
+    for (; j < frame->numbers; j++)
+        total += (origin[j] + values[j] * unit) * (origin[j] + values[j] * unit);
+    for (int lane = 0; lane < 16; lane++)
+        total += squares[lane];
+    return sqrt(total);
+}
+
+static void stretch(const Frame *frame, float *restrict values, double factor)
+{
+    const double shift = (factor - 1) * frame->magnification;
+    const double *restrict origin = frame->origin;
+
+    for (int j = 0, numbers = frame->numbers; j < numbers; j++)
+        values[j] = (float)(values[j] * factor + origin[j] * shift);
+}
+
 KERNEL_INLINE float largest_magnitude(const float *values, size_t stride)
 {
     Floats largest[4] = {0};
@@ -296,5 +327,5 @@ static int list_within(const float *scores, int k, float limit, uint16_t *listed
     return count;
 }
 
-const CodeKernels SIMD_NAME(code_kernels) = {narrow,   encode, rounding,  accumulate,
-                                             multiply, score,  low_score, list_within};
+const CodeKernels SIMD_NAME(code_kernels) = {narrow,     length,   stretch, encode,    rounding,
+                                             accumulate, multiply, score,   low_score, list_within};

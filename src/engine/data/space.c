@@ -10,44 +10,9 @@
 #define LONG_ROW_COLUMNS 16
 #define LONG_ROWS_AT_ONCE 8
 
-static double squared_length(const double *position, int numbers)
-{
-    double sums[4] = {0};
-
-    for (int j = 0; j < numbers; j++)
-        sums[j % 4] += isnan(position[j]) ? 0 : position[j] * position[j];
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-static void divide(double *position, int numbers, double divisor)
-{
-    for (int j = 0; j < numbers; j++)
-        position[j] /= divisor;
-}
-
-static void normalise(double *position, int numbers)
-{
-    double squares = squared_length(position, numbers);
-
-    /* The squares of a very short or very long vector are out of range. */
-    if (squares < 1e-250 || isinf(squares)) {
-        double largest = 0;
-
-        for (int j = 0; j < numbers; j++)
-            largest = fmax(largest, fabs(position[j]));
-        if (largest == 0)
-            return;
-        divide(position, numbers, largest);
-        squares = squared_length(position, numbers);
-    }
-    divide(position, numbers, sqrt(squares));
-}
-
 void space_place(const Space *space, const double *const *rows, int count, double *positions)
 {
-    SIMD_PICK(space_kernels)->log_and_scale(space, rows, count, positions);
-    for (int i = 0; i < count && space->metric == METRIC_COSINE; i++)
-        normalise(positions + (size_t)i * space->numbers, space->numbers);
+    SIMD_PICK(space_kernels)->place(space, rows, count, positions);
 }
 
 void space_place_prefetching(const Space *space, const double *const *rows, int count,

@@ -1,5 +1,5 @@
 /*
- * Capping, logging and scaling rows.
+ * Capping, logging, scaling and normalising rows.
  *
  * The logarithm is our own: it is several times quicker than the C library's, and a stored model
  * must give the same labels after that library changes.  Its error is a few units in the last
@@ -133,8 +133,62 @@ KERNEL_INLINE void scale_rows(int numbers, int categories, const Space *space, b
     }
 }
 
-static void log_and_scale(const Space *space, const double *const *rows, int count,
-                          double *positions)
+/* Entry j goes to sum j % 4.  Stored models were measured in that order. */
+static double squared_length(const double *position, int numbers)
+{
+    double sums[4] = {0};
+    int j = 0;
+
+    for (; j + 4 <= numbers; j += 4) {
+        for (int lane = 0; lane < 4; lane++)
+            sums[lane] += position[j + lane] * position[j + lane];
+    }
+    for (; j < numbers; j++)
+        sums[j % 4] += position[j] * position[j];
+
+    /* Missing values are rare, and slow to allow for. */
+    if (isnan(sums[0] + sums[1] + sums[2] + sums[3])) {
+        memset(sums, 0, sizeof sums);
+        for (j = 0; j < numbers; j++)
+            sums[j % 4] += present_square(position[j]);
+    }
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+static void divide(double *position, int numbers, double divisor)
+{
+    for (int j = 0; j < numbers; j++)
+        position[j] /= divisor;
+}
+
+static void normalise(double *position, int numbers)
+{
+    double squares = squared_length(position, numbers);
+
+    /* The squares of a very short or very long vector are out of range. */
+    if (squares < 1e-250 || isinf(squares)) {
+        double largest = 0;
+
+        for (int j = 0; j < numbers; j++)
+            largest = fmax(largest, fabs(position[j]));
+        if (largest == 0)
+            return;
+        divide(position, numbers, largest);
+        squares = squared_length(position, numbers);
+    }
+    divide(position, numbers, sqrt(squares));
+}
+
+KERNEL_INLINE bool has_logs(const Space *space)
+{
+    int64_t logged = 0;
+
+    for (int j = 0; j < space->numbers; j++)
+        logged += space->log_unit[j] > 0;
+    return logged > 0;
+}
+
+static void place(const Space *space, const double *const *rows, int count, double *positions)
 {
     const int numbers = space->numbers;
     const int categories = space->categories;
@@ -147,12 +201,10 @@ static void log_and_scale(const Space *space, const double *const *rows, int cou
         CALL_UNROLLED(scale_rows, numbers, 0, space, true, rows, count, positions);
     else
         CALL_UNROLLED(scale_rows, numbers, categories, space, true, rows, count, positions);
-    for (int j = 0; j < numbers; j++) {
-        if (space->log_unit[j] > 0) {
-            place_logs(space, rows, count, positions);
-            break;
-        }
-    }
+    if (has_logs(space))
+        place_logs(space, rows, count, positions);
+    for (int i = 0; i < count && space->metric == METRIC_COSINE; i++)
+        normalise(positions + (size_t)i * numbers, numbers);
 }
 
 static double any_sqdist(const double *a, const double *b, int count)
@@ -200,5 +252,5 @@ static bool copy_finite(const float *restrict from, int count, float *restrict t
     return finite == count;
 }
 
-const SpaceKernels SIMD_NAME(space_kernels) = {log_and_scale, any_sqdist, add_to_sums,
-                                               widen,         narrow,     copy_finite};
+const SpaceKernels SIMD_NAME(space_kernels) = {place, any_sqdist, add_to_sums,
+                                               widen, narrow,     copy_finite};

@@ -6,9 +6,7 @@
 #include "engine/runtime/simd.h"
 
 typedef struct SpaceKernels {
-    /* space_place, short of giving cosine positions length 1. */
-    void (*log_and_scale)(const Space *space, const double *const *rows, int count,
-                          double *positions);
+    void (*place)(const Space *space, const double *const *rows, int count, double *positions);
 
     /* sqdist.h, for files that are not kernels. */
     double (*sqdist)(const double *a, const double *b, int count);

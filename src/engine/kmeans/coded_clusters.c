@@ -130,31 +130,18 @@ void coded_free(Host *host, CodedClusters *coded)
                   coded->clusters, coded->workers);
 }
 
-/* Put a mean on the unit sphere.  Returns its mass for each unit of weight. */
+/* Put a mean on the unit sphere.  Returns the length that it had. */
 static double normalise(const Frame *frame, float *mean)
 {
-    const double unit = 1 / frame->magnification;
-    double squares[4] = {0};
-
-    for (int j = 0; j < frame->numbers; j++) {
-        const double coordinate = frame->origin[j] + mean[j] * unit;
-
-        squares[j % 4] += coordinate * coordinate;
-    }
-
-    const double length = sqrt(squares[0] + squares[1] + squares[2] + squares[3]);
+    const CodeKernels *kernels = SIMD_PICK(code_kernels);
+    const double length = kernels->length(frame, mean);
 
     if (length < 1e-6)
         return 1;
 
-    const double stretch = 1 / length;
-    const double shift = (stretch - 1) * frame->magnification;
+    kernels->stretch(frame, mean, 1 / length);
 
-    for (int j = 0; j < frame->numbers; j++)
-        mean[j] = (float)(mean[j] * stretch + frame->origin[j] * shift);
-
-    /* A row at squared distance D turns the centre to gain D (1 - D / 4) / |sum of the rows|. */
-    return 2 * length / (1 + length);
+    return length;
 }
 
 double coded_mean(const CodedClusters *coded, const int32_t *rows, int count, float *mean)
@@ -274,21 +261,38 @@ static void keep_nearest(CodedRow *row, const uint16_t *listed, const float *cos
     row->nearby_count = (uint8_t)size;
 }
 
+/*
+ * What a row adds to the SSE of a cluster, for each unit of its weight.  The pull is its weight, or
+ * minus that if it is in the cluster already.
+ */
+static inline double price_of(bool is_cosine, double cost, double mass, double pull)
+{
+    if (!is_cosine)
+        return mass + pull > LEAST_MASS_LEFT * mass ? cost * mass / (mass + pull) : 0;
+
+    /* The SSE is twice the weight, less twice the length of the rows' sum. */
+    const double along = mass * (2 - cost) + pull;
+    const double squared = mass * mass + pull * along;
+
+    return 2 - 2 * along / (sqrt(squared > 0 ? squared : 0) + mass);
+}
+
 /* Choose among the listed centres, which lie at these squared distances. */
 static void move_row(const CodedClusters *coded, int64_t index, const uint16_t *listed,
                      const float *costs, int count)
 {
     CodedRow *row = &coded->rows[index];
     const double weight = view_weight(coded->view, index);
+    const bool is_cosine = coded->view->space->metric == METRIC_COSINE;
+    const double unit = 1 / (coded->frame.magnification * coded->frame.magnification);
     double least = INFINITY;
     double second = INFINITY;
     int best = 0;
     int runner_up = 0;
 
     for (int i = 0; i < count; i++) {
-        const double mass = coded->clusters[listed[i]].mass;
-        const double other = mass + (listed[i] == row->label ? -weight : weight);
-        const double price = other > LEAST_MASS_LEFT * mass ? costs[i] * mass / other : 0;
+        const double price = price_of(is_cosine, costs[i] * unit, coded->clusters[listed[i]].mass,
+                                      listed[i] == row->label ? -weight : weight);
         const double loser = price < least ? least : price;
 
         runner_up = price < least ? best : price < second ? i : runner_up;

@@ -27,7 +27,7 @@ typedef struct CodedRow {
 typedef struct CodedCluster {
     int32_t first; /* its rows in the order */
     int32_t count;
-    double mass;   /* its weight, as far as that holds the centre still when a row comes or goes */
+    double mass;   /* its weight; under cosine, the length of its rows' weighted sum */
     uint16_t twin; /* the cluster just split from it, or NO_CLUSTER */
     bool is_stale; /* its rows have changed since its mean was taken */
 } CodedCluster;
