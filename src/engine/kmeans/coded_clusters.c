@@ -285,14 +285,21 @@ static void move_row(const CodedClusters *coded, int64_t index, const uint16_t *
     const double weight = view_weight(coded->view, index);
     const bool is_cosine = coded->view->space->metric == METRIC_COSINE;
     const double unit = 1 / (coded->frame.magnification * coded->frame.magnification);
+
+    /* Under cosine a light cluster is cheap for every row, and they would all rush to it at once.
+     */
+    const double least_mass =
+        is_cosine && row->label != NO_CLUSTER ? coded->clusters[row->label].mass : 0;
     double least = INFINITY;
     double second = INFINITY;
     int best = 0;
     int runner_up = 0;
 
     for (int i = 0; i < count; i++) {
-        const double price = price_of(is_cosine, costs[i] * unit, coded->clusters[listed[i]].mass,
-                                      listed[i] == row->label ? -weight : weight);
+        const double mass = coded->clusters[listed[i]].mass;
+        const double price =
+            price_of(is_cosine, costs[i] * unit, mass > least_mass ? mass : least_mass,
+                     listed[i] == row->label ? -weight : weight);
         const double loser = price < least ? least : price;
 
         runner_up = price < least ? best : price < second ? i : runner_up;
