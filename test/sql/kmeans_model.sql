@@ -99,7 +99,7 @@ ALTER TYPE altered DROP ATTRIBUTE column1, ADD ATTRIBUTE column1 float8, ALTER A
 SELECT is(label_of(model, ROW(1, 'z', 3)), 2, 'and after that type has changed') FROM line;
 CREATE FUNCTION growth_over_changing_records(model kmeans_model) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    before bigint := (SELECT sum(total_bytes) FROM pg_backend_memory_contexts);
+    before bigint := (SELECT sum(used_bytes) FROM pg_backend_memory_contexts);
     features record;
     label integer;
 BEGIN
@@ -107,7 +107,7 @@ BEGIN
         IF i % 2 = 0 THEN features := ROW(1, 2, 'a'::text); ELSE features := ROW(1.5, 2, 'a'::text); END IF;
         label := kmeans_predict(model, features);
     END LOOP;
-    RETURN (SELECT sum(total_bytes) FROM pg_backend_memory_contexts) - before;
+    RETURN (SELECT sum(used_bytes) FROM pg_backend_memory_contexts) - before;
 END
 $$;
 SELECT cmp_ok(growth_over_changing_records(model), '<', 1000000::bigint, 'records of changing types leak nothing') FROM line;
