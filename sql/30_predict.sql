@@ -3,7 +3,12 @@
 CREATE FUNCTION _kmeans_predict_spread(internal) RETURNS internal
 AS 'MODULE_PATHNAME', 'cluster_kmeans_predict_spread' LANGUAGE c STRICT;
 COMMENT ON FUNCTION _kmeans_predict_spread(internal)
-IS 'supports kmeans_predict: passes the features as arguments';
+IS 'supports kmeans_predict: passes the features as arguments, and gives the cost of a long vector';
+
+CREATE FUNCTION _kmeans_vector_cost(internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'cluster_kmeans_vector_cost' LANGUAGE c STRICT;
+COMMENT ON FUNCTION _kmeans_vector_cost(internal)
+IS 'supports kmeans_distance: gives the cost of a long vector';
 
 CREATE FUNCTION _kmeans_predict_row(model kmeans_model, VARIADIC features "any") RETURNS integer
 AS 'MODULE_PATHNAME', 'cluster_kmeans_predict_row' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 5;
@@ -23,7 +28,8 @@ IS 'the cluster whose centroid is nearest to a row';
 
 CREATE FUNCTION kmeans_distance(model kmeans_model, features "any", cluster integer DEFAULT NULL)
 RETURNS float8
-AS 'MODULE_PATHNAME', 'cluster_kmeans_distance' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 5;
+AS 'MODULE_PATHNAME', 'cluster_kmeans_distance'
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 5 SUPPORT _kmeans_vector_cost;
 COMMENT ON FUNCTION kmeans_distance(kmeans_model, "any", integer)
 IS 'the distance from a row to a centroid, or to the nearest';
 

@@ -1,26 +1,87 @@
 /*
- * Planner support that passes a row's features as arguments.  Building ROW(...) or ARRAY[...] and
- * taking it apart again costs more than placing the row.
+ * Planner support for the functions that place a row: what a long vector costs, and passing a row's
+ * features as arguments.  Building ROW(...) or ARRAY[...] and taking it apart again costs more than
+ * placing the row.
  *
  * The function that takes over lies in the schema of the one that was called, and takes a model and
  * VARIADIC "any".
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 #include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "input/input.h"
+#include "input/values.h"
 
 PG_FUNCTION_INFO_V1(cluster_segment_spread);
 PG_FUNCTION_INFO_V1(cluster_kmeans_predict_spread);
+PG_FUNCTION_INFO_V1(cluster_kmeans_vector_cost);
+
+/* Placing so many bytes of a vector takes at least as long as an operator does. */
+#define BYTES_PER_OPERATOR 8
+/* Below this, the function's declared cost will do. */
+#define LEAST_COSTED_BYTES 128
+/* Statistics give only the pointer's width for a value that is stored out of line. */
+#define TOASTED_BYTES 2048
+#define MOST_CONSTANT_BYTES (1 << 20)
+
+/* The usual bytes of a table's column of vectors.  0 for anything else, or if it is not known. */
+static int vector_bytes(const PlannerInfo *root, const Node *features)
+{
+    const Var *column = (const Var *)features;
+
+    if (root == NULL || root->parse == NULL || !IsA(column, Var) || column->varlevelsup > 0 ||
+        column->varno < 1 || column->varno > list_length(root->parse->rtable))
+        return 0;
+
+    const RangeTblEntry *table = rt_fetch(column->varno, root->parse->rtable);
+
+    if (table->rtekind != RTE_RELATION ||
+        value_type_of(column->vartype).container == CONTAINER_NONE)
+        return 0;
+
+    const int width = get_attavgwidth(table->relid, column->varattno);
+
+    return width == TOAST_POINTER_SIZE ? TOASTED_BYTES : width;
+}
+
+/* A plan goes to parallel workers as text, which is slow to write and read for a large constant. */
+static bool is_large_constant(const Node *model)
+{
+    const Const *constant = (const Const *)model;
+
+    return IsA(model, Const) && !constant->constisnull &&
+           VARSIZE_ANY(DatumGetPointer(constant->constvalue)) > MOST_CONSTANT_BYTES;
+}
+
+/* The cost is what makes the planner label long vectors in parallel. */
+Datum cluster_kmeans_vector_cost(PG_FUNCTION_ARGS)
+{
+    SupportRequestCost *request = (SupportRequestCost *)PG_GETARG_POINTER(0);
+
+    if (!IsA(request, SupportRequestCost) || request->node == NULL || !IsA(request->node, FuncExpr))
+        PG_RETURN_POINTER(NULL);
+
+    const List *arguments = ((const FuncExpr *)request->node)->args;
+    const int bytes = vector_bytes(request->root, lsecond(arguments));
+
+    if (bytes < LEAST_COSTED_BYTES || is_large_constant(linitial(arguments)))
+        PG_RETURN_POINTER(NULL);
+    request->startup = 0;
+    request->per_tuple = cpu_operator_cost * bytes / BYTES_PER_OPERATOR;
+    PG_RETURN_POINTER(request);
+}
 
 static const FuncExpr *call_to_simplify(const Node *request)
 {
@@ -105,8 +166,9 @@ Datum cluster_kmeans_predict_spread(PG_FUNCTION_ARGS)
     const Node *request = (Node *)PG_GETARG_POINTER(0);
     const FuncExpr *call = call_to_simplify(request);
 
-    if (call == NULL ||
-        may_be_grouped(((const SupportRequestSimplify *)request)->root, lsecond(call->args)))
+    if (call == NULL)
+        return cluster_kmeans_vector_cost(fcinfo);
+    if (may_be_grouped(((const SupportRequestSimplify *)request)->root, lsecond(call->args)))
         PG_RETURN_POINTER(NULL);
 
     const RowExpr *row = lsecond(call->args);

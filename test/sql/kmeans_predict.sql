@@ -60,6 +60,25 @@ FROM t WHERE kmeans_predict(:'literal', ARRAY[a, b]) = 2;
 SELECT is(pg_stat_get_xact_numscans('by_label'::regclass), 1::bigint, 'and is used');
 RESET enable_seqscan;
 
+-- Labelling a long vector costs more than passing its label from a parallel worker.
+CREATE TABLE vectors (short real[], long real[], toasted real[]) WITH (parallel_workers = 1);
+ALTER TABLE vectors ALTER toasted SET STORAGE EXTERNAL;
+INSERT INTO vectors SELECT array_fill(i, '{3}'), array_fill(i, '{300}'), array_fill(i, '{600}') FROM generate_series(1, 500) i;
+ANALYZE vectors;
+CREATE FUNCTION is_parallel(call text) RETURNS boolean LANGUAGE plpgsql SET parallel_setup_cost = 0 AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE format('EXPLAIN (FORMAT json) SELECT %s FROM vectors', call) INTO plan;
+    RETURN plan -> 0 -> 'Plan' ->> 'Node Type' = 'Gather';
+END
+$$;
+SELECT is(is_parallel(format('%s((TABLE models), %s)', function, features)), features <> 'short',
+          format('%s is parallel for long vectors alone: %s', function, features))
+FROM unnest('{kmeans_predict, kmeans_distance}'::text[]) function, unnest('{short, long, toasted}'::text[]) features;
+SELECT is(is_parallel(format('kmeans_predict(%L, toasted)', kmeans_agg(toasted, k))), k = 2, 'but a large model is not copied into the plan of a worker: k = ' || k)
+FROM vectors, unnest('{2, 60}'::int[]) k GROUP BY k ORDER BY k;
+
 CREATE ROLE regress_cluster_reader;
 GRANT SELECT ON t, models TO regress_cluster_reader;
 REVOKE EXECUTE ON FUNCTION _kmeans_predict_array FROM PUBLIC;

@@ -81,7 +81,7 @@ SELECT name, i AS id, ARRAY(SELECT CASE name WHEN 'ties' THEN (i >> j % 11 & 1) 
                             FROM generate_series(1, 70) j)::real[] AS v
 FROM generate_series(1, 1500) i, unnest('{plain, cosine, ties, far apart}'::text[]) name;
 CREATE TABLE models AS
-SELECT name, kmeans_agg(v, 140, CASE name WHEN 'cosine' THEN '{"metric": "cosine"}' ELSE '{}' END::jsonb) AS model
+SELECT name, kmeans_agg(v, 139, CASE name WHEN 'cosine' THEN '{"metric": "cosine"}' ELSE '{}' END::jsonb) AS model
 FROM vectors WHERE id % 10 = 1 + id % 20 / 10 AND id <= 1400 GROUP BY name;
 UPDATE vectors SET v[2] = CASE id WHEN 5 THEN 1e30 END WHERE id IN (5, 6);
 CREATE TABLE nearest AS

@@ -235,6 +235,29 @@ KERNEL_INLINE void multiply_tile(int row_count, const int8_t *const *rows,
 
 #endif
 
+/*
+ * A lone row waits on the cache, which follows a few long runs faster than many short ones.  So a
+ * tile takes a centre from each quarter.  Returns how many centres it did.
+ */
+static int multiply_lone_row(const int8_t *row, const CodedCentres *centres, int count,
+                             int32_t *products)
+{
+    const size_t stride = centres->stride;
+    const size_t run = count / TILE_CENTRES;
+
+    for (size_t index = 0; index < run; index++) {
+        const uint8_t *tile[TILE_CENTRES];
+        int32_t totals[TILE_CENTRES];
+
+        for (size_t c = 0; c < TILE_CENTRES; c++)
+            tile[c] = centres->codes + (c * run + index) * stride;
+        multiply_tile(1, &row, tile, stride, totals, 0);
+        for (size_t c = 0; c < TILE_CENTRES; c++)
+            products[c * run + index] = totals[c];
+    }
+    return (int)run * TILE_CENTRES;
+}
+
 static void multiply(const int8_t *const *rows, int row_count, const CodedCentres *centres,
                      const uint16_t *listed, int count, int32_t *products)
 {
@@ -247,7 +270,11 @@ static void multiply(const int8_t *const *rows, int row_count, const CodedCentre
         return;
     }
 #endif
-    for (int first = 0; first < count; first += TILE_CENTRES) {
+
+    const int done =
+        row_count == 1 && listed == NULL ? multiply_lone_row(rows[0], centres, count, products) : 0;
+
+    for (int first = done; first < count; first += TILE_CENTRES) {
         const uint8_t *tile[TILE_CENTRES];
         int32_t *to = products + first;
         int i = 0;
