@@ -25,6 +25,10 @@
 #define DECIMAL_COST 0.2
 #define BYTE_COST (1 / 3000.0) /* little, for the leader must still copy each */
 #define TOAST_BYTE_COST (1 / 120.0)
+#define COMPRESSED_BYTE_COST (1 / 100.0)
+/* Statistics do not tell whether arrays are compressed in line, as those of wider rows often are.
+ */
+#define LEAST_COMPRESSED_WIDTH 256
 /* A row's header and line pointer. */
 #define ROW_OVERHEAD 28
 #define ROWS_PER_BATCH 1000
@@ -127,11 +131,13 @@ static PlannedStmt *parallel_plan(const CachedPlanSource *statement, const Plann
 {
     const Plan *top = usual->planTree;
     const double toast = work.has_arrays ? toast_factor(usual) : 1;
+    const bool may_be_compressed = work.has_arrays && top->plan_width >= LEAST_COMPRESSED_WIDTH;
+    const double byte_cost =
+        (may_be_compressed ? COMPRESSED_BYTE_COST : BYTE_COST) + (toast - 1) * TOAST_BYTE_COST;
     const double row_cost =
         cpu_tuple_cost *
         ((is_bare_scan(top) ? BARE_ROW_COST : ROW_COST) + work.texts * TEXT_COST +
-         work.decimals * DECIMAL_COST +
-         (top->plan_width + ROW_OVERHEAD) * (BYTE_COST + (toast - 1) * TOAST_BYTE_COST));
+         work.decimals * DECIMAL_COST + (top->plan_width + ROW_OVERHEAD) * byte_cost);
     const bool has_much_to_read = top->plan_rows * row_cost >= parallel_setup_cost;
     const bool has_much_to_search = !is_bare_scan(top) && top->total_cost >= parallel_setup_cost;
     Costs costs = {cpu_tuple_cost, parallel_tuple_cost / ROWS_PER_BATCH,

@@ -93,5 +93,10 @@ SELECT set_eq(format('SELECT cluster, size FROM kmeans_centroids((SELECT kmeans_
               format('SELECT true_cluster, count(*) FROM nearest WHERE name = %L GROUP BY 1', name), name || ': and so is a pass')
 FROM models ORDER BY name;
 
+-- Up to 20,000 rows every effort converges. Noise would take dozens of iterations in float8, were they not done on codes.
+SELECT ok(converged AND iterations < 10, 'the fast effort converges with few exact iterations')
+FROM kmeans_summary(kmeans_fit('SELECT ARRAY(SELECT noise(i, j) FROM generate_series(1, 64) j) FROM generate_series(1, 16000) i', 200,
+                               options => '{"effort": "fast"}'));
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -59,6 +59,11 @@ ALTER TABLE toasted ALTER v SET STORAGE EXTERNAL;
 INSERT INTO toasted SELECT array_fill(CASE WHEN i = 9000 THEN 'Infinity' ELSE i::real END, '{1536}') FROM generate_series(1, 10000) i;
 ANALYZE toasted;
 SELECT is(reader_of('toasted', '{v}'), 'worker', 'a table of 0.5 MB with 60 MB of TOAST is read in parallel');
+CREATE TABLE compressed AS
+SELECT CASE WHEN i = 20000 THEN 'Infinity' ELSE i::real END || tail AS v
+FROM generate_series(1, 25000) i, (SELECT array_agg(CASE WHEN j < 250 THEN noise(j, 1) ELSE 0 END::real) AS tail FROM generate_series(1, 600) j) t;
+ANALYZE compressed;
+SELECT is(reader_of('compressed', '{v}'), 'worker', 'and so are arrays that are compressed in line');
 
 SET parallel_setup_cost = 0;
 SET min_parallel_table_scan_size = 0;

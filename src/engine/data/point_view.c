@@ -155,6 +155,8 @@ static void widen_batch(Walk *walk)
     double *memory = widened_batch(walk->view, walk->worker);
 
     for (int i = 0; i < walk->count; i++) {
+        if (i + 1 < walk->count)
+            prefetch_tail(walk->rows[i + 1], columns * sizeof(float));
         prefetch_rows(&walk->prefetch, 1);
         walk->widened_list[i] =
             row_doubles(walk->rows[i], true, columns, memory + (size_t)i * columns);

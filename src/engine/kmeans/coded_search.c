@@ -6,6 +6,7 @@
 #include "engine/kmeans/coded_search.h"
 
 #include "engine/kmeans/coded_clusters.h"
+#include "engine/kmeans/search.h"
 
 #include <math.h>
 
@@ -35,6 +36,9 @@
 
 /* Iterations end once they move less than this share of the rows. */
 #define SETTLED_SHARE 1e-3
+/* A fit that must converge ends with so many surveys, and up to so many iterations after each. */
+#define CONVERGING_SURVEYS 2
+#define CONVERGING_ITERATIONS 50
 
 /* Codes are too coarse if rounding the centres adds this share to the SSE. */
 #define COARSE_SHARE 0.02
@@ -206,6 +210,20 @@ static void write_centres(Host *host, const CodedClusters *coded, Lloyd *all, in
     }
 }
 
+/* If the fit must go on until no row moves, it is far quicker to do most of that on the codes. */
+static void settle(Host *host, CodedClusters *coded, const KmeansSettings *settings)
+{
+    const CodedEffort *spend = &efforts[settings->effort];
+    const bool must_converge = effective_tolerance(coded->view, settings) == 0;
+    const int surveys = (int)larger(spend->surveys, must_converge ? CONVERGING_SURVEYS : 0);
+
+    for (int round = 0; round < larger(surveys, 1); round++) {
+        if (round < surveys)
+            coded_survey(host, coded, coded->active);
+        iterate(host, coded, must_converge ? CONVERGING_ITERATIONS : spend->settling);
+    }
+}
+
 CodedOutcome coded_search(Host *host, Lloyd *all, const KmeansSettings *settings, Random *random)
 {
     const CodedEffort *spend = &efforts[settings->effort];
@@ -218,11 +236,7 @@ CodedOutcome coded_search(Host *host, Lloyd *all, const KmeansSettings *settings
 
     grow(host, &coded, k, spend->iterations - 1, random);
     breathe(host, &coded, k, spend, random);
-    for (int round = 0; round < larger(spend->surveys, 1); round++) {
-        if (round < spend->surveys)
-            coded_survey(host, &coded, coded.active);
-        iterate(host, &coded, spend->settling);
-    }
+    settle(host, &coded, settings);
 
     CodedOutcome outcome = judge(host, &coded);
 

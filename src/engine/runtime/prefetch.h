@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define LINE_BYTES 64
-/* The processor fetches the rest of a longer row unasked. */
+/* So much of a row is asked for far ahead.  The processor follows a longer one, with some delay. */
 #define PREFETCH_BYTES 512
 
 /* All zero if there is nothing to fetch. */
@@ -38,6 +38,13 @@ static inline __attribute__((always_inline)) void prefetch_rows(Prefetch *prefet
             __builtin_prefetch(row + offset);
         __builtin_prefetch(row + last);
     }
+}
+
+/* The rest of a long row, which is about to be read. */
+static inline void prefetch_tail(const void *row, size_t bytes)
+{
+    for (size_t offset = PREFETCH_BYTES; offset < bytes; offset += LINE_BYTES)
+        __builtin_prefetch((const char *)row + offset);
 }
 
 #endif
