@@ -7,6 +7,8 @@
 
 #include "utils/datetime.h"
 
+#include "engine/runtime/sorting.h"
+
 /* More bins than this, for all the searches together, no longer fit in a core's cache. */
 #define CACHED_BINS 32768
 #define MOST_BIN_BITS 12
@@ -31,14 +33,6 @@ typedef struct MedianSearch {
     int64 below;       /* ticks of those below the range */
     uint64 next;       /* the least key above it */
 } MedianSearch;
-
-static inline uint64 key_of(double value)
-{
-    uint64 bits;
-
-    memcpy(&bits, &value, sizeof bits);
-    return bits ^ ((uint64)((int64)bits >> 63) | UINT64CONST(1) << 63);
-}
 
 static double value_of(uint64 key)
 {
@@ -68,7 +62,7 @@ static void fill_bins(const Labelling *labelling, const int *exponents, MedianSe
             for (int j = 0; j < numbers; j++, search++) {
                 /* The key of a missing value is above every range. */
                 const uint64 key =
-                    key_of(unlikely(search->turn > 0) ? within_turn(search, row[j]) : row[j]);
+                    ordered_bits(unlikely(search->turn > 0) ? within_turn(search, row[j]) : row[j]);
 
                 if (key - search->low > search->span || search->bins == NULL)
                     continue;
@@ -150,12 +144,13 @@ static size_t start_searches(const Profile *profile, const Extent *extents, Medi
 
             const double mean = profile_mean(profile, label, feature);
 
-            searches[cell] = (MedianSearch){
-                .low = key_of(extent.low - (is_time ? 0 : turn)),
-                .span = key_of(extent.high + turn) - key_of(extent.low - (is_time ? 0 : turn)),
-                .turn = turn,
-                .turn_start = is_time ? fmod(mean + turn / 2, turn) : mean - turn / 2,
-                .next = UINT64_MAX};
+            searches[cell] = (MedianSearch){.low = ordered_bits(extent.low - (is_time ? 0 : turn)),
+                                            .span = ordered_bits(extent.high + turn) -
+                                                    ordered_bits(extent.low - (is_time ? 0 : turn)),
+                                            .turn = turn,
+                                            .turn_start = is_time ? fmod(mean + turn / 2, turn)
+                                                                  : mean - turn / 2,
+                                            .next = UINT64_MAX};
             count++;
         }
     }

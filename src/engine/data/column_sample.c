@@ -4,19 +4,15 @@
  */
 #include "engine/data/column_sample.h"
 
+#include "engine/runtime/sorting.h"
+
 #include <math.h>
-#include <string.h>
 
 /* A sample has from this many rows to twice as many: a group of 1% then has 82 or more, ±9. */
 #define SAMPLE_ROWS 8192
 
 /* The arrays in a sample's room: its own two, two for frequencies, and two of sort keys. */
 #define ROOM_ARRAYS 6
-
-typedef struct SortKey {
-    uint32_t key;
-    int32_t index;
-} SortKey;
 
 int64_t column_sample_stride(int64_t count)
 {
@@ -98,65 +94,37 @@ Frequencies sample_outline(const ColumnSample *sample, bool *is_exact)
     return list;
 }
 
-/* The bits of a double, as an integer that sorts in the same order. */
-static inline uint64_t ordered_bits(double value)
+/* A key is one half of a value's bits, above the value's index. */
+static double value_of(const ColumnSample *sample, SortWord key)
 {
-    uint64_t bits;
-
-    memcpy(&bits, &value, sizeof bits);
-    return bits ^ (-(bits >> 63) | (uint64_t)1 << 63);
+    return sample->values[(uint32_t)key];
 }
 
-/* A least-significant-digit radix sort.  Its four passes leave the result in keys. */
-static void radix_sort(SortKey *keys, SortKey *spare, int count)
-{
-    uint16_t places[4][256] = {{0}};
-
-    for (int i = 0; i < count; i++) {
-        for (int byte = 0; byte < 4; byte++)
-            places[byte][(keys[i].key >> 8 * byte) & 255]++;
-    }
-    for (int byte = 0; byte < 4; byte++) {
-        const SortKey *from = byte % 2 == 0 ? keys : spare;
-        SortKey *to = byte % 2 == 0 ? spare : keys;
-
-        for (int digit = 0, place = 0; digit < 256; digit++) {
-            place += places[byte][digit];
-            places[byte][digit] = (uint16_t)(place - places[byte][digit]);
-        }
-        for (int i = 0; i < count; i++)
-            to[places[byte][(from[i].key >> 8 * byte) & 255]++] = from[i];
-    }
-}
-
-_Static_assert(2 * SAMPLE_ROWS <= UINT16_MAX, "radix_sort counts in 16 bits");
-
-/* Sort by one half of the values' bits. */
-static void sort_by_half(const ColumnSample *sample, SortKey *keys, int count, int shift)
+static void sort_by_half(const ColumnSample *sample, SortWord *keys, int count, int shift)
 {
     for (int i = 0; i < count; i++)
-        keys[i].key = (uint32_t)(ordered_bits(sample->values[keys[i].index]) >> shift);
-    radix_sort(keys, keys + sample->count, count);
+        keys[i] = ordered_bits(value_of(sample, keys[i])) >> shift << 32 | (uint32_t)keys[i];
+    sort_words(NULL, keys, keys + sample->count, count, 32, 4);
 }
 
 /* The upper half of the bits nearly always decides, so the lower half is sorted only as needed. */
 Frequencies sample_frequencies(const ColumnSample *sample)
 {
-    SortKey *keys = (SortKey *)(sample->scratch + 2 * (size_t)sample->count);
+    SortWord *keys = (SortWord *)(sample->scratch + 2 * (size_t)sample->count);
     Frequencies list = empty_frequencies(sample);
 
     for (int i = 0; i < sample->count; i++)
-        keys[i].index = i;
+        keys[i] = i;
     sort_by_half(sample, keys, sample->count, 32);
     for (int first = 0, end = 1; first < sample->count; first = end++) {
         bool is_sorted = true;
 
-        for (; end < sample->count && keys[end].key == keys[first].key; end++)
-            is_sorted &= sample->values[keys[end - 1].index] <= sample->values[keys[end].index];
+        for (; end < sample->count && keys[end] >> 32 == keys[first] >> 32; end++)
+            is_sorted &= value_of(sample, keys[end - 1]) <= value_of(sample, keys[end]);
         if (!is_sorted)
             sort_by_half(sample, keys + first, end - first, 0);
         for (int i = first; i < end; i++)
-            append(&list, sample->values[keys[i].index], sample->weights[keys[i].index]);
+            append(&list, value_of(sample, keys[i]), sample->weights[(uint32_t)keys[i]]);
     }
     return list;
 }

@@ -10,6 +10,7 @@
 
 #include "engine/data/hash.h"
 #include "engine/runtime/counting_sort.h"
+#include "engine/runtime/sorting.h"
 
 #include <string.h>
 
@@ -196,52 +197,13 @@ static void merge_sort(Host *host, const Ordering *ordering, KeyOrRow *keys, int
     }
 }
 
-/* Sort by so many bytes of the key, from this bit up.  Returns the array that holds the result. */
-static KeyOrRow *radix_sort(Host *host, KeyOrRow *from, KeyOrRow *to, int64_t count, int shift,
-                            int bytes)
-{
-    uint32_t offsets[256] = {0};
-
-    for (int64_t i = 0; i < count; i++)
-        offsets[(from[i].key >> shift) & 255]++;
-    for (; bytes > 0; bytes--, shift += 8) {
-        uint32_t next_counts[256] = {0};
-        uint32_t offset = 0;
-        KeyOrRow *swap = from;
-
-        check_if_serial(host, 0);
-        for (int digit = 0; digit < 256; digit++) {
-            offset += offsets[digit];
-            offsets[digit] = offset - offsets[digit];
-        }
-        for (const KeyOrRow *batch = from; batch < from + count; batch += DEALT_AT_ONCE) {
-            const int size = (int)smaller(DEALT_AT_ONCE, from + count - batch);
-            uint32_t taken[DEALT_AT_ONCE];
-
-            for (int i = 0; i < size; i++) {
-                uint64_t digits = batch[i].key >> shift;
-
-                taken[i] = offsets[digits & 255]++;
-                if (bytes > 1)
-                    next_counts[(digits >> 8) & 255]++;
-            }
-            for (int i = 0; i < size; i++)
-                to[taken[i]] = batch[i];
-        }
-        memcpy(offsets, next_counts, sizeof offsets);
-        from = to;
-        to = swap;
-    }
-    return from;
-}
-
 /* Sort by enough bytes of the hash that few keys tie, and then compare the rows of those. */
 static KeyOrRow *sort_keys(Host *host, const Ordering *ordering, KeyOrRow *keys, int64_t count,
                            KeyOrRow *scratch)
 {
     const int bytes = count <= 2 * BUCKET_ROWS ? 2 : (int)divide_up(32 - ordering->bucket_bits, 8);
     const int shift = (int)larger(64 - ordering->bucket_bits - 8 * bytes, 32);
-    KeyOrRow *sorted = radix_sort(host, keys, scratch, count, shift, bytes);
+    KeyOrRow *sorted = (KeyOrRow *)sort_words(host, &keys->key, &scratch->key, count, shift, bytes);
 
     for (int64_t run = 0, end = 1; run < count; run = end++) {
         while (end < count && (sorted[end].key ^ sorted[run].key) >> shift == 0)

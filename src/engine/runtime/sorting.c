@@ -1,5 +1,7 @@
-/* A least-significant-digit radix sort on the bits of the keys.  It takes a second array. */
+/* Least-significant-digit radix sorts on the bits of the keys.  Each takes a second array. */
 #include "engine/runtime/sorting.h"
+
+#include "engine/runtime/counting_sort.h"
 
 #include <string.h>
 
@@ -27,14 +29,9 @@ static void insertion_sort(SortItem *items, int32_t count)
     }
 }
 
-/* A digit of the key's bits, once they are flipped so as to sort as the keys do. */
 static unsigned digit_of(double key, int digit)
 {
-    uint64_t bits;
-
-    memcpy(&bits, &key, sizeof bits);
-    bits ^= -(bits >> 63) | (uint64_t)1 << 63;
-    return bits >> (digit * DIGIT_BITS) & (BUCKETS - 1);
+    return ordered_bits(key) >> (digit * DIGIT_BITS) & (BUCKETS - 1);
 }
 
 /* places holds each bucket's count, and is overwritten. */
@@ -78,5 +75,43 @@ void *sort_by_key(Host *host, void *items, int32_t count)
         from = sorted;
     }
     host_free(host, to);
+    return from;
+}
+
+SortWord *sort_words(Host *host, SortWord *from, SortWord *to, int64_t count, int shift, int bytes)
+{
+    uint32_t offsets[256] = {0};
+
+    for (int64_t i = 0; i < count; i++)
+        offsets[(from[i] >> shift) & 255]++;
+    for (; bytes > 0; bytes--, shift += 8) {
+        uint32_t next_counts[256] = {0};
+        uint32_t offset = 0;
+        SortWord *swap = from;
+
+        if (host != NULL)
+            host_check(host);
+        for (int digit = 0; digit < 256; digit++) {
+            offset += offsets[digit];
+            offsets[digit] = offset - offsets[digit];
+        }
+        for (const SortWord *batch = from; batch < from + count; batch += DEALT_AT_ONCE) {
+            const int size = (int)smaller(DEALT_AT_ONCE, from + count - batch);
+            uint32_t taken[DEALT_AT_ONCE];
+
+            for (int i = 0; i < size; i++) {
+                uint64_t digits = batch[i] >> shift;
+
+                taken[i] = offsets[digits & 255]++;
+                if (bytes > 1)
+                    next_counts[(digits >> 8) & 255]++;
+            }
+            for (int i = 0; i < size; i++)
+                to[taken[i]] = batch[i];
+        }
+        memcpy(offsets, next_counts, sizeof offsets);
+        from = to;
+        to = swap;
+    }
     return from;
 }
