@@ -75,7 +75,12 @@ def pass_seconds(rows: NDArray[np.floating], k: int) -> float:
 
 
 def scan_seconds(table: str) -> float:
-    return database().time(f"SELECT count(x[1]) FROM {table}").seconds
+    """With parallel workers where the table can have them, as our calls do."""
+    db = database()
+    db.run("SET parallel_setup_cost = 0")
+    seconds = db.time(f"SELECT count(x[1]) FROM {table}").seconds
+    db.run("RESET parallel_setup_cost")
+    return seconds
 
 
 def unit_length(rows: Matrix) -> Matrix:
@@ -130,10 +135,7 @@ def predict(vectors: Vectors) -> Iterator[Result]:
     fit = f"""kmeans_fit('{vectors.table}', {vectors.k}, options => '{{"effort": "fast"}}')"""
     db.run(f"CREATE TABLE {vectors} AS SELECT {fit} AS model")
     ours = db.time(f"SELECT sum(kmeans_predict((TABLE {vectors}), x)) FROM {vectors.table}")
-    # The scan that is taken off must have as many workers as the call had.
-    db.run("SET parallel_setup_cost = 0")
     seconds = ours.seconds - scan_seconds(vectors.table)
-    db.run("RESET parallel_setup_cost")
     yield Result(seconds, "a pass", pass_seconds(rows, vectors.k), Within(1.5))
 
 
