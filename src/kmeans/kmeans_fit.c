@@ -1,10 +1,11 @@
 /* The functions that fit k-means. */
-#include "features/place.h"
-#include "kmeans/source_points.h"
+#include "kmeans/kmeans_fit.h"
 
 #include "features/notices.h"
+#include "features/place.h"
 #include "kmeans/predictor.h"
 #include "kmeans/size_limits.h"
+#include "kmeans/source_points.h"
 #include "pg/backend.h"
 #include "pg/results.h"
 
@@ -37,14 +38,18 @@ static void *fit_labels(RowGroup *group, Prepared *prepared)
 }
 
 /* Refuse before the fit what model_store would refuse after it. */
-static void check_can_store(const RowGroup *group, const Prepared *prepared)
+static void check_model(const RowGroup *group, const Prepared *prepared, ModelCheck check)
 {
-    model_check_size(&prepared->features.space, (int)Min(group->k, prepared->points.count));
+    const int k = (int)Min(group->k, prepared->points.count);
+
+    model_check_size(&prepared->features.space, k);
+    if (check != NULL)
+        check(&prepared->features.space, k);
 }
 
 static Datum fit_model(RowGroup *group, Prepared *prepared)
 {
-    check_can_store(group, prepared);
+    check_model(group, prepared, NULL);
 
     KmeansFit fit = fit_prepared(kmeans_options(group->options), group->host, prepared, group->k);
     Model model = model_of_fit(&prepared->features, &fit);
@@ -119,7 +124,7 @@ static Model fit_source(const SourcePoints *points, const uint16 **labels)
     return model_of_fit(&points->prepared->features, &fit);
 }
 
-Datum cluster_kmeans_fit(PG_FUNCTION_ARGS)
+Datum kmeans_fit_checked(FunctionCallInfo fcinfo, ModelCheck check)
 {
     MemoryContext caller = begin_work();
     SourcePoints points = source_points(fcinfo, &source_signature, fit_memory);
@@ -127,11 +132,16 @@ Datum cluster_kmeans_fit(PG_FUNCTION_ARGS)
     fcinfo->isnull = points.prepared == NULL;
     if (fcinfo->isnull)
         return end_work(caller, NULL);
-    check_can_store(points.call.group, points.prepared);
+    check_model(points.call.group, points.prepared, check);
 
     Model model = fit_source(&points, NULL);
 
     return end_work(caller, model_store(&model));
+}
+
+Datum cluster_kmeans_fit(PG_FUNCTION_ARGS)
+{
+    return kmeans_fit_checked(fcinfo, NULL);
 }
 
 typedef struct LabelWriter {

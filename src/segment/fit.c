@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "kmeans/kmeans_fit.h"
 #include "kmeans/size_limits.h"
 #include "pg/backend.h"
 #include "pg/results.h"
@@ -21,8 +22,6 @@
 #include <math.h>
 
 PG_FUNCTION_INFO_V1(cluster_segment_table);
-
-extern Datum cluster_kmeans_fit(PG_FUNCTION_ARGS);
 
 /* Past this many pages, writing every row takes long enough for an application to notice. */
 #define LARGE_TABLE_PAGES 1000
@@ -143,10 +142,8 @@ static Jsonb *options_with_exclusions(const Segmentation *segmentation, Jsonb *o
 static Model fit_model(const Segmentation *segmentation, const FitRequest *request)
 {
     LOCAL_FCINFO(call, 4);
-    FmgrInfo function = {.fn_addr = cluster_kmeans_fit,
-                         .fn_oid = request->function,
-                         .fn_nargs = 4,
-                         .fn_mcxt = CurrentMemoryContext};
+    FmgrInfo function = {
+        .fn_oid = request->function, .fn_nargs = 4, .fn_mcxt = CurrentMemoryContext};
 
     push_new_snapshot();
     InitFunctionCallInfoData(*call, &function, 4, InvalidOid, NULL, NULL);
@@ -159,7 +156,7 @@ static Model fit_model(const Segmentation *segmentation, const FitRequest *reque
                            : options_with_exclusions(segmentation, request->options)),
         false};
 
-    const Datum stored = FunctionCallInvoke(call);
+    const Datum stored = kmeans_fit_checked(call, require_run_memory);
 
     PopActiveSnapshot();
     if (call->isnull)

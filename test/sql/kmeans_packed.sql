@@ -69,5 +69,11 @@ SELECT is(count(*), 0::bigint, 'its labels are the model''s') FROM wide WHERE se
 SET LOCAL cluster.max_memory = '32MB';
 SELECT alike(error_of($$SELECT segment_refresh('wide')$$), '53400: %', 'a limit that cannot hold the model is refused');
 
+-- Only the fit itself finds out that "order_by" names no feature.
+SET LOCAL cluster.max_memory = '100MB';
+SELECT alike(error_of($$SELECT kmeans_fit('wide', 130, '{v}', '{"order_by": "nothing"}')$$), '42703: %', 'this limit lets a fit begin');
+SELECT alike(error_of($$SELECT segment_table('wide', 130, '{v}', options => '{"order_by": "nothing"}')$$), '53400: %at least 127 MB%',
+             'but segmenting is refused before its fit');
+
 SELECT * FROM finish();
 ROLLBACK;

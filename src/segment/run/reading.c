@@ -418,12 +418,16 @@ static void choose_levels(Reading *reading, const Model *model)
  */
 #define RUN_BYTES_PER_CELL 256
 
+void require_run_memory(const Space *space, int k)
+{
+    host_require_memory(backend_host("Or use a smaller k, or fewer features."),
+                        (double)RUN_BYTES_PER_CELL * k * space_centre_width(space));
+}
+
 Reading *read_table(const Segmentation *segmentation, const Model *model)
 {
     if (model != NULL)
-        host_require_memory(backend_host("Or use a smaller k, or fewer features."),
-                            (double)RUN_BYTES_PER_CELL * model->tally.k *
-                                space_centre_width(&model->features.space));
+        require_run_memory(&model->features.space, model->tally.k);
 
     MemoryContext caller = begin_work();
     Reading *reading = palloc0(sizeof(Reading));

@@ -49,6 +49,9 @@ typedef struct Reading {
 Reading *read_table(const Segmentation *segmentation, const Model *model);
 void reading_free(Reading *reading);
 
+/* Refuse a run with so many segments, if the memory limit has no room for it. */
+void require_run_memory(const Space *space, int k);
+
 /* Refuse a source that lacks a feature of the model, or has it in a type that will not do. */
 void check_features(const Segmentation *segmentation, const Model *model);
 
