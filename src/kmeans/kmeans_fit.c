@@ -37,7 +37,7 @@ static void *fit_labels(RowGroup *group, Prepared *prepared)
     return label_rows(&group->dataset, prepared, &fit);
 }
 
-/* Refuse before the fit what model_store would refuse after it. */
+/* Refuse before the fit what model_store, or the caller's check if any, would refuse after it. */
 static void check_model(const RowGroup *group, const Prepared *prepared, ModelCheck check)
 {
     const int k = (int)Min(group->k, prepared->points.count);
